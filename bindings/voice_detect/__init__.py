@@ -1,0 +1,104 @@
+"""Speaker embedding, verification, identification and diarization on ggml.
+
+Each name's module is imported at its first use, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+_MODULES = {
+    "analysis": ["Analysis", "Analyzer", "analyze"],
+    "audio": ["Audio", "Clip"],
+    "diarization.diarizer": ["Diarizer", "diarize"],
+    "diarization.result": ["Diarization", "Speaker", "Turn"],
+    "errors": [
+        "AudioError",
+        "CancelledError",
+        "DeviceError",
+        "DownloadError",
+        "InputError",
+        "ModelError",
+        "NoSpeechError",
+        "OutputError",
+        "VoiceDetectError",
+        "VoiceDetectWarning",
+        "VoicesError",
+    ],
+    "evaluation.calibrating": ["calibrate", "fit_plda"],
+    "evaluation.metrics": ["error_rates"],
+    "evaluation.verification": ["evaluate_verification"],
+    "networks.embeddings": ["Embeddings"],
+    "networks.encoder": ["Encoder", "embed"],
+    "networks.segmenter": ["Region", "Segmentation", "Segmenter", "vad"],
+    "networks.stages": ["dump"],
+    "scoring.calibration": ["Calibration"],
+    "scoring.cohort": ["Cohort"],
+    "scoring.logistic": ["Logistic"],
+    "scoring.plda": ["Plda"],
+    "scoring.scorer": ["Scorer"],
+    "scoring.vectors": ["average", "cosine", "normalize"],
+    "scoring.voiceprint": ["Voiceprint"],
+    "verification": ["Verification", "Verifier", "verify"],
+    "voices.registry": ["Identification", "Registry"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if TYPE_CHECKING:
+    from .analysis import Analysis as Analysis
+    from .analysis import Analyzer as Analyzer
+    from .analysis import analyze as analyze
+    from .audio import Audio as Audio
+    from .audio import Clip as Clip
+    from .diarization.diarizer import Diarizer as Diarizer
+    from .diarization.diarizer import diarize as diarize
+    from .diarization.result import Diarization as Diarization
+    from .diarization.result import Speaker as Speaker
+    from .diarization.result import Turn as Turn
+    from .errors import AudioError as AudioError
+    from .errors import CancelledError as CancelledError
+    from .errors import DeviceError as DeviceError
+    from .errors import DownloadError as DownloadError
+    from .errors import InputError as InputError
+    from .errors import ModelError as ModelError
+    from .errors import NoSpeechError as NoSpeechError
+    from .errors import OutputError as OutputError
+    from .errors import VoiceDetectError as VoiceDetectError
+    from .errors import VoiceDetectWarning as VoiceDetectWarning
+    from .errors import VoicesError as VoicesError
+    from .evaluation.calibrating import calibrate as calibrate
+    from .evaluation.calibrating import fit_plda as fit_plda
+    from .evaluation.metrics import error_rates as error_rates
+    from .evaluation.verification import evaluate_verification as evaluate_verification
+    from .networks.embeddings import Embeddings as Embeddings
+    from .networks.encoder import Encoder as Encoder
+    from .networks.encoder import embed as embed
+    from .networks.segmenter import Region as Region
+    from .networks.segmenter import Segmentation as Segmentation
+    from .networks.segmenter import Segmenter as Segmenter
+    from .networks.segmenter import vad as vad
+    from .networks.stages import dump as dump
+    from .scoring.calibration import Calibration as Calibration
+    from .scoring.cohort import Cohort as Cohort
+    from .scoring.logistic import Logistic as Logistic
+    from .scoring.plda import Plda as Plda
+    from .scoring.scorer import Scorer as Scorer
+    from .scoring.vectors import average as average
+    from .scoring.vectors import cosine as cosine
+    from .scoring.vectors import normalize as normalize
+    from .scoring.voiceprint import Voiceprint as Voiceprint
+    from .verification import Verification as Verification
+    from .verification import Verifier as Verifier
+    from .verification import verify as verify
+    from .voices.registry import Identification as Identification
+    from .voices.registry import Registry as Registry
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

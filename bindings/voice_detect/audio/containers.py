@@ -1,0 +1,122 @@
+"""Compressed audio and the sound of videos, through FFmpeg's libraries."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from ..errors import AudioError, VoiceDetectWarning
+from ..files import cause
+from .reader import Reader
+from .track import BLOCK_FRAMES, MAX_PEAK, Blocks, Samples, Track, check_layout, to_float
+
+# Containers that describe themselves. FFmpeg's other readers follow playlists, or take any bytes
+# for samples on the strength of a file name.
+_CONTAINERS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dss,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,"
+    "mpeg,mpegts,mxf,nistsphere,nut,ogg,rm,shn,sox,tak,truehd,tta,voc,w64,wav,wv"
+)
+_OPTIONS = {"protocol_whitelist": "none", "format_whitelist": _CONTAINERS}
+
+
+class _Pipe:
+    """Keeps what a read raises, Ctrl-C included, since FFmpeg would take it for the file's end."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._error: BaseException | None = None
+
+    def read(self, count: int) -> bytes:
+        try:
+            return b"" if self._error else self._reader.read(count)
+        except BaseException as error:
+            self._error = error
+            return b""
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+
+def read_container(reader: Reader, resources: ExitStack) -> Track:
+    name, pipe = reader.name, _Pipe(reader)
+    seeks = reader.size is not None or reader.is_indexed()
+    try:
+        file = reader.rewound() if seeks else pipe
+        container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+    except av.FFmpegError:
+        pipe.check()
+        raise AudioError(
+            f"{name}: not audio in a known format, or damaged; "
+            "if it has no header, state its encoding and sample rate"
+        ) from None
+    resources.enter_context(container)
+    if not container.streams.audio:
+        raise AudioError(f"{name}: has no sound track")
+    # The track that a player would choose.
+    stream = max(container.streams.audio, key=lambda s: bool(s.disposition & s.disposition.default))
+    if stream.codec_context is None:
+        raise AudioError(f"{name}: its audio codec is not supported")
+    frames = _frames(name, container, stream, pipe)
+    first = next(frames, None)
+    if first is None:
+        return Track(stream.rate or 16000, stream.channels or 1, 0.0, (block for block in ()))
+    check_layout(name, first.sample_rate, first.layout.nb_channels)
+    blocks = _blocks(name, itertools.chain([first], frames), first.layout.nb_channels)
+    seconds = container.duration / av.time_base if container.duration else None
+    return Track(first.sample_rate, first.layout.nb_channels, seconds, blocks)
+
+
+def _frames(
+    name: str, container: InputContainer, stream: av.AudioStream, pipe: _Pipe
+) -> Iterator[av.AudioFrame]:
+    """Every frame that can be decoded."""
+    good = bad = 0
+    reason = ""
+    decode = stream.codec_context.decode
+    try:
+        for packet in container.demux(stream):
+            try:
+                yield from decode(packet)
+                good += packet.size > 0
+            except av.FFmpegError as error:
+                bad, reason = bad + 1, cause(error)
+    except av.FFmpegError as error:
+        bad, reason = bad + 1, cause(error)
+    pipe.check()
+    if bad > good:
+        raise AudioError(f"{name}: cannot be decoded: {reason}")
+    if bad:
+        message = f"{name}: damaged or cut short; {bad} of {good + bad} packets were left out"
+        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+
+
+def _blocks(name: str, frames: Iterator[av.AudioFrame], channels: int) -> Blocks:
+    """Joins frames, which last only some 20 ms, before NumPy sees them."""
+    runs = itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name))
+    for (rate, run_channels, _), run in runs:
+        check_layout(name, rate, run_channels)
+        queue = av.AudioFifo()
+        for frame in run:
+            frame.pts = None
+            queue.write(frame)
+            while queue.samples >= BLOCK_FRAMES and (block := queue.read(BLOCK_FRAMES)):
+                yield rate, _samples(name, block, channels)
+        if queue.samples and (block := queue.read()):
+            yield rate, _samples(name, block, channels)
+
+
+def _samples(name: str, frame: av.AudioFrame, channels: int) -> Samples:
+    values = frame.to_ndarray()
+    if not frame.format.is_planar:
+        values = values.reshape(frame.samples, -1).T
+    elif values.dtype.kind == "f":  # a lossy codec, in which a damaged packet can be any size
+        values = values.clip(-MAX_PEAK, MAX_PEAK)
+    samples = to_float(name, values)
+    if len(samples) != channels:  # the layout changed on the way, as in broadcasts
+        samples = np.tile(samples.mean(axis=0), (channels, 1))
+    return samples

@@ -1,0 +1,136 @@
+"""Uncompressed audio: WAV files, and samples with no header.
+
+FFmpeg is left out here because it misreads big-endian WAV, and takes longer to import than a
+short clip takes to embed.
+"""
+
+import struct
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import AudioError, InputError, VoiceDetectWarning
+from .reader import Reader
+from .track import BLOCK_FRAMES, Blocks, Track, check_layout, to_float
+
+# A header's length when the writer could not seek back to fill it in: FFmpeg, sox, arecord, ...
+_UNSTATED = {0, 0xFFFFFFFF, 0x7FFFFFFF, 0x80000000}
+_UNSTATED_BY_SOX = range(0x7FFFE000, 0x7FFFF001)
+_KINDS = {1: "i", 3: "f", 6: "alaw", 7: "mulaw"}  # by WAV format tag
+_WIDTHS = {"i": (1, 2, 3, 4, 8), "f": (4, 8), "alaw": (1,), "mulaw": (1,)}
+_EXTENSIBLE = 0xFFFE
+
+
+@dataclass(frozen=True)
+class Encoding:
+    kind: str  # NumPy's "i", "u" or "f", or a G.711 law
+    width: int  # bytes
+    order: str = "<"
+
+    def decode(self, data: bytes, count: int) -> NDArray[Any]:
+        if self.kind in ("alaw", "mulaw"):
+            return _g711(self.kind)[np.frombuffer(data, np.uint8, count)]
+        if self.width == 3:  # read as overlapping 32-bit words, and clear the neighbour's byte
+            padded = b"\0" + data if self.order == "<" else data + b"\0"
+            return np.ndarray(count, f"{self.order}i4", padded, strides=(3,)) & -256
+        return np.frombuffer(data, f"{self.order}{self.kind}{self.width}", count)
+
+
+ENCODINGS = {
+    "mulaw": Encoding("mulaw", 1),
+    "alaw": Encoding("alaw", 1),
+    "u8": Encoding("u", 1),
+    "s16le": Encoding("i", 2),
+    "s16be": Encoding("i", 2, ">"),
+    "s24le": Encoding("i", 3),
+    "s32le": Encoding("i", 4),
+    "f32le": Encoding("f", 4),
+}
+
+
+def read_headerless(reader: Reader, encoding: str, rate: int | None) -> Track:
+    if encoding not in ENCODINGS:
+        raise InputError(f"unknown encoding {encoding!r}; choose from {', '.join(ENCODINGS)}")
+    if rate is None:
+        raise AudioError(f"{reader.name}: audio with no header needs its sample rate too")
+    return _track(reader, ENCODINGS[encoding], rate, 1, None)
+
+
+def read_wav(reader: Reader) -> Track | None:
+    """None, with nothing consumed, unless this is a WAV file of uncompressed samples."""
+    head = reader.peek(12)
+    if head[:4] not in (b"RIFF", b"RIFX", b"RF64", b"BW64") or head[8:] != b"WAVE":
+        return None
+    order = ">" if head[:4] == b"RIFX" else "<"
+    try:
+        chunks, size, start = _header(reader, order)
+        tag, channels, rate, _, _, bits = struct.unpack_from(order + "HHIIHH", chunks[b"fmt "])
+        if tag == _EXTENSIBLE:
+            (tag,) = struct.unpack_from(order + "I", chunks[b"fmt "], 24)
+        (align,) = struct.unpack_from(order + "H", chunks[b"fmt "], 12)
+        if b"ds64" in chunks:
+            (size,) = struct.unpack_from("<Q", chunks[b"ds64"], 8)
+    except (struct.error, KeyError):
+        raise AudioError(f"{reader.name}: its WAV header is damaged or cut short") from None
+    check_layout(reader.name, rate, channels)
+    kind, width = _KINDS.get(tag), max((bits + 7) // 8, align // channels if bits == 24 else 0)
+    if kind is None or width not in _WIDTHS[kind]:
+        if order == ">":
+            raise AudioError(f"{reader.name}: big-endian WAV of format {tag} is not supported")
+        return None
+    (riff_size,) = struct.unpack_from(order + "I", head, 4)
+    truly_empty = size == 0 and start < riff_size + 8 == reader.size  # other chunks follow
+    unstated = (size in _UNSTATED or size in _UNSTATED_BY_SOX) and not truly_empty
+    reader.read(start)
+    encoding = Encoding("u" if (kind, width) == ("i", 1) else kind, width, order)
+    return _track(reader, encoding, rate, channels, None if unstated else size)
+
+
+def _header(reader: Reader, order: str) -> tuple[dict[bytes, bytes], int, int]:
+    """The chunks that describe the samples, and the samples' stated size and offset."""
+    chunks, offset = {}, 12
+    for _ in range(1000):
+        kind, size = struct.unpack(order + "4sI", reader.peek(8, offset))
+        offset += 8
+        if kind == b"data":
+            return chunks, size, offset
+        if kind in (b"fmt ", b"ds64"):
+            chunks[kind] = reader.peek(min(size, 40), offset)
+        offset += size + size % 2
+    raise KeyError(b"data")
+
+
+def _track(reader: Reader, encoding: Encoding, rate: int, channels: int, size: int | None) -> Track:
+    check_layout(reader.name, rate, channels)
+    frame = encoding.width * channels
+
+    def blocks() -> Blocks:
+        done, block = 0, BLOCK_FRAMES * frame
+        while data := reader.read(block if size is None else min(block, size - done)):
+            done += len(data)
+            values = encoding.decode(data, len(data) // frame * channels)
+            yield rate, to_float(reader.name, values.reshape(-1, channels).T)
+        if size is not None and done // frame < size // frame:
+            warnings.warn(
+                f"{reader.name}: cut short: it holds {done / frame / rate:.2f} s "
+                f"of the {size / frame / rate:.2f} s that its header states",
+                VoiceDetectWarning,
+                stacklevel=2,
+            )
+
+    bounds = [bound for bound in (size, reader.size) if bound is not None]
+    return Track(rate, channels, min(bounds) / frame / rate if bounds else None, blocks())
+
+
+def _g711(law: str) -> NDArray[np.int16]:
+    """The 16-bit value of each of the 256 codes (ITU-T G.711)."""
+    code = np.arange(256) ^ (0xFF if law == "mulaw" else 0xD5)
+    segment, step = code >> 4 & 7, 2 * (code & 15) + 1
+    if law == "mulaw":
+        size = ((step + 32 << segment) - 33) * 4
+    else:
+        size = np.where(segment, step + 32 << segment, 2 * step) * 4
+    return np.where(code & 0x80, -size, size).astype(np.int16)

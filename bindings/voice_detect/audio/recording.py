@@ -1,0 +1,92 @@
+"""Open audio, read once from start to end at the networks' rate."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import Self
+
+import numpy as np
+
+from ..errors import AudioError
+from ..files import cause
+from .track import Samples, Track
+
+SAMPLE_RATE = 16_000
+
+
+class Recording:
+    """`duration` (seconds, or None) is only an estimate: count the samples for the true one."""
+
+    def __init__(self, name: str, track: Track, channel: int | None, resources: ExitStack) -> None:
+        if channel is not None and not 0 <= channel < track.channels:
+            raise AudioError(
+                f"{name}: has no channel {channel}; it has {track.channels}, counted from 0"
+            )
+        self.name = name
+        self.source_rate = track.rate
+        self.duration = track.seconds
+        self.channels = track.channels if channel is None else 1
+        self._blocks = track.blocks
+        self._picked = slice(None) if channel is None else slice(channel, channel + 1)
+        self._resources = resources
+
+    def blocks(self) -> Iterator[Samples]:
+        """Mono blocks [n], of no fixed length."""
+        downmix = Downmix()
+        mono = ((rate, downmix(block)[None]) for rate, block in self._decoded())
+        return (block[0] for block in _resampled(mono))
+
+    def channel_blocks(self) -> Iterator[Samples]:
+        """Blocks [channels, n], in place of `blocks`."""
+        return _resampled(self._decoded())
+
+    def close(self) -> None:
+        self._blocks.close()
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _decoded(self) -> Iterator[tuple[int, Samples]]:
+        try:
+            for rate, block in self._blocks:
+                yield rate, block[self._picked]
+        except OSError as error:
+            raise AudioError(f"{self.name}: {cause(error)}") from None
+
+
+class Downmix:
+    """The mean of the channels, after turning over those that would cancel the loudest one."""
+
+    def __init__(self) -> None:
+        self._products = np.zeros((1, 1))  # of each pair of channels, over all blocks so far
+
+    def __call__(self, block: Samples) -> Samples:
+        if len(block) == 1:
+            return block.reshape(-1)
+        self._products = self._products + block @ block.T
+        energy = self._products.diagonal()
+        loudest = energy.argmax()
+        opposed = self._products[loudest] < -0.5 * np.sqrt(energy * energy[loudest])
+        return (np.where(opposed, -1, 1) / len(block)).astype(np.float32) @ block
+
+
+def _resampled(blocks: Iterable[tuple[int, Samples]]) -> Iterator[Samples]:
+    for rate, run in itertools.groupby(blocks, lambda item: item[0]):
+        same_rate = (block for _, block in run)
+        for block in same_rate if rate == SAMPLE_RATE else _resample(same_rate, rate):
+            if block.size:
+                yield block
+
+
+def _resample(blocks: Iterator[Samples], rate: int) -> Iterator[Samples]:
+    import soxr
+
+    first = next(blocks)
+    streams = [soxr.ResampleStream(rate, SAMPLE_RATE, 1) for _ in first]
+    for block in itertools.chain([first], blocks):
+        yield np.stack([s.resample_chunk(row) for s, row in zip(streams, block, strict=True)])
+    yield np.stack([s.resample_chunk(np.empty(0, np.float32), last=True) for s in streams])

@@ -1,0 +1,103 @@
+"""What commands print: results to stdout; errors, warnings and progress to stderr."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..errors import AudioError, InputError
+
+FAILURE = 2
+INTERRUPTED = 130
+
+_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+_bars: list[Any] = []  # the progress bars on screen
+
+
+def printable(text: object) -> str:
+    """The text on one line, with nothing in it that a terminal would obey."""
+    return str(text).translate(_CONTROLS)
+
+
+def echo(line: str) -> None:
+    """Prints a result."""
+    if sys.stdout.isatty():
+        _clear_bars()
+    print(line, flush=True)
+
+
+def echo_json(result: dict[str, Any]) -> None:
+    echo(json.dumps(result, ensure_ascii=False, allow_nan=False))
+
+
+def report(message: object, *, kind: str = "error") -> None:
+    with contextlib.suppress(OSError):
+        _clear_bars()
+        print(f"{kind}: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def _clear_bars() -> None:
+    for bar in _bars:
+        bar.clear()
+
+
+class Failures:
+    """Reports each bad input and goes on; then exits with 2 if there was one.
+
+    with Failures() as failures:
+        for file in files:
+            with failures.caught():
+                ...
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, error: object) -> None:
+        report(error)
+        self.count += 1
+
+    @contextlib.contextmanager
+    def caught(self) -> Iterator[None]:
+        try:
+            yield
+        except (AudioError, InputError) as error:
+            self.add(error)
+
+    def __enter__(self) -> "Failures":
+        return self
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        if kind is None and self.count:
+            sys.exit(FAILURE)
+
+
+@contextlib.contextmanager
+def progress_bar(
+    label: str = "", *, unit: str = "file"
+) -> Iterator[Callable[[float, float | None], None]]:
+    """Gives a callback (done, total). The bar shows on a terminal only, after half a second."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    import time
+
+    due = time.monotonic() + 0.5
+    with contextlib.ExitStack() as stack:
+        bar = None
+
+        def update(done: float, total: float | None) -> None:
+            nonlocal bar
+            if bar is None:
+                if time.monotonic() < due:
+                    return
+                from tqdm import tqdm
+
+                bar = tqdm(desc=printable(label), unit=unit, initial=int(done), leave=False)
+                _bars.append(stack.enter_context(bar))
+                stack.callback(_bars.pop)
+            bar.total = None if total is None else int(max(total, done))
+            bar.update(int(done) - bar.n)
+
+        yield update

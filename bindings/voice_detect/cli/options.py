@@ -1,0 +1,132 @@
+"""The options that several commands share."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
+
+import click
+
+from ..audio import Clip, expand
+from ..audio.pcm import ENCODINGS
+from ..native import Precision
+
+Command = Callable[..., Any]
+
+
+class Runtime(TypedDict):
+    """How to run a network: keywords that every model class takes."""
+
+    threads: int | None
+    precision: Precision
+    device: str
+
+
+class Reading:
+    """How to read the audio: the values of --channel, --sample-rate and --encoding."""
+
+    def __init__(self, channels: Sequence[int], sample_rate: int | None, encoding: str | None):
+        if (sample_rate is None) != (encoding is None):
+            raise click.UsageError("audio with no header needs both --encoding and --sample-rate")
+        self._channels = channels
+        self._sample_rate = sample_rate
+        self._encoding = encoding
+
+    def clips(self, files: Sequence[str], *, folders: bool = False) -> list[Clip]:
+        """One clip for each file; with `folders`, for each file in a folder or list file too."""
+        if list(files).count("-") > 1:
+            raise click.UsageError("standard input (-) can be read only once")
+        channels: Sequence[int | None] = self._channels or [None]
+        if len(channels) == 1:
+            channels = list(channels) * len(files)
+        if len(channels) != len(files):
+            raise click.UsageError("give --channel once for all inputs, or once for each")
+        return [
+            Clip(path, sample_rate=self._sample_rate, channel=channel, encoding=self._encoding)
+            for file, channel in zip(files, channels, strict=True)
+            for path in (expand([file]) if folders else [file])
+        ]
+
+
+def _gathered(name: str, make: Callable[..., object], **options: Command) -> Command:
+    """A decorator that adds the options, and passes them on as one argument `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(*args: Any, **values: Any) -> Any:
+            gathered = make(**{key: values.pop(key) for key in options})
+            return command(*args, **values, **{name: gathered})
+
+        return functools.reduce(lambda f, option: option(f), reversed(options.values()), gather)
+
+    return decorate
+
+
+def runtime_options(precision: Precision = "exact") -> Command:
+    """--threads, --precision and --device, as the argument `runtime: Runtime`."""
+    return _gathered(
+        "runtime",
+        Runtime,
+        threads=click.option(
+            "--threads",
+            type=click.IntRange(1),
+            metavar="N",
+            help="CPU threads.  [default: all that the process may use]",
+        ),
+        precision=click.option(
+            "--precision",
+            type=click.Choice(["exact", "fast"]),
+            default=precision,
+            show_default=True,
+            help="exact is float32; fast uses 16-bit products.",
+        ),
+        device=click.option(
+            "--device",
+            default="cpu",
+            show_default=True,
+            metavar="NAME",
+            help="cpu, cuda, metal or vulkan.",
+        ),
+    )
+
+
+# --channel, --encoding and --sample-rate, as the argument `reading: Reading`.
+reading_options = _gathered(
+    "reading",
+    Reading,
+    channels=click.option(
+        "--channel",
+        "channels",
+        type=click.IntRange(0),
+        multiple=True,
+        metavar="N",
+        help="Use only this channel, counted from 0. Give it once, or once for each input.",
+    ),
+    encoding=click.option(
+        "--encoding",
+        type=click.Choice(list(ENCODINGS), case_sensitive=False),
+        help="The encoding of mono audio that has no header.",
+    ),
+    sample_rate=click.option(
+        "--sample-rate", type=int, metavar="HZ", help="The rate of audio that has no header."
+    ),
+)
+
+files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+model_option = click.option(
+    "-m",
+    "--model",
+    default="campplus",
+    show_default=True,
+    metavar="MODEL",
+    help="The speaker encoder: a catalog name or a GGUF path.",
+)
+segmentation_option = click.option(
+    "--segmentation",
+    default="segmentation",
+    show_default=True,
+    metavar="MODEL",
+    help="The network that finds speech: a catalog name or a GGUF path.",
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object for each input."
+)

@@ -1,0 +1,140 @@
+"""Reading the text files that people bring, and writing results whole or not at all."""
+
+import contextlib
+import csv
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+from .errors import InputError, OutputError
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+MAX_TEXT_BYTES = 1 << 30
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = "\t;,| "
+
+
+class Row(NamedTuple):
+    line: int  # counted from 1
+    fields: list[str]
+
+
+def cause(error: Exception) -> str:
+    """The system's words for an error, without its number and file name."""
+    return str(getattr(error, "strerror", None) or error)
+
+
+def read_text(path: StrPath) -> str:
+    """A text file's content, with "\\n" for every kind of line end."""
+    from charset_normalizer import from_bytes
+
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {cause(error)}") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{path}: a text file may hold at most {MAX_TEXT_BYTES >> 30} GiB")
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path}: not text in a known encoding; save it as UTF-8")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: StrPath) -> list[tuple[int, str]]:
+    """The numbered lines of a text file, less empty rows and comments (`#`, `;;`)."""
+    return [
+        (number, line.strip())
+        for number, line in enumerate(read_text(path).split("\n"), 1)
+        if line.strip(_SEPARATORS + '"\xa0\x1a') and not line.lstrip().startswith(("#", ";; "))
+    ]
+
+
+def read_rows(path: StrPath, *, columns: int) -> list[Row]:
+    """The rows of a table whose data has at least `columns` fields.
+
+    The separator (tab, semicolon, comma, bar or spaces) is the one that gives the most rows that
+    many fields. Title and header rows are returned too: only the caller can tell them from data.
+    """
+    lines = read_lines(path)
+    try:
+        separator = max(
+            _SEPARATORS,
+            key=lambda s: sum(len(_split(line, s)) >= columns for _, line in lines[:200]),
+        )
+        return [Row(number, _split(line, separator)) for number, line in lines]
+    except csv.Error as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        spaced = line.replace("\t", " ") if separator == " " else line
+        fields = next(csv.reader([spaced], delimiter=separator, skipinitialspace=True))
+    elif separator == " ":
+        return line.split()
+    else:
+        fields = line.strip(separator).split(separator)
+    fields = [field.strip() for field in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+@contextlib.contextmanager
+def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only once the block has ended well.
+
+    A new file is readable by its owner alone if `private`; a replaced one keeps its mode.
+    """
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(path))
+        partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+        mode = 0o600 if private else 0o666
+        try:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                if target.exists():
+                    partial.chmod(stat.S_IMODE(target.stat().st_mode) & mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+    except OSError as error:
+        raise OutputError(f"{path}: cannot write: {cause(error)}") from None
+
+
+def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
+    """Refuses, before any work, outputs that cannot be made, or that would replace an input or
+    one another."""
+    read = {_identity(path) for path in inputs}
+    written = set()
+    for output in outputs:
+        identity = _identity(output)
+        if identity in read:
+            raise OutputError(f"{output}: this output is also an input")
+        if identity in written:
+            raise OutputError(f"{output}: two results would be written to this one file")
+        if Path(output).is_dir():
+            raise OutputError(f"{output}: cannot write: it is a folder")
+        if not Path(output).parent.is_dir():
+            raise OutputError(f"{output}: cannot write: there is no folder {Path(output).parent}")
+        written.add(identity)
+
+
+def _identity(path: StrPath) -> tuple[int, int] | str:
+    """Equal for all names of one file: links, and other spellings."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return os.path.normcase(os.path.realpath(path))
+    return status.st_dev, status.st_ino

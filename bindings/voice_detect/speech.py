@@ -1,0 +1,119 @@
+"""The one path that finds the speech in a clip before a voice is judged from it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .audio import SAMPLE_RATE, Audio, Clip, Downmix, Samples, pieces
+from .errors import AudioError, NoSpeechError
+from .networks.segmenter import Region, Segmenter
+
+MIN_SPEECH = 0.2  # seconds; less is a click or a breath
+LONG_PAUSE = 1.5  # seconds without speech that are dropped
+MARGIN = 0.2  # seconds kept on each side of the speech
+_CHUNK = 60 * SAMPLE_RATE
+_FRAME = SAMPLE_RATE // 50
+_OWN_VOICE = 0.3  # seconds of speech that make a channel a party of its own
+_SPECTRUM = 256  # samples in a frame of the bandwidth test
+
+
+class Speech:
+    """The speech in some audio: a `Source` whose blocks leave out the long pauses.
+
+    Reading the blocks refuses audio with no speech, and a call with a person on each channel.
+    The other attributes hold once the blocks have been read to their end.
+    """
+
+    def __init__(
+        self,
+        audio: Audio,
+        segmenter: Segmenter,
+        *,
+        sample_rate: int | None = None,
+        channel: int | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self.clip = Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
+        self.name = self.clip.name
+        self.seconds = 0.0  # of speech, without any pauses
+        self.telephone = False  # nothing above 4 kHz, whatever rate it is stored at
+        self.several_speakers = False  # a hint, from the segmentation network alone
+        self._segmenter = segmenter
+
+    def samples(self) -> Samples:
+        """All of the blocks at once."""
+        return np.concatenate(list(self.blocks()))
+
+    def blocks(self) -> Iterator[Samples]:
+        self.seconds, self.several_speakers = 0.0, False
+        total, downmix, spectrum = 0, Downmix(), np.zeros(_SPECTRUM // 2 + 1)
+        with self.clip.open() as recording:
+            own_speech = np.zeros(recording.channels)
+            for channels in pieces(recording.channel_blocks(), _CHUNK):
+                self._refuse_two_parties(channels, own_speech)
+                samples = downmix(channels)
+                total += len(samples)
+                found = self._segmenter.segment(samples, sample_rate=SAMPLE_RATE)
+                self.seconds += found.speech_seconds
+                self.several_speakers |= found.several_speakers
+                for start, end in _kept(found.speech, len(samples) / SAMPLE_RATE):
+                    kept = samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+                    spectrum += _power_spectrum(kept)
+                    yield kept
+        if total < MIN_SPEECH * SAMPLE_RATE:
+            raise NoSpeechError(
+                f"{self.name}: too short: {total / SAMPLE_RATE:.3f} s, "
+                f"and the minimum length in which speech can be found is {MIN_SPEECH} s"
+            )
+        if self.seconds < MIN_SPEECH:
+            raise NoSpeechError(f"{self.name}: no speech found")
+        self.telephone = recording.source_rate <= 8000 or _is_narrow(spectrum)
+
+    def _refuse_two_parties(self, channels: Samples, own_speech: np.ndarray) -> None:
+        """Adds to each channel's seconds of speech that are 10 dB louder there than in another
+        channel with such speech. One voice, however it is panned, gives those to one side only."""
+        if len(channels) == 1:
+            return
+        frames = channels[:, : channels.shape[1] // _FRAME * _FRAME]
+        energy = np.square(frames).reshape(len(channels), -1, _FRAME).sum(axis=2)
+        for index, samples in enumerate(channels):
+            others = np.delete(energy, index, axis=0).min(axis=0)
+            alone = energy[index] > 10 * others + 1e-7
+            if own_speech[index] >= _OWN_VOICE or not alone.any():
+                continue
+            for region in self._segmenter.segment(samples, sample_rate=SAMPLE_RATE).speech:
+                span = slice(*(round(t * SAMPLE_RATE / _FRAME) for t in (region.start, region.end)))
+                own_speech[index] += alone[span].sum() * _FRAME / SAMPLE_RATE
+        if np.count_nonzero(own_speech >= _OWN_VOICE) > 1:
+            raise AudioError(
+                f"{self.name}: its channels hold different speech, as in a call; "
+                "pick one with --channel (in Python, channel=)"
+            )
+
+
+def _kept(speech: Sequence[Region], duration: float) -> list[tuple[float, float]]:
+    """The spans left when long pauses are cut out, in seconds."""
+    if not speech:
+        return []
+    # Around a word or two, even a short pause would outweigh the voice.
+    longest = np.clip(sum(r.end - r.start for r in speech) / 2, 2 * MARGIN, LONG_PAUSE)
+    spans = [(0.0 if speech[0].start <= longest else speech[0].start - MARGIN, duration)]
+    for region, following in zip(speech, [*speech[1:], None], strict=True):
+        if (following.start if following else duration) - region.end > longest:
+            spans[-1] = spans[-1][0], region.end + MARGIN
+            if following:
+                spans.append((following.start - MARGIN, duration))
+    return spans
+
+
+def _power_spectrum(samples: Samples) -> np.ndarray:
+    frames = samples[: len(samples) // _SPECTRUM * _SPECTRUM].reshape(-1, _SPECTRUM)
+    bins = np.fft.rfft(frames * np.hanning(_SPECTRUM).astype(np.float32))
+    power: np.ndarray = np.square(np.abs(bins)).sum(axis=0)
+    return power
+
+
+def _is_narrow(spectrum: np.ndarray) -> bool:
+    hertz = np.fft.rfftfreq(_SPECTRUM, 1 / SAMPLE_RATE)
+    low, high = (spectrum[(a < hertz) & (hertz < b)].sum() for a, b in ((300, 3400), (4400, 7000)))
+    return bool(high < 1e-5 * low)
