@@ -1,0 +1,301 @@
+"""Everything that is known about each model: source, pin, licence and thresholds."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from .notices import PYANNOTE_NOTICE
+from .sources import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    name: str
+    task: Literal["encoder", "segmentation", "emotion", "age-gender", "spoof", "plda"]
+    description: str
+    sources: tuple[Source, ...]  # the first is downloaded; `models add` takes any of them
+    license: str
+    attribution: str
+    threshold: float | None = None  # cosine similarity from which two clips are one speaker
+    threshold_source: str | None = None
+    cluster_distance: float | None = None  # cosine distance at which diarization stops merging
+
+    @property
+    def source(self) -> Source:
+        return self.sources[0]
+
+    @property
+    def non_commercial(self) -> bool:
+        return "-NC" in self.license
+
+    @property
+    def file_name(self) -> str:
+        """Networks are stored as GGUF; the PLDA's arrays as their publisher saved them."""
+        return self.name + (".npz" if self.task == "plda" else ".gguf")
+
+
+def _community_1(file: str, size: int, sha256: str) -> Source:
+    repo, revision = (
+        "pyannote/speaker-diarization-community-1",
+        "3533c8cf8e369892e6b79ff1bf80f7b0286a54ee",
+    )
+    return Source("huggingface", repo, revision, file, size, sha256, gated=True)
+
+
+_3D_SPEAKER = "By the 3D-Speaker project, Alibaba Group. Apache License 2.0."
+_CC_BY = "CC BY 4.0, https://creativecommons.org/licenses/by/4.0/."
+_COMMUNITY_1 = f"From pyannote/speaker-diarization-community-1, by pyannote. {_CC_BY}"
+_READ_SPEECH = "minDCF point on English read speech, published by recursive-ai-oss/onespeech-csharp"
+
+_ENTRIES = [
+    Entry(
+        name="campplus",
+        task="encoder",
+        description="CAM++, Chinese and English, 192 dimensions",
+        sources=(
+            Source(
+                "modelscope",
+                "iic/speech_campplus_sv_zh_en_16k-common_advanced",
+                "v1.0.0",
+                "campplus_cn_en_common.pt",
+                28044640,
+                "92f29b94e6948786a26778c9e302525d185bb08c8b9f5252ed98776902840199",
+            ),
+        ),
+        license="Apache-2.0",
+        attribution=_3D_SPEAKER,
+        threshold=0.50,
+        threshold_source="minDCF point (prior 0.01) on LibriSpeech dev-clean readers",
+        cluster_distance=0.625,
+    ),
+    Entry(
+        name="campplus-en",
+        task="encoder",
+        description="CAM++, VoxCeleb, 512 dimensions",
+        sources=(
+            Source(
+                "modelscope",
+                "iic/speech_campplus_sv_en_voxceleb_16k",
+                "032b8131a7ad812f87061955ca974c99060c5a03",
+                "campplus_voxceleb.bin",
+                29357703,
+                "5b1a88b6f8d85826fabef804779c3372b42f3af21457fa48bd5c097c0686b2de",
+            ),
+        ),
+        license="Apache-2.0",
+        attribution=_3D_SPEAKER,
+        threshold=0.493,
+        threshold_source=_READ_SPEECH,
+    ),
+    Entry(
+        name="campplus-zh",
+        task="encoder",
+        description="CAM++, Chinese, 192 dimensions",
+        sources=(
+            Source(
+                "modelscope",
+                "iic/speech_campplus_sv_zh-cn_16k-common",
+                "013c18884dffb82846cf472dd06dd4a08d97e2cd",
+                "campplus_cn_common.bin",
+                28036335,
+                "3388cf5fd3493c9ac9c69851d8e7a8badcfb4f3dc631020c4961371646d5ada8",
+            ),
+        ),
+        license="Apache-2.0",
+        attribution=_3D_SPEAKER,
+        threshold=0.723,
+        threshold_source=_READ_SPEECH,
+    ),
+    Entry(
+        name="ecapa",
+        task="encoder",
+        description="ECAPA-TDNN, VoxCeleb, 192 dimensions",
+        sources=(
+            Source(
+                "huggingface",
+                "speechbrain/spkrec-ecapa-voxceleb",
+                "0f99f2d0ebe89ac095bcc5903c4dd8f72b367286",
+                "embedding_model.ckpt",
+                83316686,
+                "0575cb64845e6b9a10db9bcb74d5ac32b326b8dc90352671d345e2ee3d0126a2",
+            ),
+        ),
+        license="Apache-2.0",
+        attribution="By the SpeechBrain project. Apache License 2.0.",
+        threshold=0.25,
+        threshold_source="the default of its publisher, SpeechBrain",
+    ),
+    Entry(
+        name="resnet34",
+        task="encoder",
+        description="WeSpeaker ResNet34-LM, VoxCeleb, 256 dimensions",
+        sources=(
+            Source(
+                "huggingface",
+                "Wespeaker/wespeaker-voxceleb-resnet34-LM",
+                "f0c48c298fd835726c27956a5d617bad7115627e",
+                "avg_model",
+                45053131,
+                "9872b375f2c6a3851ca471cbbf59e06efd23a627d78bf5872e1f0269fd298449",
+            ),
+            Source(
+                "huggingface",
+                "pyannote/wespeaker-voxceleb-resnet34-LM",
+                "837717ddb9ff5507820346191109dc79c958d614",
+                "pytorch_model.bin",
+                26645418,
+                "366edf44f4c80889a3eb7a9d7bdf02c4aede3127f7dd15e274dcdb826b143c56",
+            ),
+        ),
+        license="CC-BY-4.0",
+        attribution=f"By the WeSpeaker project, trained on VoxCeleb; converted to GGUF. {_CC_BY}",
+    ),
+    Entry(
+        name="eres2net",
+        task="encoder",
+        description="ERes2Net base, 200,000 Chinese speakers, 512 dimensions",
+        sources=(
+            Source(
+                "modelscope",
+                "iic/speech_eres2net_base_200k_sv_zh-cn_16k-common",
+                "v1.0.0",
+                "pretrained_eres2net.pt",
+                48_000_000,
+                None,
+            ),
+        ),
+        license="Apache-2.0",
+        attribution=_3D_SPEAKER,
+    ),
+    Entry(
+        name="segmentation",
+        task="segmentation",
+        description="pyannote segmentation-3.0, from its ungated ONNX re-export",
+        sources=(
+            Source(
+                "huggingface",
+                "onnx-community/pyannote-segmentation-3.0",
+                "733a93b6473d019a773298e08cefa686894b1854",
+                "onnx/model.onnx",
+                5986908,
+                "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+            ),
+            Source(
+                "huggingface",
+                "pyannote/segmentation-3.0",
+                "e66f3d3b9eb0873085418a7b813d3b369bf160bb",
+                "pytorch_model.bin",
+                5905440,
+                "da85c29829d4002daedd676e012936488234d9255e65e86dfab9bec6b1729298",
+                gated=True,
+            ),
+        ),
+        license="MIT",
+        attribution=PYANNOTE_NOTICE,
+    ),
+    Entry(
+        name="emotion",
+        task="emotion",
+        description="wav2vec2 base, IEMOCAP: neutral, happy, angry, sad",
+        sources=(
+            Source(
+                "huggingface",
+                "superb/wav2vec2-base-superb-er",
+                "441a7599c3b22107314dcbd9166621c5c83f2cc5",
+                "pytorch_model.bin",
+                378361105,
+                "dac0f46128deec048751ce33eb1a9caecb570904d3d6cf732d6ec345cd6c2e1b",
+                settings={"normalize": False, "labels": "neu,hap,ang,sad"},
+            ),
+        ),
+        license="Apache-2.0",
+        attribution="By the SUPERB benchmark (S3PRL), on Meta's wav2vec 2.0. Apache License 2.0.",
+    ),
+    Entry(
+        name="age-gender",
+        task="age-gender",
+        description="wav2vec2 large: age, and female, male or child",
+        sources=(
+            Source(
+                "huggingface",
+                "audeering/wav2vec2-large-robust-24-ft-age-gender",
+                "bad2737f529168bc3d3fcd97edfaba9583c7d36d",
+                "model.safetensors",
+                1_300_000_000,
+                "5868cc9548a1dba701654ae4e0599104ba734eb0b3f0a03384f9180d2dfb06a5",
+            ),
+        ),
+        license="CC-BY-NC-SA-4.0",
+        attribution="By audEERING GmbH; converted to GGUF. For non-commercial use only: "
+        "CC BY-NC-SA 4.0, https://creativecommons.org/licenses/by-nc-sa/4.0/.",
+    ),
+    Entry(
+        name="community-1-segmentation",
+        task="segmentation",
+        description="the community-1 pipeline's segmentation",
+        sources=(
+            _community_1(
+                "segmentation/pytorch_model.bin",
+                5906507,
+                "7ad24338d844fb95985486eb1a464e32d229f6d7a03c9abe60f978bacf3f816e",
+            ),
+        ),
+        license="CC-BY-4.0",
+        attribution=f"{_COMMUNITY_1} Converted to GGUF.",
+    ),
+    Entry(
+        name="community-1-embedding",
+        task="encoder",
+        description="the community-1 pipeline's ResNet34-LM, 256 dimensions",
+        sources=(
+            _community_1(
+                "embedding/pytorch_model.bin",
+                26646242,
+                "6f10ff60898a1d185fa22e1d11e0bfa8a92efec811f11bca48cb8cafebefd929",
+            ),
+        ),
+        license="CC-BY-4.0",
+        attribution=f"{_COMMUNITY_1} Trained by the WeSpeaker project; converted to GGUF.",
+    ),
+    Entry(
+        name="community-1-plda",
+        task="plda",
+        description="the community-1 pipeline's PLDA",
+        sources=(
+            _community_1(
+                "plda/plda.npz",
+                133852,
+                "9b77bcd840692710dd3496f62ecfeed8d8e5f002fd991b785079b244eab7d255",
+            ),
+        ),
+        license="CC-BY-4.0",
+        attribution=f"{_COMMUNITY_1} Trained by BUT Speech@FIT.",
+    ),
+    Entry(
+        name="community-1-transform",
+        task="plda",
+        description="the projection before the community-1 pipeline's PLDA",
+        sources=(
+            _community_1(
+                "plda/xvec_transform.npz",
+                134376,
+                "325f1ce8e48f7e55e9c8aa47e05d2766b7c48c4b25b8de8dd751e7a4cc5fbe8f",
+            ),
+        ),
+        license="CC-BY-4.0",
+        attribution=f"{_COMMUNITY_1} Trained by BUT Speech@FIT.",
+    ),
+]
+
+CATALOG = {entry.name: entry for entry in _ENTRIES}
+DEFAULT_MODELS = ("campplus", "segmentation")  # all that embed, verify, diarize and vad need
+
+
+class _Loaded(Protocol):
+    def text(self, key: str, /) -> str | None: ...
+
+
+def entry_for(network: _Loaded) -> Entry | None:
+    """The entry that a loaded GGUF was converted from, wherever the file now lies."""
+    entry = CATALOG.get(network.text("voice_detect.catalog") or "")
+    pins = (None, network.text("voice_detect.source_sha256"))
+    return entry if entry and any(source.sha256 in pins for source in entry.sources) else None

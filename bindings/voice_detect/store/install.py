@@ -1,0 +1,147 @@
+"""Puts a publisher's file into the store: verified, converted, and only then renamed into place."""
+
+import hashlib
+import os
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..errors import DownloadError, ModelError, VoiceDetectWarning
+from . import folder, stored_path
+from .catalog import CATALOG, Entry
+from .sources import Source
+
+
+def pull(entry: Entry, *, token: str | None = None, force: bool = False) -> None:
+    from .download import download
+
+    source = entry.source
+    with workspace(entry) as scratch:
+        if stored_path(entry).is_file() and not force:
+            return  # another process got there first
+        _show_license(entry)
+        fetched = scratch / "download"
+        try:
+            with fetched.open("wb") as file:
+                download(source, file, label=entry.name, token=token)
+            digest = sha256_of(fetched)
+            if source.sha256 not in (digest, None):
+                raise DownloadError("the download does not match its pinned SHA-256")
+        except DownloadError as error:
+            raise DownloadError(
+                f"{entry.name}: {error}. To add it by hand, get {source.file_name} from "
+                f"{source.public_url} and run `voice-detect models add {source.file_name}`"
+            ) from None
+        _install(entry, source, fetched, digest, scratch)
+
+
+def add(path: Path) -> Entry:
+    digest = sha256_of(path)
+    found = published_as(digest) or _unpinned_named(path.name)
+    if found is None:
+        raise ModelError(
+            f"{path}: its SHA-256 is not that of any catalogued file, so it is another model or a "
+            "damaged copy; `voice-detect convert` takes checkpoints of your own"
+        )
+    entry, source = found
+    _show_license(entry)
+    with workspace(entry) as scratch:
+        _install(entry, source, path, digest, scratch)
+    return entry
+
+
+def sha256_of(path: Path) -> str:
+    from ..convert.readers.checkpoint import MAX_BYTES
+
+    try:
+        if path.exists() and not path.is_file():
+            raise ModelError(f"{path}: it is not a file; name the checkpoint itself")
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise ModelError(
+                f"{path}: its size, {size:,} bytes, is over the limit of {MAX_BYTES:,}"
+            )
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from None
+
+
+def published_as(sha256: str) -> tuple[Entry, Source] | None:
+    return next(((entry, s) for entry, s in _sources() if s.sha256 == sha256), None)
+
+
+def published_metadata(entry: Entry) -> dict[str, str]:
+    return {
+        "general.name": entry.name,
+        "general.license": entry.license,
+        "voice_detect.attribution": entry.attribution,
+        "voice_detect.catalog": entry.name,
+    }
+
+
+@contextmanager
+def workspace(entry: Entry) -> Iterator[Path]:
+    """An empty folder inside the store, and the sole right to change this model.
+
+    The system frees the lock of a killed process, and the next holder clears what that one left.
+    """
+    scratch = folder() / ".work" / entry.name
+    try:
+        scratch.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(scratch.with_name(f"{entry.name}.lock")):
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir()
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise ModelError(
+            f"{entry.name}: cannot write to {folder()} ({error.strerror or error}); "
+            "VOICE_DETECT_MODELS chooses another folder"
+        ) from None
+
+
+def _sources() -> list[tuple[Entry, Source]]:
+    return [(entry, source) for entry in CATALOG.values() for source in entry.sources]
+
+
+def _unpinned_named(file_name: str) -> tuple[Entry, Source] | None:
+    """A file with no known hash can only be told by the name that its publisher gave it."""
+    unpinned = ((entry, s) for entry, s in _sources() if s.sha256 is None)
+    return next(((entry, s) for entry, s in unpinned if s.file_name == file_name), None)
+
+
+def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Path) -> None:
+    from ..convert import ConvertError, convert
+
+    ready = scratch / entry.file_name
+    if entry.task == "plda":
+        with file.open("rb") as original, ready.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+        notice = stored_path(entry).with_suffix(".txt")  # the arrays have no place for it
+        notice.write_text(f"{entry.attribution}\n", encoding="utf-8")
+    else:
+        published = published_metadata(entry)
+        try:
+            convert(file, ready, settings=source.settings, published=published, sha256=sha256)
+        except ConvertError as error:
+            raise ModelError(f"{entry.name}: {source.file_name}: {error}") from None
+    ready.replace(stored_path(entry))
+    if source.sha256 is None:
+        _warn(f"{entry.name} is not pinned by hash; this copy's SHA-256 is {sha256}")
+
+
+def _show_license(entry: Entry) -> None:
+    if entry.non_commercial:
+        _warn(f"{entry.name} is licensed under {entry.license}. {entry.attribution}")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, VoiceDetectWarning, stacklevel=2)

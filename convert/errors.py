@@ -1,0 +1,2 @@
+class ConvertError(Exception):
+    """A checkpoint or a setting that cannot be converted. The message is one line."""
