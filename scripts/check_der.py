@@ -1,0 +1,85 @@
+"""Compares our diarization error rate with pyannote.metrics, on seeded random labellings.
+
+Needs the reference environment. With --write, stores pyannote's answers for the tests.
+"""
+
+import argparse
+import json
+import random
+import warnings
+from pathlib import Path
+from typing import Any
+
+from pyannote.core import Annotation, Segment, Timeline
+from pyannote.metrics.diarization import DiarizationErrorRate
+
+from voice_detect.diarization.result import Turn
+from voice_detect.evaluation.diarization import score_turns
+
+Rows = list[tuple[float, float, str]]
+
+PARTS = {
+    "der": "diarization error rate",
+    "speech": "total",
+    "missed": "missed detection",
+    "false_alarm": "false alarm",
+    "confusion": "confusion",
+}
+TOLERANCE = 1e-4  # seconds; for the DER, 0.01 percentage points
+
+
+def random_rows(rng: random.Random) -> Rows:
+    """Turns that may overlap, also those of one speaker."""
+    speakers = "abcde"[: rng.randint(1, 5)]
+    starts = (round(rng.uniform(0, 40), 3) for _ in range(rng.randint(0, 12)))
+    return [(s, round(s + rng.uniform(0.05, 6), 3), rng.choice(speakers)) for s in starts]
+
+
+def annotation(rows: Rows) -> Annotation:
+    labelled = Annotation()
+    for track, (start, end, speaker) in enumerate(rows):
+        labelled[Segment(start, end), track] = speaker
+    return labelled
+
+
+def random_case(rng: random.Random) -> dict[str, Any]:
+    reference, hypothesis = random_rows(rng), random_rows(rng)
+    uem = rng.choice([None, [(3.0, 30.0)], [(0.0, 11.5), (9.0, 20.0), (31.25, 50.0)]])
+    options = {"collar": rng.choice([0, 0.25, 0.5]), "skip_overlap": rng.random() < 0.3}
+    parts = DiarizationErrorRate(**options)(
+        annotation(reference),
+        annotation(hypothesis),
+        uem=uem and Timeline([Segment(*span) for span in uem]),
+        detailed=True,
+    )
+    return {
+        "reference": reference,
+        "hypothesis": hypothesis,
+        "options": {**options, "uem": uem},
+        "expected": {ours: round(parts[theirs], 6) for ours, theirs in PARTS.items()},
+    }
+
+
+def difference(case: dict[str, Any]) -> float:
+    sides = ([Turn(*row) for row in case[side]] for side in ("reference", "hypothesis"))
+    ours = score_turns(*sides, **case["options"]).to_dict()
+    return float(max(abs(ours[part] - value) for part, value in case["expected"].items()))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=1000)
+    parser.add_argument("--write", type=Path, metavar="FILE")
+    args = parser.parse_args()
+    warnings.filterwarnings("ignore", "'uem' was approximated")
+    cases = [random_case(random.Random(seed)) for seed in range(args.cases)]
+    if args.write:
+        args.write.write_text("".join(json.dumps(case) + "\n" for case in cases))
+    differences = [difference(case) for case in cases]
+    failed = [seed for seed, value in enumerate(differences) if value > TOLERANCE]
+    print(f"{len(cases)} cases, worst difference {max(differences):.1e}, failed seeds: {failed}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
