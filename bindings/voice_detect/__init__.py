@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 _MODULES = {
-    "analysis": ["Analysis", "Analyzer", "analyze"],
+    "analysis": ["Analysis", "Analyzer", "Estimate", "analyze"],
     "audio": ["Audio", "Clip"],
     "diarization.diarizer": ["Diarizer", "diarize"],
     "diarization.result": ["Diarization", "Speaker", "Turn"],
@@ -38,6 +38,15 @@ _MODULES = {
     "scoring.scorer": ["Scorer"],
     "scoring.vectors": ["average", "cosine", "normalize"],
     "scoring.voiceprint": ["Voiceprint"],
+    "store.checkpoints": ["Conversion", "TensorInfo", "convert_checkpoint", "inspect_checkpoint"],
+    "store.manage": [
+        "ModelInfo",
+        "add_models",
+        "list_models",
+        "model_info",
+        "pull_models",
+        "remove_models",
+    ],
     "verification": ["Verification", "Verifier", "verify"],
     "voices.registry": ["Identification", "Registry"],
 }
@@ -46,6 +55,7 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 if TYPE_CHECKING:
     from .analysis import Analysis as Analysis
     from .analysis import Analyzer as Analyzer
+    from .analysis import Estimate as Estimate
     from .analysis import analyze as analyze
     from .audio import Audio as Audio
     from .audio import Clip as Clip
@@ -86,6 +96,16 @@ if TYPE_CHECKING:
     from .scoring.vectors import cosine as cosine
     from .scoring.vectors import normalize as normalize
     from .scoring.voiceprint import Voiceprint as Voiceprint
+    from .store.checkpoints import Conversion as Conversion
+    from .store.checkpoints import TensorInfo as TensorInfo
+    from .store.checkpoints import convert_checkpoint as convert_checkpoint
+    from .store.checkpoints import inspect_checkpoint as inspect_checkpoint
+    from .store.manage import ModelInfo as ModelInfo
+    from .store.manage import add_models as add_models
+    from .store.manage import list_models as list_models
+    from .store.manage import model_info as model_info
+    from .store.manage import pull_models as pull_models
+    from .store.manage import remove_models as remove_models
     from .verification import Verification as Verification
     from .verification import Verifier as Verifier
     from .verification import verify as verify

@@ -12,7 +12,16 @@ from av.container import InputContainer
 from ..errors import AudioError, VoiceDetectWarning
 from ..files import cause
 from .reader import Reader
-from .track import BLOCK_FRAMES, MAX_PEAK, Blocks, Samples, Track, check_layout, to_float
+from .track import (
+    BLOCK_FRAMES,
+    MAX_PEAK,
+    Blocks,
+    Samples,
+    Track,
+    check_layout,
+    to_float,
+    warn_cut_short,
+)
 
 # Containers that describe themselves. FFmpeg's other readers follow playlists, or take any bytes
 # for samples on the strength of a file name.
@@ -21,6 +30,9 @@ _CONTAINERS = (
     "mpeg,mpegts,mxf,nistsphere,nut,ogg,rm,shn,sox,tak,truehd,tta,voc,w64,wav,wv"
 )
 _OPTIONS = {"protocol_whitelist": "none", "format_whitelist": _CONTAINERS}
+_UNKNOWN = "not audio in a known format; if it has no header, state its encoding and sample rate"
+# These give a length only as a guess from the bit rate, or from timestamps that may jump.
+_GUESSED_LENGTH = {"aac", "ac3", "amr", "dss", "dts", "eac3", "loas", "mpeg", "mpegts"}
 
 
 class _Pipe:
@@ -45,15 +57,15 @@ class _Pipe:
 def read_container(reader: Reader, resources: ExitStack) -> Track:
     name, pipe = reader.name, _Pipe(reader)
     seeks = reader.size is not None or reader.is_indexed()
+    complaint = (
+        "cannot be opened: it is damaged or cut short" if reader.has_signature() else _UNKNOWN
+    )
     try:
         file = reader.rewound() if seeks else pipe
         container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
     except av.FFmpegError:
         pipe.check()
-        raise AudioError(
-            f"{name}: not audio in a known format, or damaged; "
-            "if it has no header, state its encoding and sample rate"
-        ) from None
+        raise AudioError(f"{name}: {complaint}") from None
     resources.enter_context(container)
     if not container.streams.audio:
         raise AudioError(f"{name}: has no sound track")
@@ -61,10 +73,14 @@ def read_container(reader: Reader, resources: ExitStack) -> Track:
     stream = max(container.streams.audio, key=lambda s: bool(s.disposition & s.disposition.default))
     if stream.codec_context is None:
         raise AudioError(f"{name}: its audio codec is not supported")
+    if stream.codec_context.name in ("flac", "wavpack"):  # or a damaged packet decodes as noise
+        stream.codec_context.options = {"err_detect": "crccheck+explode"}
     frames = _frames(name, container, stream, pipe)
     first = next(frames, None)
     if first is None:
-        return Track(stream.rate or 16000, stream.channels or 1, 0.0, (block for block in ()))
+        if not stream.rate:
+            raise AudioError(f"{name}: {complaint}")
+        return Track(stream.rate, stream.channels, 0.0, (block for block in ()))
     check_layout(name, first.sample_rate, first.layout.nb_channels)
     blocks = _blocks(name, itertools.chain([first], frames), first.layout.nb_channels)
     seconds = container.duration / av.time_base if container.duration else None
@@ -76,12 +92,14 @@ def _frames(
 ) -> Iterator[av.AudioFrame]:
     """Every frame that can be decoded."""
     good = bad = 0
-    reason = ""
+    reason, seconds = "", 0.0
     decode = stream.codec_context.decode
     try:
         for packet in container.demux(stream):
             try:
-                yield from decode(packet)
+                for frame in decode(packet):
+                    seconds += frame.samples / frame.sample_rate
+                    yield frame
                 good += packet.size > 0
             except av.FFmpegError as error:
                 bad, reason = bad + 1, cause(error)
@@ -89,10 +107,24 @@ def _frames(
         bad, reason = bad + 1, cause(error)
     pipe.check()
     if bad > good:
-        raise AudioError(f"{name}: cannot be decoded: {reason}")
+        raise AudioError(f"{name}: cannot be decoded ({reason}): damaged, or {_UNKNOWN}")
     if bad:
         message = f"{name}: damaged or cut short; {bad} of {good + bad} packets were left out"
         warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+    elif seconds < (stated := _stated_seconds(container, stream)) - 0.3:  # codecs pad a little
+        warn_cut_short(name, seconds, stated)
+
+
+def _stated_seconds(container: InputContainer, stream: av.AudioStream) -> float:
+    """The length that the file itself states, or 0."""
+    kind = container.format.name
+    if kind in _GUESSED_LENGTH or (kind == "mp3" and not stream.start_time):  # no LAME header
+        return 0.0
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if container.duration and len(container.streams) == 1:
+        return (container.duration - (container.start_time or 0)) / av.time_base
+    return 0.0
 
 
 def _blocks(name: str, frames: Iterator[av.AudioFrame], channels: int) -> Blocks:

@@ -5,16 +5,15 @@ short clip takes to embed.
 """
 
 import struct
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import AudioError, InputError, VoiceDetectWarning
+from ..errors import AudioError, InputError
 from .reader import Reader
-from .track import BLOCK_FRAMES, Blocks, Track, check_layout, to_float
+from .track import BLOCK_FRAMES, Blocks, Track, check_layout, to_float, warn_cut_short
 
 # A header's length when the writer could not seek back to fill it in: FFmpeg, sox, arecord, ...
 _UNSTATED = {0, 0xFFFFFFFF, 0x7FFFFFFF, 0x80000000}
@@ -114,12 +113,7 @@ def _track(reader: Reader, encoding: Encoding, rate: int, channels: int, size: i
             values = encoding.decode(data, len(data) // frame * channels)
             yield rate, to_float(reader.name, values.reshape(-1, channels).T)
         if size is not None and done // frame < size // frame:
-            warnings.warn(
-                f"{reader.name}: cut short: it holds {done / frame / rate:.2f} s "
-                f"of the {size / frame / rate:.2f} s that its header states",
-                VoiceDetectWarning,
-                stacklevel=2,
-            )
+            warn_cut_short(reader.name, done / frame / rate, size / frame / rate)
 
     bounds = [bound for bound in (size, reader.size) if bound is not None]
     return Track(rate, channels, min(bounds) / frame / rate if bounds else None, blocks())

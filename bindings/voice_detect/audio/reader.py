@@ -37,8 +37,8 @@ class Reader:
         return head + self._take(count - len(head))
 
     def is_indexed(self) -> bool:
-        """Whether this is MP4 or CAF, whose index may stand at the end of the file."""
-        return self.peek(4, 4) in _MP4_BOXES or self.peek(4) == b"caff"
+        """Whether this is MP4, CAF or WavPack, whose index or tags may stand at the end."""
+        return self.peek(4, 4) in _MP4_BOXES or self.peek(4) in (b"caff", b"wvpk")
 
     def has_signature(self) -> bool:
         """Whether a common container's header shows that these are not bare samples."""

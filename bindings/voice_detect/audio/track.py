@@ -1,5 +1,6 @@
 """What every decoder gives: blocks of float32 samples at the source's own rate."""
 
+import warnings
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import AudioError
+from ..errors import AudioError, VoiceDetectWarning
 
 Samples: TypeAlias = NDArray[np.float32]
 Blocks: TypeAlias = Generator[tuple[int, Samples], None, None]  # (rate, [channels, n])
@@ -31,6 +32,11 @@ def check_layout(name: str, rate: float, channels: int) -> None:
         raise AudioError(f"{name}: a sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
     if not 1 <= channels <= MAX_CHANNELS:
         raise AudioError(f"{name}: {channels} channels; 1 to {MAX_CHANNELS} are supported")
+
+
+def warn_cut_short(name: str, found: float, stated: float) -> None:
+    message = f"{name}: cut short: it holds {found:.2f} s of the {stated:.2f} s that it states"
+    warnings.warn(message, VoiceDetectWarning, stacklevel=2)
 
 
 def to_float(name: str, values: NDArray[Any]) -> Samples:

@@ -1,0 +1,69 @@
+"""`voice-detect analyze`."""
+
+import click
+
+from ..analysis import Analysis, Analyzer, Estimate
+from . import options
+from .console import Failures, echo, echo_json, printable, progress_bar
+
+
+@click.command()
+@options.files_argument
+@click.option("--emotion", is_flag=True, help="Neutral, happy, angry or sad. The default.")
+@click.option("--age", is_flag=True, help="Age in years.")
+@click.option("--gender", is_flag=True, help="Female, male or child.")
+@options.json_option
+@click.option(
+    "-m",
+    "--model",
+    multiple=True,
+    metavar="MODEL",
+    help="emotion, age-gender or a GGUF path; may be given twice. The age-gender weights are "
+    "for non-commercial use, and are downloaded only when named here.",
+)
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def analyze(
+    files: tuple[str, ...],
+    emotion: bool,
+    age: bool,
+    gender: bool,
+    as_json: bool,
+    model: tuple[str, ...],
+    segmentation: str,
+    reading: options.Reading,
+    runtime: options.Runtime,
+) -> None:
+    """Estimate emotion, age and gender from the speech in each clip.
+
+    These are guesses from how a voice sounds, unfit for decisions about a person.
+    """
+    clips = reading.clips(files, folders=True)
+    analyzer = Analyzer(
+        model, emotion=emotion, age=age, gender=gender, segmentation=segmentation, **runtime
+    )
+    with Failures() as failures:
+        for clip in clips:
+            with failures.caught(), progress_bar(clip.name, unit="s") as progress:
+                result = analyzer.analyze(clip, progress=progress)
+                if as_json:
+                    echo_json(result.to_dict())
+                else:
+                    echo(_line(result))
+
+
+def _line(result: Analysis) -> str:
+    parts = [result.file]
+    if result.emotion:
+        parts.append(f"emotion: {_ranked(result.emotion)}")
+    if result.age is not None:
+        parts.append(f"age: {result.age:.0f}")
+    if result.gender:
+        parts.append(f"gender: {_ranked(result.gender)}")
+    return "\t".join(map(printable, parts))
+
+
+def _ranked(estimate: Estimate) -> str:
+    ranked = sorted(estimate.probabilities.items(), key=lambda item: -item[1])
+    return ", ".join(f"{label} {probability:.2f}" for label, probability in ranked)
