@@ -1,8 +1,11 @@
 """Which model a vector came from. Vectors of different models are never compared."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from voice_detect.errors import ModelError
+from voice_detect.networks.embeddings import Embeddings
+from voice_detect.networks.model import Model
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,15 @@ class Origin:
 
     name: str
     identity: str
+
+    @staticmethod
+    def of(model: Model) -> "Origin":
+        name = model.entry.name if model.entry else Path(model.name).stem + ".gguf"
+        return Origin(name, model.network.identity)
+
+    @staticmethod
+    def recorded_in(vectors: Embeddings) -> "Origin | None":
+        return Origin(vectors.model, vectors.identity) if vectors.identity else None
 
     def require(self, other: "Origin", owner: str) -> None:
         """Refuse vectors from `other`; `owner` is the file or object that was made with `self`."""

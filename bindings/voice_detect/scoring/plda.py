@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -10,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voice_detect.errors import InputError, ModelError
-from voice_detect.files import atomic_write
+from voice_detect.files import StrPath, atomic_write
 from voice_detect.scoring.archive import fingerprint, read_arrays
 from voice_detect.scoring.origin import Origin
 from voice_detect.scoring.vectors import Floats, as_floats, as_rows, normalize, require_dimensions
 
 FORMAT_VERSION = 1
 PYANNOTE_FILES = ("xvec_transform.npz", "plda.npz")
-PYANNOTE_MODELS = ("resnet34",)  # catalog names
+PYANNOTE_MODELS = ("resnet34", "community-1-embedding")  # catalog names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +50,9 @@ class Plda:
         """Fit on labelled vectors, raw or normalised, of the model `origin`."""
         units = normalize(as_rows(vectors))
         if len(speakers) != len(units):
-            raise InputError(f"{len(units)} vectors need as many speaker labels, not {len(speakers)}")
+            raise InputError(
+                f"{len(units)} vectors need as many speaker labels, not {len(speakers)}"
+            )
         numbers: dict[Hashable, int] = {}
         labels = np.array([numbers.setdefault(speaker, len(numbers)) for speaker in speakers])
         counts = np.bincount(labels)
@@ -75,7 +76,7 @@ class Plda:
         return cls(np.zeros_like(mean), ((matrix, -mean @ matrix),), psi[psi > 0], origin)
 
     @classmethod
-    def from_pyannote(cls, transform: str | PathLike[str], plda: str | PathLike[str]) -> Self:
+    def from_pyannote(cls, transform: StrPath, plda: StrPath) -> Self:
         """Read pyannote's `xvec_transform.npz` and `plda.npz`, made for raw ResNet34-LM vectors."""
         mean1, lda, mean2 = _arrays(transform, "mean1", "lda", "mean2")
         mu, tr, psi = _arrays(plda, "mu", "tr", "psi")
@@ -86,7 +87,7 @@ class Plda:
         return cls(mean1, (first, second), psi, pyannote=True, label=str(plda))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: StrPath) -> Self:
         """Read a file that `save` wrote, or pyannote's pair: their folder, or either of the two."""
         path = Path(path)
         arrays = {} if path.is_dir() else read_arrays(path)
@@ -105,7 +106,7 @@ class Plda:
         origin = Origin(name, identity) if identity else None
         return cls(np.zeros(matrix.shape[:1]), ((matrix, offset),), psi, origin, label=str(path))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: StrPath) -> None:
         """Write a fitted PLDA, with the identity of its model, as an .npz file."""
         if self.pyannote:
             raise InputError("pyannote's PLDA is kept in pyannote's own files")
@@ -130,7 +131,9 @@ class Plda:
         """Refuse a model whose vectors this PLDA was not made for."""
         if self.pyannote and not (origin and origin.name in PYANNOTE_MODELS):
             used = origin.name if origin else "an unknown model"
-            raise ModelError(f"{self.label}: pyannote's PLDA fits only resnet34's vectors, not {used}")
+            raise ModelError(
+                f"{self.label}: pyannote's PLDA fits only resnet34's vectors, not {used}"
+            )
         if self.origin and origin:
             self.origin.require(origin, self.label)
 
@@ -165,7 +168,7 @@ def _covariance(centred: Floats, freedom: int) -> Floats:
     return covariance
 
 
-def _arrays(path: str | PathLike[str], *names: str) -> list[Floats]:
+def _arrays(path: StrPath, *names: str) -> list[Floats]:
     arrays = read_arrays(path)
     if missing := [name for name in names if name not in arrays]:
         raise InputError(f"{path}: not a PLDA file: it has no {', '.join(missing)}")

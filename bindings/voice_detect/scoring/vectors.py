@@ -48,7 +48,9 @@ def as_vector(vector: ArrayLike) -> Floats:
 
 def require_dimensions(rows: Floats, dimensions: int, owner: str) -> None:
     if rows.shape[-1] != dimensions:
-        raise InputError(f"{owner} has {dimensions} dimensions, but the vector has {rows.shape[-1]}")
+        raise InputError(
+            f"{owner} has {dimensions} dimensions, but the vector has {rows.shape[-1]}"
+        )
 
 
 def normalize(vectors: ArrayLike) -> Floats:

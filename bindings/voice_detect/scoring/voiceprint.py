@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
+from voice_detect.errors import InputError
+
 
 @dataclass(frozen=True, eq=False)
 class Voiceprint:
@@ -12,4 +14,14 @@ class Voiceprint:
 
     vector: ArrayLike = field(repr=False)  # biometric data stays out of logs
     seconds: float = math.inf
-    telephone: bool = False
+    telephone: bool = False  # nothing above 4 kHz
+    several_speakers: bool = False
+    source: str = "<vector>"  # for messages
+
+    def __post_init__(self) -> None:
+        if not self.seconds >= 0:
+            raise InputError(f"{self.source}: {self.seconds} is not a number of seconds")
+
+    @staticmethod
+    def of(vector: "Voiceprint | ArrayLike") -> "Voiceprint":
+        return vector if isinstance(vector, Voiceprint) else Voiceprint(vector)

@@ -1,0 +1,97 @@
+"""Which scores and which threshold hold, from the model and the user's options."""
+
+import math
+from typing import TypedDict
+
+from voice_detect.errors import InputError, NoSpeechError
+from voice_detect.files import StrPath
+from voice_detect.scoring.calibration import Calibration
+from voice_detect.scoring.cohort import Cohort
+from voice_detect.scoring.origin import Origin
+from voice_detect.scoring.plda import Plda
+from voice_detect.scoring.scorer import Scorer
+from voice_detect.scoring.thresholds import default_threshold, min_seconds
+from voice_detect.scoring.voiceprint import Voiceprint
+from voice_detect.store.catalog import Entry
+
+
+class MethodOptions(TypedDict, total=False):
+    """How to score, if not by plain cosine. Each is an object, or the path of its file."""
+
+    cohort: Cohort | StrPath | None
+    plda: Plda | StrPath | None
+
+
+class ScoringOptions(MethodOptions, total=False):
+    """`threshold` overrules that of `calibration`, which overrules the catalog's."""
+
+    calibration: Calibration | StrPath | None
+    threshold: float | None
+
+
+class Judge:
+    """Scores the vectors of the model `origin`, whose catalog entry is `entry`."""
+
+    def __init__(
+        self,
+        origin: Origin | None,
+        entry: Entry | None = None,
+        *,
+        cohort: Cohort | StrPath | None = None,
+        plda: Plda | StrPath | None = None,
+        calibration: Calibration | StrPath | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        self.scorer = Scorer(
+            cohort=cohort if isinstance(cohort, Cohort | None) else Cohort.load(cohort),
+            plda=plda if isinstance(plda, Plda | None) else Plda.load(plda),
+        )
+        self.scorer.require(origin)
+        if not isinstance(calibration, Calibration | None):
+            calibration = Calibration.load(calibration)
+        if calibration:
+            calibration.require(origin, self.scorer)
+        self.calibration = calibration
+        self._origin, self._entry = origin, entry
+        self._threshold: float | None = None
+        self._threshold = self.checked(threshold)
+
+    def checked(self, threshold: float | None) -> float | None:
+        """A threshold given for one call, or else the one given for all."""
+        if threshold is None:
+            return self._threshold
+        if not math.isfinite(threshold):
+            raise InputError(f"a threshold must be a finite number, not {threshold}")
+        return float(threshold)
+
+    def threshold(
+        self, a: Voiceprint, b: Voiceprint, *, voices: int = 1, given: float | None = None
+    ) -> float | None:
+        """For `a` against `b`, which is the closest of `voices` voices; None if none is known."""
+        if (given := self.checked(given)) is not None:
+            return given
+        if self.calibration:
+            return self.calibration.impostors.raised(self.calibration.threshold, voices)
+        if self._entry and self.scorer.is_cosine:
+            return default_threshold(self._entry, a, b, voices)
+        return None
+
+    def why_no_threshold(self, voices: int = 1) -> str:
+        model = self._origin.name if self._origin else "this model"
+        scores = "" if self.scorer.is_cosine else " with --cohort or --plda"
+        among = f" among {voices} voices" if voices > 1 else ""
+        return (
+            f"no verdict: no threshold is known for {model}{scores}{among}; set one with "
+            "--threshold, or fit one with `voice-detect calibrate` and give it as --calibration"
+        )
+
+    def probability(self, score: float) -> float | None:
+        return self.calibration.logistic.probability(score) if self.calibration else None
+
+    def require_speech(self, name: str, seconds: float) -> None:
+        """Refuses less speech than the least that the model was measured to be of use on."""
+        if not seconds >= (least := min_seconds(self._entry)):
+            raise NoSpeechError(
+                f"{name}: {math.floor(seconds * 100) / 100} s of speech is too little to judge "
+                f"a voice by; the minimum is {least:g} s"
+            )

@@ -1,0 +1,1 @@
+"""Known voices: names with a vector each, in memory or in a file that the user names."""

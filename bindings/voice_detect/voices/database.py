@@ -1,0 +1,203 @@
+"""Where voices are kept: an SQLite database, private to its owner, or one in memory."""
+
+import os
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voice_detect.errors import VoicesError
+from voice_detect.scoring.origin import Origin
+from voice_detect.voices.voice import Voice
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"VDvo")
+_WAIT_SECONDS = 60  # for another process's write
+_BLOCK = 512  # voices read at once; their vectors stay in the CPU's cache
+_SCHEMA = (
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+    # One row. `revision` is drawn anew by each write, so readers see when their index is stale.
+    """CREATE TABLE model (
+        name TEXT NOT NULL, identity TEXT NOT NULL, dimensions INTEGER NOT NULL,
+        revision INTEGER NOT NULL)""",
+    """CREATE TABLE voices (
+        name TEXT NOT NULL PRIMARY KEY, clips INTEGER NOT NULL, telephone_clips INTEGER NOT NULL,
+        seconds REAL NOT NULL, weight REAL NOT NULL, vector BLOB NOT NULL)""",
+)
+
+
+class Transaction:
+    """A consistent view of the voices. A database that was never written has no `origin`."""
+
+    def __init__(self, connection: sqlite3.Connection, label: str) -> None:
+        self._run, self._run_many, self._label = connection.execute, connection.executemany, label
+        self.origin: Origin | None = None
+        self.dimensions = self.first_revision = self.revision = 0
+        if not self._run("SELECT 1 FROM sqlite_master").fetchone():
+            return
+        if self._run("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+            raise VoicesError(f"{label}: not a voices file")
+        if (version := self._run("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
+            raise VoicesError(f"{label}: format version {version}; only {FORMAT_VERSION} is known")
+        match self._run("SELECT * FROM model").fetchone():
+            case (str(name), str(identity), int(dimensions), int(revision)):
+                self.origin = Origin(name, identity)
+                self.dimensions, self.first_revision, self.revision = dimensions, revision, revision
+            case _:
+                raise self._damaged()
+
+    def create(self, origin: Origin, dimensions: int) -> None:
+        for statement in _SCHEMA:
+            self._run(statement)
+        row = (origin.name, origin.identity, dimensions)
+        self._run("INSERT INTO model VALUES (?, ?, ?, 0)", row)
+        self.origin, self.dimensions = origin, dimensions
+
+    def count(self) -> int:
+        return sum(count for (count,) in self._select("count(*) FROM voices"))
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self._select("name FROM voices ORDER BY name")]
+
+    def voices(self) -> Iterator[Voice]:
+        return map(self._voice, self._select("* FROM voices ORDER BY name"))
+
+    def get(self, name: str) -> Voice | None:
+        return next(map(self._voice, self._select("* FROM voices WHERE name = ?", name)), None)
+
+    def blocks(self) -> Iterator[tuple[tuple[str, ...], NDArray[np.float32]]]:
+        """All names with their vectors, some hundreds at a time."""
+        cursor = self._select("name, vector FROM voices")
+        while rows := cursor.fetchmany(_BLOCK):
+            names, blobs = zip(*rows, strict=True)
+            yield names, self._vectors(blobs)
+
+    def put(self, voices: Iterable[Voice]) -> None:
+        rows = (
+            (v.name, v.clips, v.telephone_clips, v.seconds, v.weight, v.vector.astype("<f4").data)
+            for v in voices
+        )
+        self._run_many("INSERT OR REPLACE INTO voices VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._revise()
+
+    def delete(self, names: Iterable[str]) -> None:
+        self._run_many("DELETE FROM voices WHERE name = ?", zip(names))
+        self._revise()
+
+    def _select(self, query: str, *values: str) -> sqlite3.Cursor:
+        return (
+            self._run(f"SELECT {query}", values) if self.origin else self._run("SELECT 1 LIMIT 0")
+        )
+
+    def _revise(self) -> None:
+        self.revision = secrets.randbits(63)
+        self._run("UPDATE model SET revision = ?", (self.revision,))
+
+    def _voice(self, row: tuple[Any, ...]) -> Voice:
+        match row:
+            case (str(name), int(clips), int(telephone), float(seconds), float(weight), blob):
+                return Voice(name, clips, telephone, seconds, weight, self._vectors([blob])[0])
+        raise self._damaged()
+
+    def _vectors(self, blobs: Iterable[bytes]) -> NDArray[np.float32]:
+        size = 4 * self.dimensions
+        if not all(type(blob) is bytes and len(blob) == size > 0 for blob in blobs):
+            raise self._damaged()
+        vectors = np.frombuffer(b"".join(blobs), "<f4").reshape(-1, self.dimensions)
+        if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+            raise self._damaged()
+        return vectors
+
+    def _damaged(self) -> VoicesError:
+        return VoicesError(f"{self._label}: the voices file is damaged")
+
+
+class Database:
+    """A file is opened for each transaction, so it is safe to fork, and to copy when idle."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = None if path is None else Path(path).resolve()
+        self.label = "the registry" if path is None else str(path)
+        self.lock = threading.RLock()
+        self._memory = _connect(":memory:") if path is None else None
+
+    def __getstate__(self) -> tuple[Path | None, str, bytes | None]:
+        with self.transaction() as view:
+            content = self._memory.serialize() if self._memory and view.origin else None
+        return self.path, self.label, content
+
+    def __setstate__(self, state: tuple[Path | None, str, bytes | None]) -> None:
+        path, label, content = state
+        Database.__init__(self, path)
+        self.label = label
+        if self._memory and content:
+            self._memory.deserialize(content)
+
+    def __del__(self) -> None:
+        if memory := getattr(self, "_memory", None):
+            memory.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[Transaction]:
+        """All of the block's changes are stored, or none. Writers wait for each other."""
+        with self._connection(create=write) as connection, connection:
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            view = Transaction(connection, self.label)
+            if write and self.path and not view.origin:
+                self.path.chmod(0o600)  # an empty file that someone else made for us
+            yield view
+
+    def scrub(self) -> None:
+        """Rebuild the file: zeroing a deleted row misses copies left when SQLite moved it."""
+        if self.path:
+            with self._connection(create=False) as connection:
+                connection.execute("VACUUM")
+
+    @contextmanager
+    def _connection(self, *, create: bool) -> Iterator[sqlite3.Connection]:
+        try:
+            with self.lock:
+                if self._memory:
+                    yield self._memory
+                else:
+                    with closing(_connect(self._address(create))) as connection:
+                        yield connection
+        except OSError as error:
+            raise VoicesError(f"{self.label}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise VoicesError(f"{self.label}: the voices file is damaged") from None
+        except sqlite3.Error as error:
+            foreign = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB
+            raise VoicesError(
+                f"{self.label}: {'not a voices file' if foreign else error}"
+            ) from None
+
+    def _address(self, create: bool) -> str:
+        assert self.path
+        if create:
+            # SQLite would make it readable by all. Its journal takes the same mode as the file.
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        if not self.path.exists():
+            return ":memory:"
+        if not self.path.is_file():
+            raise VoicesError(f"{self.label}: not a voices file")
+        return f"{self.path.as_uri()}?mode=rw"
+
+
+def _connect(address: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        address, uri=True, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    # Deleted rows are zeroed, and no temporary copy goes to another file.
+    connection.executescript(
+        "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF"
+    )
+    return connection

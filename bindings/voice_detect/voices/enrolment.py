@@ -1,0 +1,64 @@
+"""Finding each person's clips, and checking that they are of one person."""
+
+import numbers
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Unpack, cast
+
+from voice_detect.audio import Audio, Clip, expand
+from voice_detect.audio.listing import audio_files
+from voice_detect.errors import InputError, VoiceDetectWarning
+from voice_detect.files import StrPath
+from voice_detect.listener import Reading
+from voice_detect.scoring.judge import Judge
+from voice_detect.scoring.vectors import as_vector
+from voice_detect.scoring.voiceprint import Voiceprint
+
+
+def as_clips(audio: Audio | Iterable[Audio], **reading: Unpack[Reading]) -> list[Clip]:
+    """One input or several, with folders and list files opened up."""
+    single = isinstance(audio, str | bytes | bytearray | memoryview) or any(
+        hasattr(audio, attribute) for attribute in ("read", "__array__")
+    )
+    inputs = [audio] if single or not isinstance(audio, Iterable) else list(audio)
+    if inputs and isinstance(inputs[0], numbers.Real):
+        inputs = [inputs]  # a list of samples
+    return [Clip(cast(Audio, item), **reading) for item in expand(inputs)]
+
+
+def files_by_speaker(folder: StrPath) -> dict[str, list[str]]:
+    """The files of a folder of `name/clip`; a name's clips may lie at any depth below it."""
+    found: dict[str, list[str]] = {}
+    for file in audio_files(folder):
+        name, *below = Path(file).relative_to(folder).parts
+        if not below:
+            raise InputError(
+                f"{file}: whose is it? Put each clip in a folder named for its speaker"
+            )
+        found.setdefault(name, []).append(file)
+    return found
+
+
+def warn_of_doubts(
+    judge: Judge, name: str, prints: Sequence[Voiceprint], earlier: Voiceprint | None
+) -> None:
+    """Warns of each clip that holds several people, or matches less than half of the others."""
+    everyone = [*prints, earlier] if earlier else prints
+    rows = judge.scorer.prepare([as_vector(each.vector) for each in everyone])
+    for number, clip in enumerate(prints):
+        source = f"clip {number + 1}" if clip.source.startswith("<") else clip.source
+        if clip.several_speakers:
+            _warn(f"{source}: seems to hold more than one speaker; enrol {name} from clips of one")
+        other = everyone[number - 1]
+        threshold = judge.threshold(clip, other)
+        if threshold is None or len(everyone) == 1:
+            continue
+        scores = judge.scorer.pairs(rows, rows[number : number + 1]).tolist()
+        del scores[number]
+        if 2 * sum(score >= threshold for score in scores) < len(scores):
+            _warn(f"{source}: disagrees with the other clips of {name}; is it the same person?")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, VoiceDetectWarning, stacklevel=5)
