@@ -50,6 +50,7 @@ class Diarization:
     duration: float
     model: str = ""  # the encoder's name
     identity: str = ""  # the encoder's identity: only vectors that share it are comparable
+    telephone: bool = False  # nothing above 4 kHz, which shifts the scores between vectors
     _relabel: Callable[[SpeakerCount], Diarization] | None = field(
         default=None, repr=False, compare=False
     )

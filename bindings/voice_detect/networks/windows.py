@@ -1,0 +1,165 @@
+"""Sliding the segmentation network over a stream, in bounded memory."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..audio import SAMPLE_RATE, Recording, Samples, pieces
+from ..errors import CancelledError
+from ..native import Network
+from .frames import FRAME_STEP, WINDOW, Floats, Ints, runs
+
+T = TypeVar("T")
+Progress = Callable[[float, float | None], object]  # seconds done, and the estimated total
+
+HOP = 297 * FRAME_STEP  # 5 s; whole frames, so that the frames of all windows line up
+_SHORTEST = SAMPLE_RATE // 5  # less audio than this holds no speech
+_BLOCK = 20 * SAMPLE_RATE
+_PROBE, _PROBE_STEP = 1024, 6400  # samples: a 64 ms spectrum every 0.4 s
+_PROBE_BINS = slice(10, 256)  # 150 to 4000 Hz
+_STEADY = 0.98  # cosine between successive spectra
+
+
+class Tape:
+    """The recent samples of a stream, addressed from the stream's start."""
+
+    def __init__(self) -> None:
+        self.end = 0
+        self._start = 0
+        self._blocks = [np.empty(0, np.float32)]
+
+    def append(self, block: Samples) -> None:
+        self._blocks.append(block)
+        self.end += len(block)
+
+    def read(self, start: int, end: int) -> Samples:
+        if len(self._blocks) > 1:
+            self._blocks = [np.concatenate(self._blocks)]
+        return self._blocks[0][start - self._start : end - self._start]
+
+    def forget_before(self, start: int) -> None:
+        if start > self._start:
+            self._blocks, self._start = [self.read(start, self.end)], start
+
+
+@dataclass(frozen=True)
+class Batch:
+    starts: Ints  # [windows], in samples
+    samples: list[Samples]
+    probabilities: Floats  # [windows, 589, 7]
+
+
+class Windows:
+    """Runs the network on a window every `hop` samples, a full batch at a time."""
+
+    def __init__(self, network: Network, cancel: threading.Event | None, hop: int = HOP) -> None:
+        self.tape = Tape()
+        self.next_start = 0
+        self._network, self._cancel, self._hop = network, cancel, hop
+        self._size = network.batch(WINDOW)
+
+    def push(self, block: Samples) -> Iterator[Batch]:
+        self.tape.append(block)
+        while len(starts := self._ready()) >= self._size:
+            yield self._run(starts[: self._size])
+
+    def finish(self) -> Iterator[Batch]:
+        starts = self._ready()
+        covered = (starts[-1] if starts else self.next_start - self._hop) + WINDOW
+        if self.tape.end < WINDOW or covered < self.tape.end:
+            starts += self._last()
+        if starts:
+            yield self._run(starts)
+
+    @property
+    def needed_from(self) -> int:
+        """No later window starts before this sample."""
+        return max(0, self.next_start - self._hop)
+
+    def _ready(self) -> list[int]:
+        return list(range(self.next_start, self.tape.end - WINDOW + 1, self._hop))
+
+    def _last(self) -> list[int]:
+        """A window that ends with the audio: the network errs more on padded ones."""
+        start = max(0, -((WINDOW - self.tape.end) // FRAME_STEP) * FRAME_STEP)
+        return [start] if self.tape.end >= _SHORTEST else []
+
+    def _filled(self, samples: Samples) -> Samples:
+        """Repeats a short clip, which the network reads better than one padded with zeros."""
+        return np.resize(samples, WINDOW)
+
+    def _correct(self, batch: Batch) -> None:
+        """The network takes chords and hum for speech; this drops what holds one spectrum."""
+        probes = np.stack([w.reshape(-1, _PROBE_STEP)[:, :_PROBE] for w in batch.samples])
+        probes *= np.hanning(_PROBE).astype(np.float32)
+        spectra = np.abs(np.fft.rfft(probes)[..., _PROBE_BINS])
+        norms = np.sqrt(np.vecdot(spectra, spectra))
+        products = np.vecdot(spectra[:, 1:], spectra[:, :-1])
+        steady: NDArray[np.bool_] = products > _STEADY * norms[:, 1:] * norms[:, :-1]
+        for window in np.flatnonzero(steady.any(axis=1)):
+            probabilities = batch.probabilities[window]
+            for start, end in runs(probabilities[:, 0] < 0.5):
+                first, last = np.minimum(np.array([start, end]) * FRAME_STEP // _PROBE_STEP, 23)
+                if steady[window, first : last + 1].mean() >= 0.5:
+                    probabilities[start:end] = np.eye(7)[0]
+
+    def _run(self, starts: list[int]) -> Batch:
+        windows = [self.tape.read(start, start + WINDOW) for start in starts]
+        if len(windows[-1]) < WINDOW:
+            windows[-1] = self._filled(windows[-1])
+        results = self._network.run(windows, cancel=self._cancel)
+        self.next_start = starts[-1] + self._hop
+        batch = Batch(np.array(starts), windows, np.stack([r["probabilities"] for r in results]))
+        self._correct(batch)
+        return batch
+
+
+class Listener(Protocol):
+    def push(self, block: Samples) -> None: ...
+
+
+def play(
+    recording: Recording,
+    listeners: Sequence[Listener],
+    *,
+    threads: int,
+    progress: Progress | None,
+    cancel: threading.Event | None,
+) -> float:
+    """Feeds one listener the mono mix, or several a channel each. Returns the seconds read."""
+    if len(listeners) == 1:
+        blocks = pieces((block[None] for block in recording.blocks()), _BLOCK)
+    else:
+        blocks = pieces(recording.channel_blocks(), _BLOCK)
+    done = 0
+    with closing(_read_ahead(blocks) if threads > 1 else (block for block in blocks)) as stream:
+        for block in stream:
+            if cancel and cancel.is_set():
+                raise CancelledError(f"{recording.name}: cancelled")
+            if progress:
+                seconds = done / SAMPLE_RATE
+                progress(seconds, recording.duration and max(recording.duration, seconds))
+            for listener, samples in zip(listeners, block, strict=True):
+                listener.push(samples)
+            done += block.shape[1]
+    return done / SAMPLE_RATE
+
+
+def _read_ahead(items: Iterator[T], depth: int = 12) -> Generator[T, None, None]:
+    """Decodes on another thread, while the networks run."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        ahead = deque(pool.submit(next, items, None) for _ in range(depth))
+        while (item := ahead.popleft().result()) is not None:
+            ahead.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
