@@ -2,11 +2,13 @@
 
 import contextlib
 import csv
+import json
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 from .errors import InputError, OutputError
 
@@ -44,6 +46,16 @@ def read_text(path: StrPath) -> str:
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def parse_json(text: str) -> Any:
+    """The caller adds the file's name to the error."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError("its JSON is nested too deeply, or holds too long a number") from None
+
+
 def read_lines(path: StrPath) -> list[tuple[int, str]]:
     """The numbered lines of a text file, less empty rows and comments (`#`, `;;`)."""
     return [
@@ -60,10 +72,11 @@ def read_rows(path: StrPath, *, columns: int) -> list[Row]:
     many fields. Title and header rows are returned too: only the caller can tell them from data.
     """
     lines = read_lines(path)
+    sample = [re.sub(r"(?<!\S)\d+,\d+(?!\S)", "0", line) for _, line in lines[:200]]  # 0,5 is one
     try:
         separator = max(
             _SEPARATORS,
-            key=lambda s: sum(len(_split(line, s)) >= columns for _, line in lines[:200]),
+            key=lambda s: sum(len(_split(line, s)) >= columns for line in sample),
         )
         return [Row(number, _split(line, separator)) for number, line in lines]
     except csv.Error as error:

@@ -9,9 +9,12 @@ from typing import NoReturn, TypeVar
 from ..errors import InputError, VoiceDetectWarning
 from ..files import StrPath, cause, read_lines
 
-AUDIO_SUFFIXES = frozenset(
-    [".3gp", ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".avi", ".caf", ".dss", ".flac", ".flv", ".m4a", ".m4b", ".m4v", ".mka", ".mkv", ".mov", ".mp2", ".mp3", ".mp4", ".mpeg", ".mpg", ".mts", ".oga", ".ogg", ".ogv", ".opus", ".rf64", ".sph", ".spx", ".w64", ".wav", ".wave", ".webm", ".wma", ".wmv", ".wv", ".al", ".alaw", ".mulaw", ".pcm", ".raw", ".ul", ".ulaw"]
-)
+_SUFFIXES = """
+    .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .dss .flac .flv .m4a .m4b .m4v .mka .mkv
+    .mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .rf64 .sph .spx .w64 .wav .wave .webm
+    .wma .wmv .wv .al .alaw .mulaw .pcm .raw .ul .ulaw
+"""
+AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
 LIST_SUFFIXES = frozenset({".txt", ".lst", ".list", ".csv", ".tsv"})
 
 T = TypeVar("T")

@@ -67,11 +67,14 @@ class Downmix:
     def __call__(self, block: Samples) -> Samples:
         if len(block) == 1:
             return block.reshape(-1)
-        self._products = self._products + block @ block.T
+        # einsum, because a matrix product would wake BLAS's threads beside the network's.
+        self._products = self._products + np.einsum("in,jn->ij", block, block)
         energy = self._products.diagonal()
         loudest = energy.argmax()
         opposed = self._products[loudest] < -0.5 * np.sqrt(energy * energy[loudest])
-        return (np.where(opposed, -1, 1) / len(block)).astype(np.float32) @ block
+        weights = (np.where(opposed, -1, 1) / len(block)).astype(np.float32)
+        mono: Samples = np.einsum("i,in->n", weights, block)
+        return mono
 
 
 def _resampled(blocks: Iterable[tuple[int, Samples]]) -> Iterator[Samples]:

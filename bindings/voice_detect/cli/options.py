@@ -24,7 +24,9 @@ class Runtime(TypedDict):
 class Reading:
     """How to read the audio: the values of --channel, --sample-rate and --encoding."""
 
-    def __init__(self, channels: Sequence[int], sample_rate: int | None, encoding: str | None):
+    def __init__(
+        self, channels: Sequence[int], sample_rate: int | None, encoding: str | None
+    ) -> None:
         if (sample_rate is None) != (encoding is None):
             raise click.UsageError("audio with no header needs both --encoding and --sample-rate")
         self._channels = channels
