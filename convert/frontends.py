@@ -1,9 +1,10 @@
-"""The front ends' options as GGUF metadata. Aliases are the names in each toolkit's configuration."""
+"""The front ends' options as GGUF metadata. Aliases are their names in each toolkit."""
 
 from .errors import ConvertError
 from .settings import Metadata, Settings
 
 SAMPLE_RATE = 16000
+MEL_ALIASES = ("n_mels", "num_mel_bins", "feat_dim")
 _WINDOWS = ("povey", "hamming", "hamming_periodic")
 
 
@@ -14,16 +15,16 @@ def waveform(settings: Settings, *, normalize: bool) -> Metadata:
 def filterbank(
     settings: Settings, kind: str, n_mels: int, *, window: str = "povey", scale: float = 1.0
 ) -> Metadata:
-    """Kaldi's or SpeechBrain's filterbank. The arguments are what the architecture is usually fed."""
+    """Kaldi's or SpeechBrain's filterbank. The arguments are the architecture's usual ones."""
     kind = settings.get("frontend", kind, "frontend.kind", choices=["kaldi", "speechbrain"])
     is_kaldi = kind == "kaldi"
-    settings.require("n_mels", n_mels, "n_mels", "num_mel_bins", "feat_dim")
+    settings.require("n_mels", n_mels, *MEL_ALIASES)
     settings.require("mean_norm", True, "mean_nor", "cmvn", "mean_var_norm.mean_norm")
     settings.require("variance_norm", False, "norm_var", "mean_var_norm.std_norm")
     length = _samples(settings, "frame_ms", 25.0, "frame_length", "compute_features.win_length")
     shift = _samples(settings, "hop_ms", 10.0, "frame_shift", "compute_features.hop_length")
     if is_kaldi:
-        settings.require("features", "fbank", "dataset_args.frontend")
+        _require_kaldi_defaults(settings)
         n_fft = 1 << (length - 1).bit_length()
     else:
         _require_speechbrain_defaults(settings)
@@ -53,12 +54,6 @@ def filterbank(
     return _common(settings, kind) | {f"frontend.{key}": value for key, value in options.items()}
 
 
-def mels_for_rows(settings: Settings, rows: int) -> int:
-    """The mel count of a network that halves that axis three times, rounding up, to `rows`."""
-    aliases = ("n_mels", "num_mel_bins", "feat_dim")
-    return settings.get("n_mels", 8 * rows, *aliases, choices=range(8 * rows - 7, 8 * rows + 1))
-
-
 def _common(settings: Settings, kind: str) -> Metadata:
     settings.require("sample_rate", SAMPLE_RATE, "sample_rate", "sampling_rate", "resample_rate")
     return {"frontend.kind": kind, "frontend.sample_rate": SAMPLE_RATE}
@@ -72,7 +67,19 @@ def _samples(settings: Settings, key: str, default: float, *aliases: str) -> int
     return int(samples)
 
 
+def _require_kaldi_defaults(settings: Settings) -> None:
+    settings.require("features", "fbank", "dataset_args.frontend")
+    settings.require("use_energy", False)
+    settings.require("snip_edges", True)
+    settings.require("round_to_power_of_two", True)
+    settings.require("fbank_centering_span", 0.0)
+
+
 def _require_speechbrain_defaults(settings: Settings) -> None:
+    if settings.find("mean_var_norm.class") and not (
+        settings.find("mean_var_norm.norm_type") and settings.find("mean_var_norm.std_norm")
+    ):  # left out, they default to global statistics and to dividing by the deviation
+        raise ConvertError("mean_var_norm must have norm_type: sentence and std_norm: False")
     settings.require("features", "Fbank", "compute_features.class")
     settings.require("norm_type", "sentence", "mean_var_norm.norm_type")
     settings.require("filter_shape", "triangular", "compute_features.filter_shape")

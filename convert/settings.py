@@ -1,4 +1,4 @@
-"""What the tensors do not show. It comes from the user, else from configuration, else is assumed."""
+"""What the tensors do not show: given by the user, else configured, else assumed."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -31,7 +31,8 @@ class Settings:
         self.assumed: Metadata = {}
         self.configured: Metadata = {}
         self._given = given
-        self._known: list[str] = []
+        self._known: set[str] = set()
+        self._offered: list[str] = []
         self._entries: list[tuple[str, Any]] = []
         for source, document in documents.items():
             for entry in _flatten(f"{source}: ", document, document, _MAX_DEPTH):
@@ -43,7 +44,35 @@ class Settings:
 
         An alias is the end of a dotted path: `fbank_args.frame_shift` or just `frame_shift`.
         """
-        self._known.append(key)
+        self._offered.append(key)
+        value, stated = self._choose(key, default, aliases, choices)
+        if key not in self._given:
+            (self.configured if stated else self.assumed)[key] = value
+        return value
+
+    def require(self, key: str, value: T, *aliases: str) -> None:
+        """Refuses any other value, since only this one can be honoured."""
+        self._choose(key, value, aliases, [value])
+
+    def find(self, *aliases: str) -> dict[str, Any]:
+        """The configured values under these names as they were written, by their origin."""
+        endings = tuple(before + alias for alias in aliases for before in ". ")
+        return {path: value for path, value in self._entries if path.endswith(endings)}
+
+    def derive(self, alias: str, value: Value) -> None:
+        """Adds a value that was worked out from the configuration, for `get` to find."""
+        self._entries.append((f"configuration: {alias}", value))
+
+    def refuse_unknown(self) -> None:
+        if unknown := [key for key in self._given if key not in self._known]:
+            raise ConvertError(
+                f"it has no setting {unknown[0]!r}; its settings are {', '.join(self._offered)}"
+            )
+
+    def _choose(
+        self, key: str, default: T, aliases: tuple[str, ...], choices: Collection[T]
+    ) -> tuple[T, bool]:
+        self._known.add(key)
         if key in self._given:
             found = {f"--set {key}": self._given[key]}
         else:
@@ -58,24 +87,7 @@ class Settings:
             raise ConvertError(
                 f"{origin} is {show(value)[:100]}, but only {supported} is supported"
             )
-        if key not in self._given:
-            (self.configured if values else self.assumed)[key] = value
-        return value
-
-    def require(self, key: str, value: T, *aliases: str) -> None:
-        """A setting of which only one value can be honoured."""
-        self.get(key, value, *aliases, choices=[value])
-
-    def find(self, *aliases: str) -> dict[str, Any]:
-        """The configured values under these names as they were written, by their origin."""
-        endings = tuple(before + alias for alias in aliases for before in ". ")
-        return {path: value for path, value in self._entries if path.endswith(endings)}
-
-    def refuse_unknown(self) -> None:
-        if unknown := [key for key in self._given if key not in self._known]:
-            raise ConvertError(
-                f"it has no setting {unknown[0]!r}; its settings are {', '.join(self._known)}"
-            )
+        return value, bool(found)
 
 
 def show(value: Value) -> str:

@@ -29,7 +29,8 @@ def read_values(name: str, tensor: Tensor) -> Values:
 class Weights:
     """A checkpoint's tensors on their way to a GGUF. Shapes are in PyTorch order."""
 
-    def __init__(self, tensors: dict[str, Tensor]) -> None:
+    def __init__(self, tensors: dict[str, Tensor], prefix: str = "") -> None:
+        self.prefix = prefix  # what stood before the network's own names in the checkpoint
         self.unclaimed = dict(tensors)
         self.kept: dict[str, Tensor] = {}
 

@@ -7,7 +7,7 @@ from ..errors import ConvertError
 from ..readers import USE_THE_CHECKPOINT, Checkpoint
 from ..settings import Metadata, Settings
 from ..weights import Weights
-from . import campplus, pyannet
+from . import campplus, ecapa_tdnn, eres2net, pyannet, resnet, wav2vec2
 
 
 class Architecture(Protocol):
@@ -21,7 +21,11 @@ class Architecture(Protocol):
 # The first match wins, so a network that extends another stands before it.
 ARCHITECTURES: list[Architecture] = [
     campplus,
+    ecapa_tdnn,
+    eres2net,
+    resnet,
     pyannet,
+    wav2vec2,
 ]
 
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.|model\.)+")  # DataParallel, torch.compile...
@@ -39,7 +43,7 @@ def recognise(checkpoint: Checkpoint) -> tuple[Architecture, Weights]:
                 renamed = {key.removeprefix(prefix): tensor for key, tensor in tensors.items()}
                 if len(renamed) != len(checkpoint.tensors):
                     raise ConvertError("it holds more than one copy of the network's tensors")
-                weights = Weights(renamed)
+                weights = Weights(renamed, prefix)
                 weights.drop(*_TRAINING_ONLY)
                 return architecture, weights
     if checkpoint.is_onnx:

@@ -1,16 +1,14 @@
 """3D-Speaker's CAM++, which WeSpeaker also trains."""
 
-from ..frontends import filterbank, mels_for_rows
 from ..settings import Metadata, Settings
 from ..weights import Weights
-from .blocks import SPEAKER_CLASSIFIERS, basic_block, conv_norm, per_layer
+from .blocks import basic_block, conv_norm, kaldi_encoder, per_layer
 
 NAME = "campplus"
 SIGNATURE: tuple[str, ...] = ("xvector.tdnn.linear.weight", "xvector.dense.linear.weight")
 
 
 def convert(weights: Weights, settings: Settings) -> Metadata:
-    weights.drop(*SPEAKER_CLASSIFIERS)
     maps = _head(weights)
     channels, inputs, _ = weights.shape("xvector.tdnn.linear.weight", 3)
     rows = max(inputs // maps, 1)
@@ -36,9 +34,7 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
         "general.architecture": NAME,
         "campplus.dilations": per_layer(settings, "dilations", [1, 2, 2], n_blocks),
         "campplus.context_frames": 100,
-        "pooling.unbiased": True,
-        "pooling.variance_eps": 0.0,
-        **filterbank(settings, "kaldi", mels_for_rows(settings, rows)),
+        **kaldi_encoder(weights, settings, toolkit="3d-speaker", rows=rows, variance_eps=0.0),
     }
 
 

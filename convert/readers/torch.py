@@ -127,7 +127,7 @@ def read_zip(file: IO[bytes]) -> Checkpoint:
 
 
 def read_legacy(file: IO[bytes]) -> Checkpoint:
-    """Five pickles (magic, version, platform, contents, keys), then each storage's count and data."""
+    """Five pickles (magic, version, platform, contents, keys), then each storage's size and data."""
     index = io.BytesIO(file.read(MAX_INDEX_BYTES))
     starts: dict[str, int] = {}
 

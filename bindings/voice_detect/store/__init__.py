@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import ModelError
 from .catalog import CATALOG, Entry
 
-__all__ = ["find_entry", "folder", "locate", "stored_path"]
+__all__ = ["find_entry", "folder", "is_stored", "locate", "stored_path"]
 
 
 def folder() -> Path:
@@ -31,18 +31,21 @@ def find_entry(name: str) -> Entry:
     return CATALOG[name]
 
 
+def is_stored(name: str) -> bool:
+    return os.path.isfile(stored_path(find_entry(name)))  # noqa: PTH113 (False if unreadable)
+
+
 def locate(model: str | os.PathLike[str], *, token: str | None = None) -> Path:
     """The file of a catalogued model, downloaded if it is not stored yet, or a GGUF's own path.
 
     A catalog name wins over a file of the same name; write `./name` for the file.
     """
     if isinstance(model, str) and model in CATALOG:
-        path = stored_path(CATALOG[model])
-        if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises on an unreadable folder)
+        if not is_stored(model):
             from .install import pull
 
             pull(CATALOG[model], token=token)
-        return path
+        return stored_path(CATALOG[model])
     if not os.path.isfile(model):  # noqa: PTH113
         raise ModelError(f"{model}: no such file or model; the models are {', '.join(CATALOG)}")
     return Path(model)

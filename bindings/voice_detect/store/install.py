@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..errors import DownloadError, ModelError, VoiceDetectWarning
-from . import folder, stored_path
+from . import folder, is_stored, stored_path
 from .catalog import CATALOG, Entry
 from .sources import Source
 
@@ -20,8 +20,8 @@ def pull(entry: Entry, *, token: str | None = None, force: bool = False) -> None
     from .download import download
 
     source = entry.source
-    with workspace(entry) as scratch:
-        if stored_path(entry).is_file() and not force:
+    with _workspace(entry) as scratch:
+        if is_stored(entry.name) and not force:
             return  # another process got there first
         _show_license(entry)
         fetched = scratch / "download"
@@ -49,9 +49,21 @@ def add(path: Path) -> Entry:
         )
     entry, source = found
     _show_license(entry)
-    with workspace(entry) as scratch:
+    with _workspace(entry) as scratch:
         _install(entry, source, path, digest, scratch)
     return entry
+
+
+def remove(entry: Entry) -> bool:
+    """Whether it was stored. What a killed download left goes too."""
+    path = stored_path(entry)
+    if not (path.is_file() or _scratch(entry).exists()):
+        return False
+    with _workspace(entry):
+        stored = path.is_file()
+        path.unlink(missing_ok=True)
+        _notice(entry).unlink(missing_ok=True)
+    return stored
 
 
 def sha256_of(path: Path) -> str:
@@ -84,12 +96,12 @@ def published_metadata(entry: Entry) -> dict[str, str]:
 
 
 @contextmanager
-def workspace(entry: Entry) -> Iterator[Path]:
+def _workspace(entry: Entry) -> Iterator[Path]:
     """An empty folder inside the store, and the sole right to change this model.
 
     The system frees the lock of a killed process, and the next holder clears what that one left.
     """
-    scratch = folder() / ".work" / entry.name
+    scratch = _scratch(entry)
     try:
         scratch.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(scratch.with_name(f"{entry.name}.lock")):
@@ -104,6 +116,15 @@ def workspace(entry: Entry) -> Iterator[Path]:
             f"{entry.name}: cannot write to {folder()} ({error.strerror or error}); "
             "VOICE_DETECT_MODELS chooses another folder"
         ) from None
+
+
+def _scratch(entry: Entry) -> Path:
+    return folder() / ".work" / entry.name
+
+
+def _notice(entry: Entry) -> Path:
+    """Where the attribution of a file stands that, unlike a GGUF, cannot hold it."""
+    return folder() / f"{entry.file_name}.NOTICE"
 
 
 def _sources() -> list[tuple[Entry, Source]]:
@@ -125,8 +146,7 @@ def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Pat
             shutil.copyfileobj(original, copy)
             copy.flush()
             os.fsync(copy.fileno())
-        notice = stored_path(entry).with_suffix(".txt")  # the arrays have no place for it
-        notice.write_text(f"{entry.attribution}\n", encoding="utf-8")
+        _notice(entry).write_text(f"{entry.attribution}\n", encoding="utf-8")
     else:
         published = published_metadata(entry)
         try:
