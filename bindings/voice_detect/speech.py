@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .audio import SAMPLE_RATE, Audio, Clip, Downmix, Samples, pieces
+from .audio import SAMPLE_RATE, Audio, Bandwidth, Clip, Downmix, Samples, pieces
 from .errors import AudioError, NoSpeechError
 from .networks.segmenter import Region, Segmenter
 
@@ -14,7 +14,6 @@ MARGIN = 0.2  # seconds kept on each side of the speech
 _CHUNK = 60 * SAMPLE_RATE
 _FRAME = SAMPLE_RATE // 50
 _OWN_VOICE = 0.3  # seconds of speech that make a channel a party of its own
-_SPECTRUM = 256  # samples in a frame of the bandwidth test
 
 
 class Speech:
@@ -46,7 +45,7 @@ class Speech:
 
     def blocks(self) -> Iterator[Samples]:
         self.seconds, self.several_speakers = 0.0, False
-        total, downmix, spectrum = 0, Downmix(), np.zeros(_SPECTRUM // 2 + 1)
+        total, downmix, bandwidth = 0, Downmix(), Bandwidth()
         with self.clip.open() as recording:
             own_speech = np.zeros(recording.channels)
             for channels in pieces(recording.channel_blocks(), _CHUNK):
@@ -58,7 +57,7 @@ class Speech:
                 self.several_speakers |= found.several_speakers
                 for start, end in _kept(found.speech, len(samples) / SAMPLE_RATE):
                     kept = samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
-                    spectrum += _power_spectrum(kept)
+                    bandwidth.add(kept)
                     yield kept
         if total < MIN_SPEECH * SAMPLE_RATE:
             raise NoSpeechError(
@@ -67,7 +66,7 @@ class Speech:
             )
         if self.seconds < MIN_SPEECH:
             raise NoSpeechError(f"{self.name}: no speech found")
-        self.telephone = recording.source_rate <= 8000 or _is_narrow(spectrum)
+        self.telephone = bandwidth.is_telephone(recording.source_rate)
 
     def _refuse_two_parties(self, channels: Samples, own_speech: np.ndarray) -> None:
         """Adds to each channel's seconds of speech that are 10 dB louder there than in another
@@ -104,16 +103,3 @@ def _kept(speech: Sequence[Region], duration: float) -> list[tuple[float, float]
             if following:
                 spans.append((following.start - MARGIN, duration))
     return spans
-
-
-def _power_spectrum(samples: Samples) -> np.ndarray:
-    frames = samples[: len(samples) // _SPECTRUM * _SPECTRUM].reshape(-1, _SPECTRUM)
-    bins = np.fft.rfft(frames * np.hanning(_SPECTRUM).astype(np.float32))
-    power: np.ndarray = np.square(np.abs(bins)).sum(axis=0)
-    return power
-
-
-def _is_narrow(spectrum: np.ndarray) -> bool:
-    hertz = np.fft.rfftfreq(_SPECTRUM, 1 / SAMPLE_RATE)
-    low, high = (spectrum[(a < hertz) & (hertz < b)].sum() for a, b in ((300, 3400), (4400, 7000)))
-    return bool(high < 1e-5 * low)

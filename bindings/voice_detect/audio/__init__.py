@@ -1,5 +1,6 @@
 """From whatever the user has to 16 kHz mono float32 samples, as a stream."""
 
+from .bandwidth import Bandwidth
 from .clip import Audio, Clip, Source, load, open_audio
 from .listing import expand
 from .pieces import pieces
@@ -9,6 +10,7 @@ from .track import Samples
 __all__ = [
     "SAMPLE_RATE",
     "Audio",
+    "Bandwidth",
     "Clip",
     "Downmix",
     "Recording",
