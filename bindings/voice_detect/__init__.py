@@ -10,6 +10,7 @@ _MODULES = {
     "analysis": ["Analysis", "Analyzer", "Estimate", "analyze"],
     "audio": ["Audio", "Clip"],
     "diarization.diarizer": ["Diarizer", "diarize"],
+    "diarization.naming": ["link_speakers", "name_speakers"],
     "diarization.result": ["Diarization", "Speaker", "Turn"],
     "errors": [
         "AudioError",
@@ -25,12 +26,21 @@ _MODULES = {
         "VoicesError",
     ],
     "evaluation.calibrating": ["calibrate", "fit_plda"],
+    "evaluation.diarization": [
+        "DiarizationErrors",
+        "DiarizationReport",
+        "evaluate_diarization",
+        "score_turns",
+    ],
     "evaluation.metrics": ["error_rates"],
+    "evaluation.rttm": ["read_rttm", "read_uem"],
     "evaluation.verification": ["evaluate_verification"],
     "networks.embeddings": ["Embeddings"],
     "networks.encoder": ["Encoder", "embed"],
     "networks.segmenter": ["Region", "Segmentation", "Segmenter", "vad"],
     "networks.stages": ["dump"],
+    "output.formats": ["render", "save"],
+    "output.readback": ["speaker_samples"],
     "scoring.calibration": ["Calibration"],
     "scoring.cohort": ["Cohort"],
     "scoring.logistic": ["Logistic"],
@@ -47,6 +57,9 @@ _MODULES = {
         "pull_models",
         "remove_models",
     ],
+    "transcripts.attribution": ["assign_speakers"],
+    "transcripts.reading": ["read_transcript"],
+    "transcripts.transcript": ["Cue", "Transcript", "Word"],
     "verification": ["Verification", "Verifier", "verify"],
     "voices.registry": ["Identification", "Registry"],
 }
@@ -61,6 +74,8 @@ if TYPE_CHECKING:
     from .audio import Clip as Clip
     from .diarization.diarizer import Diarizer as Diarizer
     from .diarization.diarizer import diarize as diarize
+    from .diarization.naming import link_speakers as link_speakers
+    from .diarization.naming import name_speakers as name_speakers
     from .diarization.result import Diarization as Diarization
     from .diarization.result import Speaker as Speaker
     from .diarization.result import Turn as Turn
@@ -77,7 +92,13 @@ if TYPE_CHECKING:
     from .errors import VoicesError as VoicesError
     from .evaluation.calibrating import calibrate as calibrate
     from .evaluation.calibrating import fit_plda as fit_plda
+    from .evaluation.diarization import DiarizationErrors as DiarizationErrors
+    from .evaluation.diarization import DiarizationReport as DiarizationReport
+    from .evaluation.diarization import evaluate_diarization as evaluate_diarization
+    from .evaluation.diarization import score_turns as score_turns
     from .evaluation.metrics import error_rates as error_rates
+    from .evaluation.rttm import read_rttm as read_rttm
+    from .evaluation.rttm import read_uem as read_uem
     from .evaluation.verification import evaluate_verification as evaluate_verification
     from .networks.embeddings import Embeddings as Embeddings
     from .networks.encoder import Encoder as Encoder
@@ -87,6 +108,9 @@ if TYPE_CHECKING:
     from .networks.segmenter import Segmenter as Segmenter
     from .networks.segmenter import vad as vad
     from .networks.stages import dump as dump
+    from .output.formats import render as render
+    from .output.formats import save as save
+    from .output.readback import speaker_samples as speaker_samples
     from .scoring.calibration import Calibration as Calibration
     from .scoring.cohort import Cohort as Cohort
     from .scoring.logistic import Logistic as Logistic
@@ -106,6 +130,11 @@ if TYPE_CHECKING:
     from .store.manage import model_info as model_info
     from .store.manage import pull_models as pull_models
     from .store.manage import remove_models as remove_models
+    from .transcripts.attribution import assign_speakers as assign_speakers
+    from .transcripts.reading import read_transcript as read_transcript
+    from .transcripts.transcript import Cue as Cue
+    from .transcripts.transcript import Transcript as Transcript
+    from .transcripts.transcript import Word as Word
     from .verification import Verification as Verification
     from .verification import Verifier as Verifier
     from .verification import verify as verify

@@ -1,0 +1,1 @@
+"""A diarization as text, RTTM, JSON, CSV, subtitles or a web page."""

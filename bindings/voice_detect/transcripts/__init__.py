@@ -1,0 +1,1 @@
+"""Transcripts that other programs made, and who said each of their words."""

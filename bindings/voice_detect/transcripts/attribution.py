@@ -1,0 +1,117 @@
+"""Giving each word its speaker, and splitting cues where the speaker changes."""
+
+import itertools
+import os
+import warnings
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..diarization.result import Diarization, Turn
+from ..errors import VoiceDetectWarning
+from ..files import StrPath
+from .reading import read_transcript
+from .recognisers import parse_document
+from .text import ends_sentence, split_words
+from .timing import shares, timed_words
+from .transcript import Cue, Transcript, Word
+
+SNAP_SECONDS = 1.0  # how far an estimated change of speaker moves to reach a sentence's end
+OVERRUN_SECONDS = 30.0  # Whisper pads its last window, and may time words in the padding
+
+
+def assign_speakers(
+    result: Diarization, transcript: Transcript | StrPath | Mapping[str, Any] | Iterable[Any]
+) -> Transcript:
+    """The transcript with a speaker for every word, and one speaker in every cue.
+
+    Takes a `Transcript`, a file, what Whisper returns, or timed words: `(text, start, end)`
+    tuples, or dicts or objects with `word` (or `text`), `start` and `end`.
+    """
+    if isinstance(transcript, str | os.PathLike):
+        transcript = read_transcript(transcript)
+    elif not isinstance(transcript, Transcript):
+        transcript = Transcript(tuple(parse_document(transcript)))
+    last = max((cue.start for cue in transcript.cues), default=0.0)
+    if last > result.duration + OVERRUN_SECONDS:
+        message = (
+            f"the transcript runs past {last:.0f} s, but the recording ends at "
+            f"{result.duration:.0f} s; is it of another recording?"
+        )
+        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+    floor = _Floor(result.exclusive)
+    return Transcript(tuple(piece for cue in transcript.cues for piece in _split(cue, floor)))
+
+
+class _Floor:
+    """Who has the floor when, from turns that are in order and do not overlap."""
+
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        self._turns = turns
+        self._starts = [turn.start for turn in turns]
+        self._ends = [turn.end for turn in turns]
+
+    def during(self, start: float, end: float) -> Sequence[Turn]:
+        return self._turns[bisect_right(self._ends, start) : bisect_left(self._starts, end)]
+
+    def speaker(self, word: Word) -> str | None:
+        """Whoever speaks longest during the word; in a pause, the nearer neighbour."""
+        seconds: dict[str, float] = {}
+        for turn in self.during(word.start, word.end):
+            shared = min(turn.end, word.end) - max(turn.start, word.start)
+            seconds[turn.speaker] = seconds.get(turn.speaker, 0.0) + shared
+        if seconds:
+            return max(seconds, key=seconds.__getitem__)
+        after = bisect_right(self._ends, word.start)
+        around = self._turns[max(0, after - 1) : after + 1]
+        nearest = min(
+            around, key=lambda t: max(t.start - word.end, word.start - t.end), default=None
+        )
+        return nearest.speaker if nearest else None
+
+
+def _split(cue: Cue, floor: _Floor) -> Iterator[Cue]:
+    words = cue.words or _spread(cue, floor)
+    speakers = [floor.speaker(word) for word in words]
+    if not cue.words:
+        _snap(words, speakers)
+    at = done = 0  # characters and words given out so far
+    for speaker, run in itertools.groupby(speakers):
+        own = words[done : done + len(list(run))]
+        first = at
+        for word in own:
+            at = cue.text.index(word.text, at) + len(word.text)
+        start = own[0].start if done else cue.start
+        done += len(own)
+        end = own[-1].end if done < len(words) else cue.end
+        assigned = tuple(Word(word.text, word.start, word.end, speaker) for word in own)
+        yield Cue(cue.text[first:at].strip(), start, max(start, end), speaker, assigned)
+
+
+def _spread(cue: Cue, floor: _Floor) -> tuple[Word, ...]:
+    """Spreads words that have no times over the speech in their cue, in proportion to length."""
+    if not (texts := split_words(cue.text)):
+        return ()
+    turns = floor.during(cue.start, cue.end)
+    spans = np.clip([(t.start, t.end) for t in turns] or [(cue.start, cue.end)], cue.start, cue.end)
+    spoken = np.cumsum([0.0, *(spans[:, 1] - spans[:, 0])])  # at each span's start and end
+    times = np.interp(shares(texts) * spoken[-1], spoken.repeat(2)[1:-1], spans.ravel())
+    return timed_words(texts, times)
+
+
+def _snap(words: Sequence[Word], speakers: list[str | None]) -> None:
+    """Moves each change of speaker to the nearest sentence end, or end of the cue, if one is near."""
+    changes = [at for at in range(1, len(words)) if speakers[at] != speakers[at - 1]]
+    if not changes:
+        return
+    times = [*(word.start for word in words), words[-1].end]
+    stops = [0, *(at for at, word in enumerate(words[:-1], 1) if ends_sentence(word.text))]
+    stops.append(len(words))
+    for change, (before, after) in [(at, speakers[at - 1 : at + 1]) for at in changes]:
+        around = bisect_left(stops, change)
+        stop = min(stops[around - 1 : around + 1], key=lambda at: abs(times[at] - times[change]))
+        if abs(times[stop] - times[change]) <= SNAP_SECONDS:
+            first, last = sorted((change, stop))
+            speakers[first:last] = [before if change < stop else after] * (last - first)

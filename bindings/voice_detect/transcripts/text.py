@@ -1,0 +1,54 @@
+"""Cutting text into words and joining it again, also in scripts that have no spaces."""
+
+import re
+from collections.abc import Iterable
+
+# Kana and Han characters: each counts as a word.
+_UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_TOKEN = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
+_TAKES_NO_SPACE = re.compile(f"[{_UNSPACED}\u3001-\u303f\u30fb\u30fc\uff01-\uff60]")
+_SENTENCE_END = re.compile("[.?!\u2026\u3002\uff01\uff1f\u061f\u0964][\"')\u201d\u2019\u300d]?$")
+_NOT_LETTERS = re.compile(r"\W+")
+
+
+def letters(text: str) -> int:
+    """How many letters and digits there are: a measure of how long the text takes to say."""
+    return len(_NOT_LETTERS.sub("", text))
+
+
+def ends_sentence(word: str) -> bool:
+    return _SENTENCE_END.search(word) is not None
+
+
+def split_words(text: str) -> list[str]:
+    """Pieces of `text` that hold all of it but the spaces between them.
+
+    Lone punctuation stays with the word before it, but a dash that opens a line of dialogue goes
+    with the word after.
+    """
+    starts: list[int] = []
+    open_word = False  # whether the last piece still has no letters
+    for token in _TOKEN.finditer(text):
+        spoken = letters(token[0]) > 0
+        if not open_word and (spoken or not starts or token[0] in "-\u2013\u2014"):
+            starts.append(token.start())
+            open_word = True
+        open_word = open_word and not spoken
+    if open_word and len(starts) > 1:
+        starts.pop()
+    return [text[a:b].rstrip() for a, b in zip(starts, [*starts[1:], None], strict=False)]
+
+
+def join_texts(texts: Iterable[str]) -> str:
+    """Joins with spaces, except between Chinese or Japanese characters."""
+    parts: list[str] = []
+    for text in filter(None, texts):
+        if parts and not (_TAKES_NO_SPACE.match(parts[-1][-1]) and _TAKES_NO_SPACE.match(text)):
+            parts.append(" ")
+        parts.append(text)
+    return "".join(parts)
+
+
+def tidy(text: str) -> str:
+    """On one line, with single spaces."""
+    return " ".join(text.split())
