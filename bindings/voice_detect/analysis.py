@@ -16,7 +16,7 @@ from .networks.batching import Outcome, check_length
 from .networks.model import Model, load_once
 from .networks.segmenter import Segmenter
 from .speech import Speech
-from .store import stored_path
+from .store import is_stored
 from .store.catalog import CATALOG
 
 M = TypeVar("M", bound=Model)
@@ -185,7 +185,7 @@ class _SharedAnalyzer(Analyzer):
 
 def _age_gender_if_stored() -> str:
     name = "age-gender"
-    if not stored_path(CATALOG[name]).is_file():
+    if not is_stored(name):
         raise ModelError(
             f"{name}: its licence, {CATALOG[name].license}, forbids commercial use, so it is "
             f"downloaded only by name: add `-m {name}` (in Python, model={name!r})"

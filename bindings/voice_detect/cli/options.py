@@ -49,14 +49,14 @@ class Reading:
         ]
 
 
-def _gathered(name: str, make: Callable[..., object], **options: Command) -> Command:
+def gathered(name: str, make: Callable[..., object], **options: Command) -> Command:
     """A decorator that adds the options, and passes them on as one argument `name`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gather(*args: Any, **values: Any) -> Any:
-            gathered = make(**{key: values.pop(key) for key in options})
-            return command(*args, **values, **{name: gathered})
+            value = make(**{key: values.pop(key) for key in options})
+            return command(*args, **values, **{name: value})
 
         return functools.reduce(lambda f, option: option(f), reversed(options.values()), gather)
 
@@ -65,7 +65,7 @@ def _gathered(name: str, make: Callable[..., object], **options: Command) -> Com
 
 def runtime_options(precision: Precision = "exact") -> Command:
     """--threads, --precision and --device, as the argument `runtime: Runtime`."""
-    return _gathered(
+    return gathered(
         "runtime",
         Runtime,
         threads=click.option(
@@ -92,7 +92,7 @@ def runtime_options(precision: Precision = "exact") -> Command:
 
 
 # --channel, --encoding and --sample-rate, as the argument `reading: Reading`.
-reading_options = _gathered(
+reading_options = gathered(
     "reading",
     Reading,
     channels=click.option(
