@@ -1,0 +1,1 @@
+"""The parity gates: their clips, baselines, limits and table. Nothing here needs torch."""
