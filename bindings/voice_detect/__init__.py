@@ -62,6 +62,7 @@ _MODULES = {
     "transcripts.transcript": ["Cue", "Transcript", "Word"],
     "verification": ["Verification", "Verifier", "verify"],
     "voices.registry": ["Identification", "Registry"],
+    "voices.roster": ["Roster"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -140,6 +141,7 @@ if TYPE_CHECKING:
     from .verification import verify as verify
     from .voices.registry import Identification as Identification
     from .voices.registry import Registry as Registry
+    from .voices.roster import Roster as Roster
 else:
     __all__ = sorted(_HOMES)
 
