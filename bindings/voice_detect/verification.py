@@ -1,7 +1,7 @@
 """Are two clips of the same person?"""
 
 from dataclasses import dataclass
-from typing import Unpack, cast
+from typing import Unpack
 
 from numpy.typing import ArrayLike
 
@@ -10,7 +10,7 @@ from voice_detect.errors import InputError
 from voice_detect.files import StrPath
 from voice_detect.listener import Listener, ModelOptions, Reading
 from voice_detect.networks.encoder import Encoder
-from voice_detect.scoring.judge import Judge, ScoringOptions
+from voice_detect.scoring.judge import Judge, ScoringOptions, split_options
 from voice_detect.scoring.voiceprint import Voiceprint
 
 
@@ -79,13 +79,6 @@ class Verifier:
             self.judge.probability(score),
             self.judge.why_no_threshold() if threshold is None else None,
         )
-
-
-def split_options(options: VerifierOptions) -> tuple[ScoringOptions, ModelOptions]:
-    """Unknown keywords go with the second, where `Listener` refuses them."""
-    scoring = {k: v for k, v in options.items() if k in ScoringOptions.__optional_keys__}
-    loading = {k: v for k, v in options.items() if k not in scoring}
-    return cast(ScoringOptions, scoring), cast(ModelOptions, loading)
 
 
 def verify(

@@ -51,8 +51,6 @@ def enroll(
     """
     if add and replace:
         raise click.UsageError("give --add or --replace, not both")
-    if (turns is None) != (speaker is None) or (turns is not None and len(files) != 1):
-        raise click.UsageError("--turns and --speaker go together, with exactly one FILE")
     if files:
         people = {name: reading.clips(files, folders=True)}
     elif name and Path(name).is_dir():
@@ -61,16 +59,16 @@ def enroll(
         raise click.UsageError("give NAME and FILE..., or one folder of name/clip files")
     existing: Existing = "add" if add else "replace" if replace else "refuse"
     registry = Registry.open(path, **models, **runtime)
-    if turns is not None:
-        [clip] = people[name]
-        _show(registry.enroll(name, clip, existing=existing, turns=turns, speaker=speaker), as_json)
-        return
+    if files or turns is not None or speaker is not None:
+        clips = people.get(name, [])
+        voice = registry.enroll(name, clips, existing=existing, turns=turns, speaker=speaker)
+        return _show(voice, as_json)
     with Failures() as failures, progress_bar(unit="voice") as progress:
         for done, (name, result) in enumerate(registry.enroll_each(people, existing=existing), 1):
             if isinstance(result, Voice):
                 _show(result, as_json)
             else:
-                failures.add(result if files else f"{result}; {name} was not enrolled")
+                failures.add(f"{result}; {name} was not enrolled")
             progress(done, len(people))
 
 

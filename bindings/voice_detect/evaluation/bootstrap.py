@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voice_detect.evaluation.metrics import Curve, at_equal_error, detection_costs, tradeoff
+from voice_detect.evaluation.trials import Indices, seeded
 from voice_detect.scoring.vectors import Floats
 
 RESAMPLES = 1000
-
-Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def compare(first: ArrayLike, second: ArrayLike, labels: ArrayLike, *, seed: int
         )
         return b - a
 
-    random = np.random.default_rng(seed)
+    random = seeded(seed)
     shares = [(count.sum(), count / count.sum()) for count in counts]
     drawn = [
         difference(*(random.multinomial(*share) for share in shares)) for _ in range(RESAMPLES)

@@ -26,9 +26,7 @@ class Calibration:
     impostors: Impostors
     label: str = "the calibration"
 
-    def require(self, origin: Origin | None, scorer: Scorer) -> None:
-        if origin is None:
-            raise InputError(f"{self.label}: holds for {self.origin.name}; name the vectors' model")
+    def require(self, origin: Origin, scorer: Scorer) -> None:
         self.origin.require(origin, self.label)
         if scorer.method != self.method:
             raise InputError(

@@ -9,7 +9,7 @@ from voice_detect.errors import InputError
 from voice_detect.files import StrPath
 from voice_detect.networks.embeddings import Embeddings
 from voice_detect.scoring.archive import fingerprint, read_vectors
-from voice_detect.scoring.origin import Origin
+from voice_detect.scoring.origin import UNKNOWN, Origin
 from voice_detect.scoring.vectors import as_rows
 
 TOP = 100
@@ -24,7 +24,7 @@ class Cohort:
         vectors: ArrayLike,
         *,
         top: int = TOP,
-        origin: Origin | None = None,
+        origin: Origin = UNKNOWN,
         label: str = "the cohort",
     ) -> None:
         try:

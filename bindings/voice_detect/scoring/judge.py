@@ -1,7 +1,8 @@
 """Which scores and which threshold hold, from the model and the user's options."""
 
 import math
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Any, TypedDict
 
 from voice_detect.errors import InputError, NoSpeechError
 from voice_detect.files import StrPath
@@ -15,18 +16,19 @@ from voice_detect.scoring.voiceprint import Voiceprint
 from voice_detect.store.catalog import Entry
 
 
-class MethodOptions(TypedDict, total=False):
-    """How to score, if not by plain cosine. Each is an object, or the path of its file."""
+class ScoringOptions(TypedDict, total=False):
+    """Objects, or the paths of their files. `threshold` overrules that of `calibration`."""
 
     cohort: Cohort | StrPath | None
     plda: Plda | StrPath | None
-
-
-class ScoringOptions(MethodOptions, total=False):
-    """`threshold` overrules that of `calibration`, which overrules the catalog's."""
-
     calibration: Calibration | StrPath | None
     threshold: float | None
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The scoring options, and all others."""
+    scoring = {key: options[key] for key in ScoringOptions.__optional_keys__ & options.keys()}
+    return scoring, {key: value for key, value in options.items() if key not in scoring}
 
 
 class Judge:
@@ -34,7 +36,7 @@ class Judge:
 
     def __init__(
         self,
-        origin: Origin | None,
+        origin: Origin,
         entry: Entry | None = None,
         *,
         cohort: Cohort | StrPath | None = None,
@@ -77,12 +79,11 @@ class Judge:
         return None
 
     def why_no_threshold(self, voices: int = 1) -> str:
-        model = self._origin.name if self._origin else "this model"
         scores = "" if self.scorer.is_cosine else " with --cohort or --plda"
         among = f" among {voices} voices" if voices > 1 else ""
         return (
-            f"no verdict: no threshold is known for {model}{scores}{among}; set one with "
-            "--threshold, or fit one with `voice-detect calibrate` and give it as --calibration"
+            f"no verdict: no threshold is known for {self._origin.name}{scores}{among}; "
+            "set one with --threshold, or fit one with `voice-detect calibrate`"
         )
 
     def probability(self, score: float) -> float | None:

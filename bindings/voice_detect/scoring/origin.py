@@ -21,14 +21,17 @@ class Origin:
         return Origin(name, model.network.identity)
 
     @staticmethod
-    def recorded_in(vectors: Embeddings) -> "Origin | None":
-        return Origin(vectors.model, vectors.identity) if vectors.identity else None
+    def recorded_in(vectors: Embeddings) -> "Origin":
+        return Origin(vectors.model, vectors.identity) if vectors.identity else UNKNOWN
 
     def require(self, other: "Origin", owner: str) -> None:
         """Refuse vectors from `other`; `owner` is the file or object that was made with `self`."""
         if other.identity != self.identity:
             used = "another model of that name" if other.name == self.name else other.name
             raise ModelError(
-                f"{owner}: made with the model {self.name}, not {used}; "
+                f"{owner}: made with {self.name}, not {used}; "
                 "vectors of different models cannot be compared"
             )
+
+
+UNKNOWN = Origin("an unknown model", "")  # of vectors that came without a record of their model

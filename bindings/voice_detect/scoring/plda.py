@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from voice_detect.errors import InputError, ModelError
 from voice_detect.files import StrPath, atomic_write
 from voice_detect.scoring.archive import fingerprint, read_arrays
-from voice_detect.scoring.origin import Origin
+from voice_detect.scoring.origin import UNKNOWN, Origin
 from voice_detect.scoring.vectors import Floats, as_floats, as_rows, normalize, require_dimensions
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ class Plda:
     centre: Floats
     steps: tuple[tuple[Floats, Floats], ...]
     psi: Floats
-    origin: Origin | None = None
+    origin: Origin = UNKNOWN
     pyannote: bool = False
     label: str = "the PLDA"
 
@@ -45,7 +45,7 @@ class Plda:
 
     @classmethod
     def fit(
-        cls, vectors: ArrayLike, speakers: Sequence[Hashable], *, origin: Origin | None = None
+        cls, vectors: ArrayLike, speakers: Sequence[Hashable], *, origin: Origin = UNKNOWN
     ) -> Self:
         """Fit on labelled vectors, raw or normalised, of the model `origin`."""
         units = normalize(as_rows(vectors))
@@ -103,7 +103,7 @@ class Plda:
             raise InputError(f"{path}: a PLDA file of another format version than {FORMAT_VERSION}")
         matrix, offset, psi = _arrays(path, "matrix", "offset", "psi")
         name, identity = (str(arrays.get(key, "")) for key in ("model", "identity"))
-        origin = Origin(name, identity) if identity else None
+        origin = Origin(name, identity) if identity else UNKNOWN
         return cls(np.zeros(matrix.shape[:1]), ((matrix, offset),), psi, origin, label=str(path))
 
     def save(self, path: StrPath) -> None:
@@ -111,13 +111,12 @@ class Plda:
         if self.pyannote:
             raise InputError("pyannote's PLDA is kept in pyannote's own files")
         ((matrix, offset),) = self.steps
-        origin = self.origin or Origin("", "")
         with atomic_write(path) as file:
             np.savez(
                 file,
                 plda_version=FORMAT_VERSION,
-                model=origin.name,
-                identity=origin.identity,
+                model=self.origin.name,
+                identity=self.origin.identity,
                 matrix=matrix,
                 offset=offset,
                 psi=self.psi,
@@ -127,14 +126,13 @@ class Plda:
     def fingerprint(self) -> str:
         return fingerprint(self.centre, self.psi, *(part for step in self.steps for part in step))
 
-    def require(self, origin: Origin | None) -> None:
+    def require(self, origin: Origin) -> None:
         """Refuse a model whose vectors this PLDA was not made for."""
-        if self.pyannote and not (origin and origin.name in PYANNOTE_MODELS):
-            used = origin.name if origin else "an unknown model"
+        if self.pyannote and origin.name not in PYANNOTE_MODELS:
             raise ModelError(
-                f"{self.label}: pyannote's PLDA fits only resnet34's vectors, not {used}"
+                f"{self.label}: pyannote's PLDA fits only resnet34's vectors, not {origin.name}"
             )
-        if self.origin and origin:
+        if UNKNOWN not in (self.origin, origin):
             self.origin.require(origin, self.label)
 
     def transform(self, vectors: ArrayLike) -> Floats:
@@ -157,7 +155,7 @@ class Plda:
 
 
 def _covariance(centred: Floats, freedom: int) -> Floats:
-    """Shrunk towards a sphere as Ledoit and Wolf do, since few people have thousands of speakers."""
+    """Shrunk towards a sphere (Ledoit and Wolf), as speakers are often fewer than dimensions."""
     count, dimensions = centred.shape
     sample = centred.T @ centred / count
     sphere = np.eye(dimensions) * np.trace(sample) / dimensions

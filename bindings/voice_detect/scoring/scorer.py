@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voice_detect.errors import InputError
 from voice_detect.scoring.cohort import MIN_DEVIATION, Cohort
-from voice_detect.scoring.origin import Origin
+from voice_detect.scoring.origin import UNKNOWN, Origin
 from voice_detect.scoring.plda import Plda
 from voice_detect.scoring.vectors import (
     Floats,
@@ -42,9 +42,9 @@ class Scorer:
     def is_cosine(self) -> bool:
         return not (self.cohort or self.plda)
 
-    def require(self, origin: Origin | None) -> None:
+    def require(self, origin: Origin) -> None:
         """Refuse a model that the cohort or the PLDA was not made with."""
-        if self.cohort and self.cohort.origin and origin:
+        if self.cohort and UNKNOWN not in (self.cohort.origin, origin):
             self.cohort.origin.require(origin, self.cohort.label)
         if self.plda:
             self.plda.require(origin)

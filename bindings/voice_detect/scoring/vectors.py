@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 _CANCELLED = 1e-12
 
 
-def as_floats(values: ArrayLike, what: str = "a vector") -> Floats:
+def as_floats(values: object, what: str = "a vector") -> Floats:
     """`values` as a float64 array of finite real numbers."""
     try:
         array = np.asarray(values)
@@ -26,7 +26,7 @@ def as_floats(values: ArrayLike, what: str = "a vector") -> Floats:
     return array.astype(np.float64, copy=False)
 
 
-def as_rows(vectors: ArrayLike) -> Floats:
+def as_rows(vectors: object) -> Floats:
     """One vector or several as a matrix [n, dimensions], with no empty or zero row."""
     rows = np.atleast_2d(as_floats(vectors))
     if rows.ndim != 2:
@@ -46,7 +46,7 @@ def as_vector(vector: ArrayLike) -> Floats:
     return rows.ravel()
 
 
-def require_dimensions(rows: Floats, dimensions: int, owner: str) -> None:
+def require_dimensions(rows: NDArray[np.floating], dimensions: int, owner: str) -> None:
     if rows.shape[-1] != dimensions:
         raise InputError(
             f"{owner} has {dimensions} dimensions, but the vector has {rows.shape[-1]}"

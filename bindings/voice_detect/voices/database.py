@@ -187,7 +187,8 @@ class Database:
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         if not self.path.exists():
             return ":memory:"
-        if not self.path.is_file():
+        # SQLite would take a file of one byte for an empty one, and overwrite it.
+        if not self.path.is_file() or self.path.stat().st_size == 1:
             raise VoicesError(f"{self.label}: not a voices file")
         return f"{self.path.as_uri()}?mode=rw"
 

@@ -4,9 +4,9 @@ import numbers
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack
 
-from voice_detect.audio import Audio, Clip, expand
+from voice_detect.audio import SAMPLE_RATE, Audio, Clip, expand
 from voice_detect.audio.listing import audio_files
 from voice_detect.errors import InputError, VoiceDetectWarning
 from voice_detect.files import StrPath
@@ -14,6 +14,10 @@ from voice_detect.listener import Reading
 from voice_detect.scoring.judge import Judge
 from voice_detect.scoring.vectors import as_vector
 from voice_detect.scoring.voiceprint import Voiceprint
+from voice_detect.voices.voice import Voice
+
+if TYPE_CHECKING:
+    from voice_detect.diarization.result import Diarization
 
 
 def as_clips(audio: Audio | Iterable[Audio], **reading: Unpack[Reading]) -> list[Clip]:
@@ -21,10 +25,21 @@ def as_clips(audio: Audio | Iterable[Audio], **reading: Unpack[Reading]) -> list
     single = isinstance(audio, str | bytes | bytearray | memoryview) or any(
         hasattr(audio, attribute) for attribute in ("read", "__array__")
     )
-    inputs = [audio] if single or not isinstance(audio, Iterable) else list(audio)
+    inputs: list[Any] = [audio] if single or not isinstance(audio, Iterable) else list(audio)
     if inputs and isinstance(inputs[0], numbers.Real):
         inputs = [inputs]  # a list of samples
-    return [Clip(cast(Audio, item), **reading) for item in expand(inputs)]
+    return [Clip(item, **reading) for item in expand(inputs)]
+
+
+def speaker_clip(
+    clips: Sequence[Clip], turns: "Diarization | StrPath | None", speaker: str | None
+) -> Clip:
+    """What one speaker of a diarized recording says alone."""
+    from voice_detect.output.readback import speaker_samples
+
+    if len(clips) != 1 or turns is None or speaker is None:
+        raise InputError("--turns and --speaker go together, with exactly one recording")
+    return Clip(speaker_samples(clips[0], turns, speaker), sample_rate=SAMPLE_RATE)
 
 
 def files_by_speaker(folder: StrPath) -> dict[str, list[str]]:
@@ -41,10 +56,10 @@ def files_by_speaker(folder: StrPath) -> dict[str, list[str]]:
 
 
 def warn_of_doubts(
-    judge: Judge, name: str, prints: Sequence[Voiceprint], earlier: Voiceprint | None
+    judge: Judge, name: str, prints: Sequence[Voiceprint], earlier: Voice | None
 ) -> None:
     """Warns of each clip that holds several people, or matches less than half of the others."""
-    everyone = [*prints, earlier] if earlier else prints
+    everyone = [*prints, earlier.voiceprint] if earlier else prints
     rows = judge.scorer.prepare([as_vector(each.vector) for each in everyone])
     for number, clip in enumerate(prints):
         source = f"clip {number + 1}" if clip.source.startswith("<") else clip.source

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, Self, Unpack, get_args
+from typing import TYPE_CHECKING, Literal, Self, Unpack, get_args
 
 from numpy.typing import ArrayLike
 
@@ -18,10 +18,13 @@ from voice_detect.scoring.vectors import as_rows, as_vector, require_dimensions
 from voice_detect.scoring.voiceprint import Voiceprint
 from voice_detect.verification import Verification, Verifier, VerifierOptions
 from voice_detect.voices.database import Transaction
-from voice_detect.voices.enrolment import as_clips, files_by_speaker, warn_of_doubts
+from voice_detect.voices.enrolment import as_clips, files_by_speaker, speaker_clip, warn_of_doubts
 from voice_detect.voices.index import Index
 from voice_detect.voices.roster import Roster
 from voice_detect.voices.voice import Voice, clean_name
+
+if TYPE_CHECKING:
+    from voice_detect.diarization.result import Diarization
 
 Existing = Literal["refuse", "add", "replace"]
 Vectors = Voiceprint | Sequence[Voiceprint] | ArrayLike
@@ -75,13 +78,19 @@ class Registry(Roster):
         clips: Audio | Iterable[Audio],
         *,
         existing: Existing = "refuse",
+        turns: "Diarization | StrPath | None" = None,
+        speaker: str | None = None,
         **reading: Unpack[Reading],
     ) -> Voice:
         """Enrols a person from one clip or several. Nothing changes unless every clip succeeds.
 
-        A name that is already known needs `existing="add"` or `existing="replace"`.
+        A name that is already known needs `existing="add"` or `existing="replace"`. With `turns`,
+        the diarization of one recording, only its `speaker` is taken.
         """
-        [(_, result)] = self.enroll_each({name: as_clips(clips, **reading)}, existing=existing)
+        found = as_clips(clips, **reading)
+        if turns is not None or speaker is not None:
+            found = [speaker_clip(found, turns, speaker)]
+        [(_, result)] = self.enroll_each({name: found}, existing=existing)
         if isinstance(result, Exception):
             raise result
         return result
@@ -118,7 +127,7 @@ class Registry(Roster):
             try:
                 prints = all_heard(results)
                 if prints:
-                    warn_of_doubts(self.verifier.judge, name, prints, voice and voice.voiceprint)
+                    warn_of_doubts(self.verifier.judge, name, prints, voice)
                 yield name, self.enroll_vectors({name: prints}, existing=existing)[0]
             except (AudioError, VoicesError) as error:
                 yield name, error

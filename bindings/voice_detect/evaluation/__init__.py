@@ -1,0 +1,1 @@
+"""Error rates and thresholds, measured on the user's own data."""

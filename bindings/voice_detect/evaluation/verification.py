@@ -1,0 +1,146 @@
+"""Error rates of one model, or of two side by side, on the user's trials."""
+
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from voice_detect.errors import InputError, OutputError, VoiceDetectWarning
+from voice_detect.evaluation.bootstrap import Comparison, compare
+from voice_detect.evaluation.det import det_svg
+from voice_detect.evaluation.metrics import Curve, ErrorRates, OperatingPoint
+from voice_detect.evaluation.systems import DataOptions, open_systems
+from voice_detect.evaluation.trials import Mask, Trials
+from voice_detect.files import StrPath, atomic_write
+from voice_detect.scoring.judge import Judge, ScoringOptions, split_options
+from voice_detect.scoring.vectors import Floats
+
+DRAWN_TRIALS = 100_000
+
+
+class EvaluationOptions(DataOptions, ScoringOptions, total=False):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class ModelResult:
+    model: str
+    rates: ErrorRates
+    at_threshold: OperatingPoint | None  # when a threshold or a calibration was given
+    scores: Floats = field(repr=False)  # one for each trial; NaN where it failed
+    probabilities: Floats | None = field(repr=False)  # with a calibration
+    curve: Curve = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A trial that failed under either model counts under neither."""
+
+    models: tuple[ModelResult, ...]
+    comparison: Comparison | None  # of two models
+    failed_trials: int
+    errors: dict[str, str] = field(repr=False)  # by the name of each clip that failed
+    names: list[str] = field(repr=False)  # of the clips that `trials` index
+    trials: Trials = field(repr=False)
+
+    @property
+    def rates(self) -> ErrorRates:
+        """Those of the first model."""
+        return self.models[0].rates
+
+    def save_det(self, path: StrPath) -> None:
+        """Writes the DET plot as SVG."""
+        require_svg(path)
+        with atomic_write(path) as file:
+            file.write(det_svg([(each.model, each.curve) for each in self.models]).encode())
+
+    def save_scores(self, path: StrPath) -> None:
+        """Writes a row for every trial, failed ones too: CSV if named so, else tab-separated."""
+        separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
+        cells = [_cell(name, separator) for name in self.names]
+        left, right = self.trials.left.tolist(), self.trials.right.tolist()
+        columns = {
+            "enroll": [cells[clip] for clip in left],
+            "test": [cells[clip] for clip in right],
+            "label": np.where(self.trials.same, "target", "nontarget").tolist(),
+        }
+        for suffix, result in zip(("", "_2"), self.models, strict=False):
+            for kind, values in ("score", result.scores), ("probability", result.probabilities):
+                if values is not None:
+                    columns[kind + suffix] = [repr(v) if v == v else "" for v in values.tolist()]
+        if self.errors:
+            errors = [_cell(self.errors.get(name, ""), separator) for name in self.names]
+            columns["error"] = [errors[a] or errors[b] for a, b in zip(left, right, strict=True)]
+        lines = map(separator.join, [columns, *zip(*columns.values(), strict=True)])
+        with atomic_write(path) as file:
+            file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
+
+
+def evaluate_verification(
+    source: StrPath,
+    *,
+    trials: int = DRAWN_TRIALS,
+    seed: int = 0,
+    **options: Unpack[EvaluationOptions],
+) -> Evaluation:
+    """Scores a trial list, or up to `trials` balanced ones from a folder of `speaker/clip` files.
+
+    Two models, or sets of vectors, are compared. Clips are embedded whole unless `speech` is set.
+    """
+    scoring, others = split_options(options)
+    data, systems = open_systems(source, **others)
+    if len(systems) > 2:
+        raise InputError(f"two models can be compared at once, not {len(systems)}")
+    chosen = data.trials(trials, seed)
+    if not len(chosen):
+        raise InputError(f"{source}: no speaker has two clips, so there is no true pair")
+    judges = [Judge(system.origin, **scoring) for system in systems]
+
+    needed = np.zeros(len(data.names), bool)
+    needed[chosen.left] = needed[chosen.right] = True
+    made = [system.vectors(data, needed) for system in systems]
+    errors = {data.names[clip]: error for each in made for clip, error in each.errors.items()}
+    scored = chosen.within(np.all([each.usable for each in made], axis=0))
+    same, failed = chosen.same[scored], int(np.count_nonzero(~scored))
+    if errors:
+        message = (
+            f"{source}: {failed} of {len(chosen)} trials failed, because {len(errors)} of the "
+            f"clips did (first: {next(iter(errors.values()))})"
+        )
+        if same.all() or not same.any():
+            raise InputError(message)
+        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+
+    results = []
+    for system, judge, each in zip(systems, judges, made, strict=True):
+        scores = each.scores(judge.scorer, chosen)
+        results.append(_result(system.label, judge, scores, scored, same))
+    comparison = None
+    if len(results) == 2:
+        comparison = compare(results[0].scores[scored], results[1].scores[scored], same, seed=seed)
+    return Evaluation(tuple(results), comparison, failed, errors, data.names, chosen)
+
+
+def _result(label: str, judge: Judge, scores: Floats, scored: Mask, same: Mask) -> ModelResult:
+    curve = Curve(scores[scored], same)
+    threshold, probabilities = judge.checked(None), None
+    if judge.calibration:
+        threshold = judge.calibration.threshold if threshold is None else threshold
+        probabilities = np.full(len(scores), np.nan)
+        probabilities[scored] = judge.calibration.logistic.probabilities(scores[scored])
+    point = None if threshold is None else OperatingPoint.at(threshold, scores[scored], same)
+    return ModelResult(label, curve.error_rates(), point, scores, probabilities, curve)
+
+
+def require_svg(path: StrPath) -> None:
+    if Path(path).suffix.lower() not in (".svg", ""):
+        raise OutputError(f"{path}: the DET plot is written as .svg")
+
+
+def _cell(text: str, separator: str) -> str:
+    from voice_detect.output.writers import spreadsheet_text
+
+    text = spreadsheet_text(text)
+    return '"' + text.replace('"', '""') + '"' if separator in text or '"' in text else text
