@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from voice_detect.errors import ModelError
 from voice_detect.networks.embeddings import Embeddings
-from voice_detect.networks.model import Model
+
+if TYPE_CHECKING:
+    from voice_detect.networks.model import Model
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Origin:
     identity: str
 
     @staticmethod
-    def of(model: Model) -> "Origin":
+    def of(model: "Model") -> "Origin":
         name = model.entry.name if model.entry else Path(model.name).stem + ".gguf"
         return Origin(name, model.network.identity)
 
