@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,3 +19,12 @@ def shared():
 def samples():
     """The README's clips: a1.flac and a2.flac (one reader), b1.flac (another), dialogue.m4a."""
     return ROOT / "samples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command in an empty folder."""
+    from voice_detect.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *args, stdin=None: CliRunner().invoke(main, list(map(str, args)), input=stdin)
