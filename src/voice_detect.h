@@ -77,8 +77,8 @@ typedef struct {
 } vd_clip;
 
 typedef struct {
-    int32_t threads;             /* the default is 1 */
-    bool stages;                 /* also keep the intermediate stages, such as "fbank" */
+    int32_t threads;              /* the default is 1 */
+    bool stages;                  /* also keep the intermediate stages, such as "fbank" */
     const volatile bool * cancel; /* polled between layers */
 } vd_run_options;
 

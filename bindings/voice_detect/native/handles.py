@@ -1,0 +1,96 @@
+"""The C library's model and run objects, with their memory tied to Python's."""
+
+import mmap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ModelError
+from .library import exception_for, ffi, lib
+from .threads import BUDGET
+
+Floats = NDArray[np.float32]
+
+
+class Clip(NamedTuple):
+    samples: Floats  # contiguous, as are the masks
+    masks: Floats | None = None
+
+
+class Tensor(NamedTuple):
+    values: Floats  # [frames, width], the channel being the slow part of the width
+    is_stage: bool
+
+
+class LoadedModel:
+    """A `vd_model`. It is freed when the last reference goes, so never under a running thread."""
+
+    def __init__(self, path: Path, *, fast: bool, device: str) -> None:
+        self.path = path
+        self._idle_runs: list[Any] = []
+        device_text = ffi.new("char[]", device.encode(errors="replace"))
+        options = ffi.new(
+            "vd_model_options *", [lib.VD_FAST if fast else lib.VD_EXACT, device_text]
+        )
+        error = ffi.new("vd_error *")
+        try:
+            with (
+                path.open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+                ffi.from_buffer(mapped) as gguf,
+                BUDGET.take(1),
+            ):
+                model = lib.vd_model_load(gguf, len(gguf), options, error)
+        except OSError as problem:
+            raise ModelError(f"{path}: {problem.strerror}") from None
+        except ValueError:
+            raise ModelError(f"{path}: the file is empty") from None
+        if not model:
+            raise exception_for(error, path)
+        self.pointer = ffi.gc(model, lib.vd_model_free)
+
+    def compute(
+        self, clips: Sequence[Clip], *, threads: int, stages: bool, cancel: Any
+    ) -> list[dict[str, Tensor]]:
+        """One `vd_run_compute`. `cancel` is a C `bool *`."""
+        c_clips = ffi.new("vd_clip[]", len(clips))
+        for c_clip, (samples, masks) in zip(c_clips, clips, strict=True):
+            c_clip.samples, c_clip.n_samples = ffi.from_buffer("float[]", samples), len(samples)
+            if masks is not None:
+                c_clip.masks = ffi.from_buffer("float[]", masks)
+                c_clip.n_masks, c_clip.mask_frames = masks.shape
+        error = ffi.new("vd_error *")
+        run = self._take_run()
+        with BUDGET.take(threads) as granted:
+            options = ffi.new("vd_run_options *", [granted, stages, cancel])
+            status = lib.vd_run_compute(run, c_clips, len(clips), options, error)
+        results = [_tensors(run, index) for index in range(len(clips))]
+        self._idle_runs.append(run)
+        if status != lib.VD_OK:
+            raise exception_for(error, self.path)
+        return results
+
+    def _take_run(self) -> Any:
+        try:
+            return self._idle_runs.pop()
+        except IndexError:
+            model = self.pointer  # the closure keeps it alive for as long as the run
+            run = lib.vd_run_new(model)
+            if not run:
+                raise MemoryError from None
+            return ffi.gc(run, lambda run: (lib.vd_run_free(run), model))
+
+
+def _tensors(run: Any, clip: int) -> dict[str, Tensor]:
+    found: dict[str, Tensor] = {}
+    while tensor := lib.vd_run_tensor(run, clip, len(found)):
+        shape = tensor.frames, tensor.bands, tensor.channels
+        data = ffi.buffer(tensor.data, 4 * tensor.frames * tensor.bands * tensor.channels)
+        values = np.ndarray(shape, np.float32, data).transpose(0, 2, 1).copy()
+        found[ffi.string(tensor.name).decode()] = Tensor(
+            values.reshape(shape[0], -1), tensor.is_stage
+        )
+    return found

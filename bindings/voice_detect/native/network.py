@@ -1,0 +1,191 @@
+"""One loaded GGUF, and the spreading of many clips over threads."""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from ..errors import CancelledError, InputError, ModelError
+from .handles import Clip, Floats, LoadedModel, Tensor
+from .library import ffi, lib
+from .threads import default_threads
+
+Samples = Floats  # mono, at 16 kHz, in [-1, 1]
+Precision = Literal["exact", "fast"]
+
+_THREADS_PER_GRAPH = 8  # more only wait for each other
+_POLL_SECONDS = 0.05
+_QUICK_SAMPLES = 10 * 16000  # so little audio is done before a cancellation would be missed
+
+
+class Network:
+    """A network on one device. Threads may share it, and it survives a fork."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        threads: int | None = None,
+        precision: Precision = "exact",
+        device: str = "cpu",
+    ) -> None:
+        if precision not in get_args(Precision):
+            raise InputError(f"the precision is 'exact' or 'fast', not {precision!r}")
+        if threads is not None and threads < 1:
+            raise InputError(f"the number of threads must be at least 1, not {threads}")
+        self.path = Path(path)
+        self.threads = threads or default_threads()
+        self.precision: Precision = precision
+        self._loaded: LoadedModel | None = LoadedModel(
+            self.path, fast=precision == "fast", device=device
+        )
+        pointer = self._loaded.pointer
+        self.device: str = ffi.string(lib.vd_model_device(pointer)).decode()
+        self.min_samples: int = lib.vd_model_min_samples(pointer)
+        self.max_samples: int = lib.vd_model_max_samples(pointer)
+        self.architecture = self.text("general.architecture") or ""
+        self.identity = self.text("voice_detect.identity") or ""
+        if not self.identity:
+            raise ModelError(f"{self.path}: metadata 'voice_detect.identity' is missing")
+        # Graphs side by side: a GPU is kept busy by one while the next one's features are made.
+        self._lanes = self.threads if self.device.startswith("cpu") else min(2, self.threads)
+
+    def close(self) -> None:
+        """Frees the model, once the calls that are under way have ended."""
+        self._loaded = None
+
+    @property
+    def _model(self) -> LoadedModel:
+        if (loaded := self._loaded) is None:
+            raise ModelError(f"{self.path}: the model is closed")
+        return loaded
+
+    def text(self, key: str) -> str | None:
+        """A metadata string, if the file has it."""
+        model = self._model
+        value = lib.vd_model_text(model.pointer, key.encode())
+        return ffi.string(value).decode(errors="replace") if value else None
+
+    @functools.cached_property
+    def results(self) -> dict[str, int]:
+        """The name and width of each result."""
+        silence = np.zeros(max(self.min_samples, min(4000, self.max_samples)), np.float32)
+        return {name: values.shape[1] for name, values in self.run([silence])[0].items()}
+
+    def batch(self, n_samples: int) -> int:
+        """How many clips of this length keep the device busy for one `run`."""
+        return self._lanes * self._per_graph(n_samples)
+
+    def _per_graph(self, n_samples: int) -> int:
+        return int(lib.vd_model_batch(self._model.pointer, n_samples))
+
+    def run(
+        self,
+        clips: Sequence[Samples],
+        *,
+        masks: Sequence[Floats] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> list[dict[str, Floats]]:
+        """Each clip's results, as [frames, width]. A clip's masks are [masks, any frames]."""
+        each_masks = [None] * len(clips) if masks is None else masks
+        found = self._run([_checked(*pair) for pair in zip(clips, each_masks, strict=True)], cancel)
+        return [{name: tensor.values for name, tensor in each.items()} for each in found]
+
+    def stages(self, samples: Samples) -> dict[str, Floats]:
+        """The stages as [width, frames], and the results; the embedding is L2-normalised."""
+        stages = {}
+        for name, (values, is_stage) in self._run([_checked(samples)], stages=True)[0].items():
+            stages[name] = (
+                values.T.copy() if is_stage else values[0] if len(values) == 1 else values
+            )
+        if "embedding" in stages:
+            stages["embedding"] /= np.linalg.norm(stages["embedding"]) or 1
+        return stages
+
+    def _graphs(self, clips: Sequence[Clip]) -> deque[list[int]]:
+        """The clips of each graph. The longest go first, so that the threads end together."""
+        order = sorted(range(len(clips)), key=lambda i: -len(clips[i].samples))
+        graphs: deque[list[int]] = deque()
+        first = 0
+        while first < len(order):
+            count = self._per_graph(len(clips[order[first]].samples))
+            graphs.append(order[first : first + count])
+            first += count
+        return graphs
+
+    def _run(
+        self, clips: Sequence[Clip], cancel: threading.Event | None = None, *, stages: bool = False
+    ) -> list[dict[str, Tensor]]:
+        model, graphs = self._model, self._graphs(clips)
+        lanes = min(self._lanes, len(graphs))
+        results: list[dict[str, Tensor]] = [{}] * len(clips)
+        stop = ffi.new("bool *")
+
+        def work() -> None:
+            while not stop[0] and (indexes := _take(graphs)):
+                # The last graphs ask for every thread, and get those that are idle.
+                threads = self.threads if not graphs else self.threads // lanes
+                if self.device.startswith("cpu"):
+                    threads = min(threads, _THREADS_PER_GRAPH)
+                batch = [clips[i] for i in indexes]
+                found = model.compute(batch, threads=threads, stages=stages, cancel=stop)
+                for index, tensors in zip(indexes, found, strict=True):
+                    results[index] = tensors
+
+        if cancel and cancel.is_set():
+            raise CancelledError("cancelled")
+        if lanes <= 1 and sum(len(clip.samples) for clip in clips) <= _QUICK_SAMPLES:
+            work()
+        else:
+            _supervise(work, lanes, stop, cancel)
+        return results
+
+
+def _take(graphs: deque[list[int]]) -> list[int]:
+    try:
+        return graphs.popleft()
+    except IndexError:
+        return []
+
+
+def _supervise(
+    work: Callable[[], None], count: int, stop: Any, cancel: threading.Event | None
+) -> None:
+    """Runs `work` on new threads, while this one stays awake for Ctrl-C and for `cancel`."""
+    errors: list[BaseException] = []
+
+    def guarded() -> None:
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
+            stop[0] = True
+
+    workers = [threading.Thread(target=guarded) for _ in range(count)]
+    try:
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            while worker.is_alive():
+                worker.join(_POLL_SECONDS)
+                if cancel and cancel.is_set():
+                    raise CancelledError("cancelled")
+    finally:
+        stop[0] = True  # whatever still runs ends at its next layer
+    if errors:
+        raise errors[0]
+
+
+def _checked(samples: Samples, masks: Floats | None = None) -> Clip:
+    if samples.ndim != 1 or samples.dtype.kind != "f":
+        raise InputError(f"a clip is a 1-D array of floats, not {samples.dtype} {samples.shape}")
+    if masks is not None:
+        if masks.ndim != 2 or not masks.size:
+            raise InputError(f"a clip's masks are a 2-D array that is not empty, not {masks.shape}")
+        masks = np.ascontiguousarray(masks, np.float32)
+    return Clip(np.ascontiguousarray(samples, np.float32), masks)

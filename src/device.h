@@ -1,0 +1,14 @@
+/* Devices: which form and which ggml back end a model runs on. */
+#pragma once
+
+#include "models/models.h"
+
+vd_device vd_find_device(vd_model_options options, vd_escape * escape);
+
+/* How many clips of this length one graph should take. */
+int32_t vd_device_batch(const vd_device * device, const vd_architecture * architecture,
+                        int64_t n_samples);
+
+/* The memory that activations live in. `storage` must last as long as the result is used. */
+ggml_backend_buffer_type_t vd_activation_memory(const vd_device * device, vd_arena * storage,
+                                                vd_escape * escape);

@@ -1,0 +1,35 @@
+/* What every convolution method shares: padding on the way in, and the last steps on the way out.
+ */
+#pragma once
+
+#include "kernels/pixelwise.h"
+
+/* The input pixel at a position that may lie in the padding; NULL stands for zeros. */
+INLINE const float * padded_pixel(const vd_conv_job * job, int64_t clip, int64_t frame,
+                                  int64_t band) {
+    const vd_view * in = &job->in;
+    if (job->filter.geometry.reflect)
+        frame = frame < 0 ? -frame : vd_min(frame, 2 * in->frames - 2 - frame);
+    const bool inside =
+        (uint64_t)frame < (uint64_t)in->frames && (uint64_t)band < (uint64_t)in->bands;
+    return inside ? in->data + clip * in->clip_step + frame * in->frame_step + band * in->band_step
+                  : NULL;
+}
+
+/* A clamp is applied while the sums are still in registers; 0 if there is none. */
+INLINE float ceiling_of(const vd_conv_job * job) {
+    return job->activation.function == VD_CLAMP ? job->activation.parameter : 0;
+}
+
+INLINE bool needs_finish(const vd_conv_job * job) {
+    return job->activation.function > VD_CLAMP || job->after.scale || job->gate.channels;
+}
+
+/* The steps after the clamp, on a pixel that is still in the cache. */
+INLINE void finish(const vd_conv_job * job, int64_t clip, int64_t frame, int64_t band) {
+    float * out = pixel(&job->out, clip, frame, band);
+    if (job->activation.function > VD_CLAMP) activate(out, job->out.channels, job->activation);
+    const float * gate =
+        job->gate.channels ? pixel(&job->gate, clip, (uint32_t)frame / job->gate_run, band) : NULL;
+    if (job->after.scale || gate) scale_row(out, out, job->out.channels, job->after, 1, gate, NULL);
+}

@@ -1,0 +1,115 @@
+/* The one register-tiled matrix product behind every heavy kernel. */
+#pragma once
+
+#include "kernels/matrix.h"
+
+/* out = in x weights + bias + add, clamped to [0, ceiling] unless that is 0.
+ * Steps are floats from row to row; `bias` and `add` may be NULL. */
+typedef struct {
+    int64_t rows;
+    const float * in;
+    int64_t in_step;
+    float * out;
+    int64_t out_step;
+    const float * add;
+    int64_t add_step;
+    const float * bias;
+    float ceiling;
+} product;
+
+typedef struct {
+    const float * weights;
+    int64_t words, columns;
+    const float * row_units; /* of narrowed input rows */
+} panel;
+
+/* While it works, a tile prefetches its share of the next panel, `stride` bytes for each word. */
+INLINE void tile(const int rows, const int vectors, const bool narrow, const product * p,
+                 const panel * w, int64_t row, uintptr_t ahead, int64_t stride) {
+    const int64_t in_step = p->in_step, last = w->columns - (vectors - 1) * LANES;
+    const float * in = p->in + row * in_step;
+    const float * weights = w->weights + narrow * vectors * LANES;
+    vec sums[TILE_ROWS][TILE_VECTORS];
+#define EACH_SUM UNROLL for (int i = 0; i < rows; i++) UNROLL for (int j = 0; j < vectors; j++)
+#define COLUMNS (j < vectors - 1 ? LANES : last)
+    EACH_SUM sums[i][j] = splat(0);
+
+    for (const float * end = in + w->words; in < end; in++, weights += vectors * LANES) {
+        __builtin_prefetch((const void *)(ahead += stride), 0, 2);
+        vec weight[TILE_VECTORS];
+        UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(weights + j * LANES, LANES);
+        EACH_SUM {
+            const vec x = splat(in[i * in_step]);
+            sums[i][j] = narrow ? dot16(sums[i][j], x, weight[j]) : madd(x, weight[j], sums[i][j]);
+        }
+    }
+
+    if (narrow)
+        EACH_SUM sums[i][j] = __builtin_convertvector((ivec)sums[i][j], vec) *
+                              w->row_units[row + i] * load(w->weights + j * LANES, LANES);
+    if (p->bias) EACH_SUM sums[i][j] += load(p->bias + j * LANES, COLUMNS);
+    if (p->add) EACH_SUM sums[i][j] += load(p->add + (row + i) * p->add_step + j * LANES, COLUMNS);
+    if (p->ceiling) EACH_SUM sums[i][j] = clamp(sums[i][j], 0, p->ceiling);
+    const int64_t out_step = p->out_step;
+    float * out = p->out + row * out_step;
+    EACH_SUM store(out + i * out_step + j * LANES, sums[i][j], COLUMNS);
+#undef EACH_SUM
+#undef COLUMNS
+}
+
+INLINE void tiles(const int vectors, const bool narrow, const product * p, const panel * w) {
+    const int64_t word_bytes = vectors * sizeof(vec);
+    const int64_t stride =
+        vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_max(p->rows / TILE_ROWS, 1) + 1);
+    uintptr_t ahead = (uintptr_t)w->weights + (w->words + narrow) * word_bytes;
+    int64_t row = 0;
+    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * w->words)
+        tile(TILE_ROWS, vectors, narrow, p, w, row, ahead, stride);
+    for (; row + 2 <= p->rows; row += 2) tile(2, vectors, narrow, p, w, row, ahead, 0);
+    if (row < p->rows) tile(1, vectors, narrow, p, w, row, ahead, 0);
+}
+
+static __attribute__((noinline)) void multiply_panel(const product * p, const panel * w,
+                                                     bool narrow) {
+#define CASE(vectors)                                                                              \
+    case vectors: narrow ? tiles(vectors, true, p, w) : tiles(vectors, false, p, w); break
+    switch (vd_ceil_div(w->columns, LANES)) {
+        CASE(1);
+        CASE(2);
+#if TILE_VECTORS == 4
+        CASE(3);
+        CASE(4);
+#endif
+    }
+#undef CASE
+}
+
+static int64_t multiply_scratch(const vd_matrix * m, int64_t rows) {
+    return m->narrow ? vd_round_up(rows, LANES) + rows * words_in(chunk_depth(m->depth), true) : 0;
+}
+
+static void multiply(const vd_matrix * m, const product * whole, float * scratch) {
+    const int64_t chunk = chunk_depth(m->depth);
+    panel w = {.weights = m->packed, .row_units = scratch};
+    for (int64_t k = 0; k < m->depth; k += chunk) {
+        const int64_t depth = vd_min(chunk, m->depth - k);
+        w.words = words_in(depth, m->narrow);
+        product p = *whole;
+        p.in += k;
+        if (k > 0) p.add = p.out, p.add_step = p.out_step, p.bias = NULL;
+        if (k + depth < m->depth) p.ceiling = 0;
+        if (m->narrow) {
+            float * words = scratch + vd_round_up(p.rows, LANES);
+            narrow_rows(p.in, p.in_step, p.rows, depth, words, scratch);
+            p.in = words, p.in_step = w.words;
+        }
+        for (int64_t left = m->outputs; left > 0; left -= w.columns) {
+            w.columns = vd_min(PANEL, left);
+            multiply_panel(&p, &w, m->narrow);
+            w.weights += (w.words + m->narrow) * vd_round_up(w.columns, LANES);
+            p.out += w.columns;
+            if (p.add) p.add += w.columns;
+            if (p.bias) p.bias += w.columns;
+        }
+    }
+}

@@ -1,0 +1,195 @@
+/* The fused CPU kernels. They know neither ggml nor any model.
+ *
+ * A kernel splits a job into tasks. Each output value is summed in one fixed order, so results
+ * depend neither on that split nor on the other clips of a batch. */
+#pragma once
+
+#include "base/pool.h"
+
+/* [clips][frames][bands][channels], with steps in floats. Channels are adjacent. An axis of size 1
+ * has step 0, so it broadcasts. The pixels (frame, band) of a clip are evenly spaced. An optional
+ * view that is absent has no channels. */
+typedef struct {
+    float * data;
+    int64_t channels, bands, frames, clips;
+    int64_t band_step, frame_step, clip_step;
+} vd_view;
+
+typedef struct {
+    int bands, frames;
+} vd_extent;
+
+typedef enum {
+    VD_IDENTITY,
+    VD_CLAMP, /* to [0, parameter] */
+    VD_LEAKY, /* the parameter is the slope below zero */
+    VD_SIGMOID,
+    VD_TANH,
+    VD_SILU,
+    VD_GELU,      /* with erf */
+    VD_GELU_TANH, /* its tanh approximation */
+    VD_SELU,
+} vd_function;
+
+typedef struct {
+    vd_function function;
+    float parameter;
+} vd_activation;
+
+/* x * scale + shift for each channel; absent if `scale` is NULL. */
+typedef struct {
+    const float *scale, *shift;
+} vd_affine;
+
+/* Weights [outputs][depth] in the order in which the GEMM core streams them. */
+typedef struct {
+    float * packed;
+    int64_t outputs, depth;
+    bool narrow; /* int16, as the rows that it multiplies will be */
+} vd_matrix;
+
+typedef struct {
+    int inputs, outputs, groups; /* channels, over all groups */
+    vd_extent kernel, stride, pad_before, pad_after;
+    int dilation; /* in time */
+    bool reflect; /* pad time by reflection instead of zeros */
+} vd_geometry;
+
+typedef enum {
+    VD_PATCHES,     /* one matrix for each group */
+    VD_EVEN_TAPS,   /* one-channel symmetric filters: mirrored samples are added first */
+    VD_ODD_TAPS,    /* antisymmetric ones: subtracted */
+    VD_DEPTHWISE,   /* no matrix: plain weights [taps][channels] */
+    VD_WINOGRAD_1D, /* F(4, 3) in time: 6 matrices */
+    VD_WINOGRAD_2D, /* F(4x4, 3x3): 36 matrices */
+} vd_method;
+
+typedef struct {
+    vd_geometry geometry;
+    vd_method method;
+    vd_matrix matrix; /* the first; the others follow it in memory */
+} vd_filter;
+
+/* out = after(activation(filter(relu(before(in))) + bias + add)) * gate[frame / gate_run]
+ * `add` has the shape of `out`, or one pixel for each clip. */
+typedef struct {
+    vd_view in, out, add, gate;
+    vd_filter filter;
+    vd_affine before, after;
+    const float * bias;
+    vd_activation activation;
+    int gate_run;
+    int64_t block; /* set by the plan */
+} vd_conv_job;
+
+/* out = activation(affine(in) * factor * gate + add), or if `blend`,
+ * out = in * (1 + gate) + add * (1 - gate) */
+typedef struct {
+    vd_view in, out, add, gate;
+    vd_affine affine;
+    float factor;
+    bool blend;
+    vd_activation activation;
+} vd_map_job;
+
+/* out = activation(affine((in - mean) / sqrt(variance + epsilon))) */
+typedef struct {
+    vd_view in, out;
+    vd_affine affine;
+    float epsilon;
+    vd_activation activation;
+} vd_norm_job;
+
+/* Maxima of adjacent windows; a remainder is dropped. */
+typedef struct {
+    vd_view in, out;
+    vd_extent window;
+    bool magnitude; /* of |in| */
+} vd_max_pool_job;
+
+/* out[r] = the mean over frames [r * run, (r + 1) * run) of those there are, plus add */
+typedef struct {
+    vd_view in, out, add;
+    int64_t run;
+} vd_mean_job;
+
+typedef struct {
+    bool unbiased;
+    float epsilon, floor; /* deviation = sqrt(max(variance + epsilon, floor)) */
+} vd_deviation;
+
+#define VD_EMPTY_WEIGHT 1e-8f /* added to divisors, so that an empty mask gives zeros */
+
+/* Means, then deviations, over time. Frames are weighted equally, or by the softmax over time of
+ * `scores`, or by each of `masks` [clips][masks][1][frames], which gives one output frame each. */
+typedef struct {
+    vd_view in, out, scores, masks;
+    vd_deviation deviation;
+} vd_statistics_job;
+
+typedef enum { VD_LSTM, VD_GRU } vd_cell;
+
+/* `in` holds each direction's input projections, biases included, in PyTorch's gate order. */
+typedef struct {
+    vd_view in, out;
+    vd_cell cell;
+    int directions;
+    vd_matrix recurrent[2];
+    const float * bias; /* the recurrent one, [directions][gates]; only a GRU needs it apart */
+    int64_t block;      /* set by the plan */
+} vd_recurrent_job;
+
+/* softmax(query key / sqrt(head width) + gate * bias) value, for each head. The optional `bias`
+ * is [heads][2 * frames - 1], by key - query + frames - 1; `gate` has one channel for each head. */
+typedef struct {
+    vd_view query, key, value, out, bias, gate;
+    int heads;
+} vd_attention_job;
+
+typedef struct {
+    int first, count; /* spectrum bins */
+    const double * weights;
+} vd_band;
+
+/* How frames of samples become log band energies. The arithmetic is double precision, because
+ * float32 rounding alone moves quiet bands by more than 1e-3. */
+typedef struct {
+    int frame_length, frame_shift;
+    int n_fft; /* even; its half has no prime factor above 5 */
+    bool remove_mean;
+    double preemphasis;    /* within the frame, its first sample repeated */
+    const double * window; /* [frame_length] */
+    const double * roots;  /* [n_fft][2]: exp(-2 pi i k / n_fft) */
+    const vd_band * bands;
+    int n_bands;
+    float offset, floor, log_scale; /* log_scale * ln(max(energy + offset, floor)) */
+} vd_filterbank;
+
+typedef struct {
+    const vd_filterbank * bank;
+    const float * samples; /* every frame lies inside them */
+    float * out;           /* [frames][n_bands] */
+    int64_t frames;
+} vd_filterbank_job;
+
+typedef struct {
+    vd_plan (*plan)(void * job, int threads);
+    vd_task * task;
+} vd_kernel;
+
+/* One instruction set's build of the kernels. */
+typedef struct {
+    const char * name;
+    /* Weights are [outputs][frames][bands][inputs / groups], and [outputs][depth]. */
+    vd_filter (*pack_filter)(vd_geometry geometry, const float * weights, bool narrow,
+                             vd_arena * keep, vd_arena * temporary, vd_escape * escape);
+    vd_matrix (*pack_matrix)(int64_t outputs, int64_t depth, const float * weights, bool narrow,
+                             vd_arena * keep, vd_escape * escape);
+    vd_kernel conv, map, channel_norm, time_norm, max_pool, mean, statistics, recurrent, attention,
+        filterbank;
+} vd_kernels;
+
+/* The named set, or with NULL the best; NULL if this CPU or this build lacks it. */
+const vd_kernels * vd_find_kernels(const char * name);
+/* Whether 16-bit products are faster than float32 ones with these kernels on this CPU. */
+bool vd_narrow_is_faster(const vd_kernels * kernels);

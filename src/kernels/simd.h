@@ -1,0 +1,197 @@
+/* The thin vector layer: all that differs between instruction sets. Arithmetic operators come
+ * from the vector extension of GCC and Clang. */
+#pragma once
+
+#include "kernels/kernels.h"
+
+#include <math.h>
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+/* A GEMM tile is TILE_ROWS x TILE_VECTORS accumulators, which must leave registers for one row of
+ * weights and one input. */
+#define TILE_ROWS 6
+#if defined(VD_ISA_avx512)
+#define LANES 16
+#define TILE_VECTORS 4
+#define EACH_LANE(f)                                                                               \
+    f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
+        f(15)
+#elif defined(VD_ISA_avx2)
+#define LANES 8
+#define TILE_VECTORS 2
+#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#elif defined(VD_ISA_neon)
+#define LANES 4
+#define TILE_VECTORS 4
+#define EACH_LANE(f) f(0), f(1), f(2), f(3)
+#else
+#define LANES 4
+#define TILE_VECTORS 2
+#define EACH_LANE(f) f(0), f(1), f(2), f(3)
+#endif
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
+typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
+typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
+
+#ifdef __clang__
+#define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
+#else
+#define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (ivec){EACH_LANE(f)})
+#endif
+
+/* Each set defines:
+ *   madd(a, b, c)        a * b + c
+ *   larger, smaller, root
+ *   load_part, store_part  the first n < LANES values; the other lanes load as zero
+ *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane */
+#if defined(VD_ISA_avx512)
+#include <immintrin.h>
+#define madd (vec) _mm512_fmadd_ps
+#define larger _mm512_max_ps
+#define smaller _mm512_min_ps
+#define root _mm512_sqrt_ps
+#define load_part(p, n) _mm512_maskz_loadu_ps((1u << (n)) - 1, p)
+#define store_part(p, v, n) _mm512_mask_storeu_ps(p, (1u << (n)) - 1, v)
+INLINE vec dot16(vec sum, vec a, vec b) { /* with the intrinsic, GCC copies every accumulator */
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+#elif defined(VD_ISA_avx2)
+#include <immintrin.h>
+#define madd (vec) _mm256_fmadd_ps
+#define larger _mm256_max_ps
+#define smaller _mm256_min_ps
+#define root _mm256_sqrt_ps
+#define FIRST_LANES(n) (__m256i)((ivec){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(n))
+#define load_part(p, n) _mm256_maskload_ps(p, FIRST_LANES(n))
+#define store_part(p, v, n) _mm256_maskstore_ps(p, FIRST_LANES(n), v)
+INLINE vec dot16(vec sum, vec a, vec b) { /* one statement, so that one spare register is enough */
+    vec product;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(product)
+            : "x"(a), "x"(b));
+    return sum;
+}
+
+#else
+#if defined(VD_ISA_neon)
+#include <arm_neon.h>
+#define madd(a, b, c) (vec) vfmaq_f32(c, a, b)
+#define larger vmaxq_f32
+#define smaller vminq_f32
+#define root vsqrtq_f32
+#else
+#define madd(a, b, c) ((a) * (b) + (c))
+INLINE vec pick(ivec mask, vec a, vec b) {
+    return (vec)((mask & (ivec)a) | (~mask & (ivec)b));
+}
+INLINE vec larger(vec a, vec b) {
+    return pick(a > b, a, b);
+}
+INLINE vec smaller(vec a, vec b) {
+    return pick(a < b, a, b);
+}
+INLINE vec root(vec v) {
+    return (vec){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
+}
+#endif
+INLINE vec load_part(const float * p, int64_t n) {
+    return (vec){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
+}
+INLINE void store_part(float * p, vec v, int64_t n) {
+    if (n > 0) p[0] = v[0];
+    if (n > 1) p[1] = v[1];
+    if (n > 2) p[2] = v[2];
+}
+INLINE vec dot16(vec sum, vec a, vec b) {
+    const ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
+    return (vec)((ivec)sum + low + ((ivec)a >> 16) * ((ivec)b >> 16));
+}
+#endif
+
+/* ---- The rest is the same for every set. ---- */
+
+INLINE vec splat(float x) {
+#define SAME(lane) x
+    return (vec){EACH_LANE(SAME)};
+}
+
+/* The first n values, or all if n >= LANES. */
+INLINE vec load(const float * p, int64_t n) {
+    if (n >= LANES) return *(const unaligned_vec *)p;
+    return load_part(p, n);
+}
+
+INLINE void store(float * p, vec v, int64_t n) {
+    if (n >= LANES)
+        *(unaligned_vec *)p = v;
+    else
+        store_part(p, v, n);
+}
+
+/* Runs the statements for i = 0, LANES, ... below `count`, with n values at each. They are compiled
+ * twice, so that whole vectors pay nothing for the last, partial one. */
+#define EACH_VECTOR(i, n, count, ...)                                                              \
+    do {                                                                                           \
+        const int64_t end_ = (count);                                                              \
+        int64_t i = 0;                                                                             \
+        for (; i + LANES <= end_; i += LANES) {                                                    \
+            const int64_t n = LANES;                                                               \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+        if (i < end_) {                                                                            \
+            const int64_t n = (end_ - i) % LANES;                                                  \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)
+
+#define LANE(lane) lane
+#define EVEN(lane) 2 * lane
+#define ODD(lane) 2 * lane + 1
+#define BACKWARDS(lane) LANES - 1 - lane
+
+/* The first n lanes of v, and zeros. */
+INLINE vec keep_first(vec v, int64_t n) {
+    return n >= LANES ? v : (vec)((ivec)v & ((ivec){EACH_LANE(LANE)} < (int32_t)n));
+}
+
+INLINE vec reversed(vec v) {
+    return SHUFFLE(v, v, BACKWARDS);
+}
+
+INLINE void transpose(vec rows[LANES]) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        vec next[LANES];
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            next[i] = SHUFFLE(rows[2 * i], rows[2 * i + 1], EVEN);
+            next[i + LANES / 2] = SHUFFLE(rows[2 * i], rows[2 * i + 1], ODD);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) rows[i] = next[i];
+    }
+}
+
+/* Lane i is the sum of rows[i], which are overwritten. */
+INLINE vec sum_each(vec rows[LANES]) {
+    UNROLL for (int count = LANES / 2; count > 0; count /= 2) UNROLL for (int i = 0; i < count; i++)
+        rows[i] = SHUFFLE(rows[2 * i], rows[2 * i + 1], EVEN) +
+                  SHUFFLE(rows[2 * i], rows[2 * i + 1], ODD);
+    return rows[0];
+}
+
+INLINE float sum_lanes(vec v) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) v =
+        SHUFFLE(v, v, EVEN) + SHUFFLE(v, v, ODD);
+    return v[0];
+}
+
+INLINE float largest_lane(vec v) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) v =
+        larger(SHUFFLE(v, v, EVEN), SHUFFLE(v, v, ODD));
+    return v[0];
+}

@@ -1,0 +1,159 @@
+/* Kernels that reduce over time. A task takes a strip of channels of one band of one clip. */
+#pragma once
+
+#include "kernels/pixelwise.h"
+
+enum { STRIP = 128, STRIP_VECTORS = STRIP / LANES, FRAMES_AT_ONCE = 16 };
+
+typedef struct {
+    int64_t clip, band, part; /* part: the output frame */
+    int64_t first, channels;
+    const float * in; /* at the strip's first channel and frame */
+    int64_t step, frames;
+    /* A frame weighs 1, or mask[frame], or exp(scores[frame] - peaks). */
+    const float *mask, *scores;
+    int64_t score_step;
+    vec peaks[STRIP_VECTORS];
+} strip;
+
+INLINE vd_plan plan_strips(const vd_view * in, int64_t parts) {
+    return (vd_plan){in->clips * parts * in->bands * vd_ceil_div(in->channels, STRIP), 0};
+}
+
+INLINE void find_strip(strip * s, const vd_view * in, int64_t parts, int64_t index) {
+    const span channels = span_of(index, in->channels, STRIP);
+    s->band = channels.clip % in->bands;
+    s->part = channels.clip / in->bands % parts;
+    s->clip = channels.clip / in->bands / parts;
+    s->first = channels.first, s->channels = channels.count;
+    s->in = pixel(in, s->clip, 0, s->band) + s->first;
+    s->step = in->frame_step, s->frames = in->frames;
+    s->mask = s->scores = NULL;
+}
+
+/* The weighted sum of (x - centres)^power, for power 0 (the weights), 1 (no centres) or 2.
+ * Compensated sums of a few frames at a time keep minutes of frames accurate. */
+INLINE void sum_frames(const strip * s, const int power, const vec * centres, vec * totals) {
+    vec lost[STRIP_VECTORS];
+    for (int i = 0; i < STRIP_VECTORS; i++) totals[i] = lost[i] = splat(0);
+    for (int64_t first = 0; first < s->frames; first += FRAMES_AT_ONCE)
+        EACH_VECTOR(c, n, s->channels, {
+            const int64_t i = c / LANES, end = vd_min(first + FRAMES_AT_ONCE, s->frames);
+            vec sum = lost[i];
+            for (int64_t t = first; t < end; t++) {
+                vec x = power ? load(s->in + t * s->step + c, n) : splat(1);
+                if (power == 2) x = (x - centres[i]) * (x - centres[i]);
+                if (s->scores)
+                    x *= exponential(load(s->scores + t * s->score_step + c, n) - s->peaks[i]);
+                else if (s->mask)
+                    x *= s->mask[t];
+                sum += x;
+            }
+            const vec total = totals[i] + sum;
+            lost[i] = sum - (total - totals[i]);
+            totals[i] = total;
+        });
+}
+
+/* Means, and sums of squared deviations from them, given the total weights. */
+static void moments(const strip * s, const vec * weights, vec * means, vec * squares) {
+    sum_frames(s, 1, NULL, means);
+    for (int i = 0; i < STRIP_VECTORS; i++) means[i] /= weights[i];
+    sum_frames(s, 2, means, squares);
+}
+
+INLINE void fill_strip(vec * values, float value) {
+    for (int i = 0; i < STRIP_VECTORS; i++) values[i] = splat(value);
+}
+
+static vd_plan plan_mean(void * untyped, int threads) {
+    (void)threads;
+    const vd_mean_job * job = untyped;
+    return plan_strips(&job->in, job->out.frames);
+}
+
+static void mean_task(const void * untyped, int64_t index, float * scratch) {
+    (void)scratch;
+    const vd_mean_job * job = untyped;
+    strip s;
+    find_strip(&s, &job->in, job->out.frames, index);
+    s.in += s.part * job->run * s.step;
+    s.frames = vd_min(job->run, s.frames - s.part * job->run);
+    vec sums[STRIP_VECTORS];
+    sum_frames(&s, 1, NULL, sums);
+    const float * add = pixel(&job->add, s.clip, s.part, s.band);
+    scale_row(pixel(&job->out, s.clip, s.part, s.band) + s.first, (const float *)sums, s.channels,
+              (vd_affine){0}, 1.f / s.frames, NULL, add ? add + s.first : NULL);
+}
+
+static vd_plan plan_statistics(void * untyped, int threads) {
+    (void)threads;
+    const vd_statistics_job * job = untyped;
+    return plan_strips(&job->in, job->out.frames);
+}
+
+static void statistics_task(const void * untyped, int64_t index, float * scratch) {
+    (void)scratch;
+    const vd_statistics_job * job = untyped;
+    strip s;
+    find_strip(&s, &job->in, job->out.frames, index);
+    vec weights[STRIP_VECTORS], means[STRIP_VECTORS], squares[STRIP_VECTORS];
+    fill_strip(weights, s.frames);
+    float correction = job->deviation.unbiased; /* taken from the weight, for the variance */
+    if (job->scores.channels) {
+        s.scores = pixel(&job->scores, s.clip, 0, s.band) + s.first;
+        s.score_step = job->scores.frame_step;
+        fill_strip(s.peaks, -INFINITY);
+        for (int64_t t = 0; t < s.frames; t++)
+            EACH_VECTOR(c, n, s.channels,
+                        s.peaks[c / LANES] =
+                            larger(s.peaks[c / LANES], load(s.scores + t * s.score_step + c, n)));
+        sum_frames(&s, 0, NULL, weights);
+    } else if (job->masks.channels) {
+        s.mask = pixel(&job->masks, s.clip, s.part, 0);
+        const float total = row_mean(s.mask, s.frames, 0, false) * s.frames + VD_EMPTY_WEIGHT;
+        fill_strip(weights, total);
+        correction *= row_mean(s.mask, s.frames, 0, true) * s.frames / total;
+    }
+    moments(&s, weights, means, squares);
+
+    float * out = pixel(&job->out, s.clip, s.part, s.band) + s.first;
+    EACH_VECTOR(c, n, s.channels, {
+        const vec variance = squares[c / LANES] /
+                             (larger(weights[c / LANES] - correction, splat(0)) + VD_EMPTY_WEIGHT);
+        store(out + c, means[c / LANES], n);
+        store(out + job->in.channels + c,
+              root(larger(variance + job->deviation.epsilon, splat(job->deviation.floor))), n);
+    });
+}
+
+static vd_plan plan_time_norm(void * job, int threads) {
+    (void)threads;
+    return plan_strips(&((vd_norm_job *)job)->in, 1);
+}
+
+static void time_norm_task(const void * untyped, int64_t index, float * scratch) {
+    (void)scratch;
+    const vd_norm_job * job = untyped;
+    strip s;
+    find_strip(&s, &job->in, 1, index);
+    if (s.step == 1) { /* a waveform: its frames fill vectors as channels otherwise do */
+        norm_row(job, s.in, pixel(&job->out, s.clip, 0, 0), s.frames, true);
+        return;
+    }
+    vec weights[STRIP_VECTORS], means[STRIP_VECTORS], scales[STRIP_VECTORS];
+    fill_strip(weights, s.frames);
+    moments(&s, weights, means, scales);
+    EACH_VECTOR(c, n, s.channels,
+                scales[c / LANES] = load(job->affine.scale + s.first + c, n) /
+                                    root(scales[c / LANES] / (float)s.frames + job->epsilon));
+    for (int64_t t = 0; t < s.frames; t++) {
+        float * out = pixel(&job->out, s.clip, t, s.band) + s.first;
+        EACH_VECTOR(c, n, s.channels,
+                    store(out + c,
+                          madd(load(s.in + t * s.step + c, n) - means[c / LANES], scales[c / LANES],
+                               load(job->affine.shift + s.first + c, n)),
+                          n));
+        activate(out, s.channels, job->activation);
+    }
+}

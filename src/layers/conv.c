@@ -1,0 +1,126 @@
+#include "layers/form.h"
+
+static int at_least_one(int value) {
+    return value ? value : 1;
+}
+
+static vd_geometry geometry_of(const vd_node * x, const vd_conv_options * o) {
+    vd_geometry g = {
+        .inputs = (int)x->ne[VD_CHANNELS],
+        .groups = at_least_one(o->groups),
+        .kernel = {o->flatten ? (int)x->ne[VD_BANDS] : at_least_one(o->kernel.bands),
+                   at_least_one(o->kernel.frames)},
+        .stride = {at_least_one(o->stride.bands), at_least_one(o->stride.frames)},
+        .pad_before = o->pad,
+        .pad_after = o->pad,
+        .dilation = at_least_one(o->dilation),
+        .reflect = o->reflect,
+    };
+    if (o->pad.frames < 0) {
+        const vd_extent total = {o->flatten ? 0 : g.kernel.bands - 1,
+                                 g.dilation * (g.kernel.frames - 1)};
+        g.pad_after = (vd_extent){total.bands / 2, total.frames / 2};
+        g.pad_before = (vd_extent){total.bands - total.bands / 2, total.frames - total.frames / 2};
+    }
+    return g;
+}
+
+static const vd_stored * read_weights(vd_graph * g, const char * name, const vd_geometry * geometry,
+                                      const vd_conv_options * o) {
+    const char * leaf = vd_peek(g, name, "") ? "" : "weight";
+    const vd_stored * found = vd_peek(g, name, leaf);
+    const vd_extent kernel = geometry->kernel;
+    const int64_t outputs = o->outputs.of ? o->outputs.of : o->channels;
+    int64_t inputs = o->inputs.of ? o->inputs.of : geometry->inputs / geometry->groups;
+    if (o->flatten) inputs *= kernel.bands;
+    const int least_rank = kernel.bands > 1 && !o->flatten ? 4 : kernel.frames > 1 ? 3 : 2;
+    switch (vd_max(least_rank, found ? found->rank : 0)) {
+    case 2: return vd_read(g, name, leaf, VD_SHAPE(outputs, inputs));
+    case 3: return vd_read(g, name, leaf, VD_SHAPE(outputs, inputs, kernel.frames));
+    default:
+        return vd_read(g, name, leaf,
+                       VD_SHAPE(outputs, inputs, o->flatten ? 1 : kernel.bands, kernel.frames));
+    }
+}
+
+/* From PyTorch's [inputs][bands][frames] to [frames][bands][inputs], scaled. Weights that training
+ * has decayed to nothing become zero, as denormal products are slow. */
+static void reorder(const float * from, float scale, int64_t inputs, vd_extent kernel, float * to) {
+    const int64_t taps = kernel.bands * kernel.frames;
+    for (int frame = 0; frame < kernel.frames; frame++)
+        for (int band = 0; band < kernel.bands; band++)
+            for (int64_t c = 0; c < inputs; c++)
+                to[(frame * kernel.bands + band) * inputs + c] =
+                    from[c * taps + band * kernel.frames + frame];
+    for (int64_t i = 0; i < taps * inputs; i++) {
+        const float weight = to[i] * scale;
+        to[i] = fabsf(weight) < 1e-20f ? 0 : weight;
+    }
+}
+
+static vd_conv_layer load(vd_graph * g, const vd_node * x, const char * name,
+                          const vd_conv_options * o) {
+    vd_geometry geometry = geometry_of(x, o);
+    const vd_stored * stored = read_weights(g, name, &geometry, o);
+    const int64_t stored_outputs = stored->shape[0], first = o->outputs.first;
+    const int64_t outputs = geometry.outputs =
+        o->outputs.of ? o->outputs.count : (int)stored_outputs;
+    const int64_t inputs = geometry.inputs / geometry.groups,
+                  taps = geometry.kernel.bands * geometry.kernel.frames;
+    vd_require(g,
+               outputs > 0 && outputs % geometry.groups == 0 &&
+                   geometry.inputs % geometry.groups == 0 && first + outputs <= stored_outputs &&
+                   (!o->inputs.of || o->inputs.first + inputs <= o->inputs.of),
+               "the channels of tensor '%s' do not split as its layer needs", stored->name);
+    vd_require(g, !o->before.name || taps == 1, "'%s': only a 1 x 1 kernel takes a norm before it",
+               stored->name);
+
+    const float * stored_bias =
+        o->bias ? vd_read(g, name, "bias", VD_SHAPE(stored_outputs))->data : NULL;
+    const float * norm = vd_read_batch_norm(g, o->norm, stored_outputs);
+    float *weights = vd_temporary(g, outputs * taps * inputs), *bias = vd_temporary(g, outputs);
+    for (int64_t i = 0; i < outputs; i++) {
+        const float scale = norm ? norm[first + i] : 1;
+        reorder(stored->data + (first + i) * (stored->count / stored_outputs) +
+                    o->inputs.first * taps,
+                scale, inputs, geometry.kernel, weights + i * taps * inputs);
+        bias[i] = (stored_bias ? stored_bias[first + i] * scale : 0) +
+                  (norm ? norm[stored_outputs + first + i] : 0);
+    }
+    const vd_conv_layer layer = {
+        .geometry = geometry,
+        .filter = g->device->form->prepare_filter(g, geometry, weights),
+        .bias = vd_constant(g, GGML_TYPE_F32, outputs, 1, bias),
+        .before = vd_batch_norm_scaling(g, o->before, geometry.inputs),
+        .after = vd_batch_norm_scaling(g, o->after, outputs),
+    };
+    vd_arena_clear(&g->temporary);
+    return layer;
+}
+
+vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_options o) {
+    vd_conv_layer * layer = vd_slot(g, sizeof *layer);
+    if (g->loading) *layer = load(g, x, name, &o);
+    const vd_geometry * m = &layer->geometry;
+    const int64_t spare_bands =
+        x->ne[VD_BANDS] + m->pad_before.bands + m->pad_after.bands - m->kernel.bands;
+    const int64_t spare_frames = x->ne[VD_FRAMES] + m->pad_before.frames + m->pad_after.frames -
+                                 (int64_t)m->dilation * (m->kernel.frames - 1) - 1;
+    vd_require(g, spare_bands >= 0, "'%s.%s' has too few bands for its kernel", g->scope, name);
+    vd_require_frames(g, spare_frames >= 0 &&
+                             (!m->reflect || m->pad_before.frames < x->ne[VD_FRAMES]));
+    const int64_t ne[] = {m->outputs, spare_bands / m->stride.bands + 1,
+                          spare_frames / m->stride.frames + 1, x->ne[VD_CLIPS]};
+
+    o.gate_run = at_least_one(o.gate_run);
+    vd_require_broadcast(g, name, o.gate,
+                         (int64_t[]){ne[0], ne[1], vd_ceil_div(ne[2], o.gate_run), ne[3]});
+    const bool one_pixel = o.add && o.add->ne[VD_BANDS] * o.add->ne[VD_FRAMES] == 1;
+    vd_require_broadcast(g, name, o.add, ne);
+    vd_require(g,
+               !o.add || one_pixel || o.add->ne[VD_BANDS] * o.add->ne[VD_FRAMES] == ne[1] * ne[2],
+               "'%s.%s' does not fit what is added to it", g->scope, name);
+    vd_require_place(g, name, o.place, ne);
+    vd_reserve(g);
+    return g->device->form->conv(g, x, ne, layer, &o);
+}

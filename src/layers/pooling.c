@@ -1,0 +1,48 @@
+#include "layers/form.h"
+
+vd_node * vd_max_pool(vd_graph * g, vd_node * x, vd_extent window, bool magnitude) {
+    const int64_t ne[] = {x->ne[VD_CHANNELS], x->ne[VD_BANDS] / window.bands,
+                          x->ne[VD_FRAMES] / window.frames, x->ne[VD_CLIPS]};
+    vd_require(g, ne[VD_BANDS] > 0, "'%s' has too few bands to pool", g->scope);
+    vd_require_frames(g, ne[VD_FRAMES] > 0);
+    vd_reserve(g);
+    return g->device->form->max_pool(g, x, ne, window, magnitude);
+}
+
+vd_node * vd_mean(vd_graph * g, vd_node * x, int run, vd_node * add) {
+    const int64_t frames = run ? run : x->ne[VD_FRAMES];
+    const int64_t ne[] = {x->ne[VD_CHANNELS], x->ne[VD_BANDS],
+                          vd_ceil_div(x->ne[VD_FRAMES], frames), x->ne[VD_CLIPS]};
+    vd_require_broadcast(g, "", add, ne);
+    vd_reserve(g);
+    return g->device->form->mean(g, x, ne, frames, add);
+}
+
+/* The clips' masks, each frame taking the nearest earlier value. */
+static vd_node * stretch_masks(vd_graph * g, int64_t frames) {
+    float * to;
+    vd_node * masks =
+        vd_input(g, GGML_TYPE_F32, (int64_t[]){frames, 1, g->clips->n_masks, g->n_clips}, &to);
+    for (const vd_clip * clip = g->clips; clip < g->clips + g->n_clips; clip++)
+        for (int64_t mask = 0; mask < clip->n_masks; mask++)
+            for (int64_t t = 0; t < frames; t++)
+                *to++ = clip->masks[mask * clip->mask_frames + t * clip->mask_frames / frames];
+    g->used_masks = true;
+    return masks;
+}
+
+vd_node * vd_statistics_with(vd_graph * g, vd_node * x, vd_statistics_options o) {
+    vd_require(g, !o.scores || ggml_are_same_shape(o.scores, x),
+               "the scores of '%s' do not fit what they weigh", g->scope);
+    vd_node * masks = o.masked && g->clips->n_masks ? stretch_masks(g, x->ne[VD_FRAMES]) : NULL;
+    vd_require_frames(g, !o.deviation.unbiased || x->ne[VD_FRAMES] > 1);
+    const int64_t ne[] = {2 * x->ne[VD_CHANNELS], x->ne[VD_BANDS], masks ? g->clips->n_masks : 1,
+                          x->ne[VD_CLIPS]};
+    vd_reserve(g);
+    return g->device->form->statistics(g, x, ne, masks, &o);
+}
+
+vd_deviation vd_stored_deviation(vd_graph * g) {
+    const bool unbiased = vd_option(g, "pooling.unbiased", 0, 1);
+    return (vd_deviation){unbiased, (float)vd_option(g, "pooling.variance_eps", 0, 1)};
+}

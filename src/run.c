@@ -1,0 +1,159 @@
+#include "device.h"
+#include "model.h"
+
+#include <ggml-alloc.h>
+#include <ggml-cpu.h>
+#include <stdlib.h>
+
+struct vd_run {
+    const vd_model * model;
+    vd_graph graph;
+    ggml_backend_t backend;
+    ggml_gallocr_t allocator;
+    vd_arena lasting, scratch, results;
+    int64_t scratch_floats;
+    vd_tensor ** tensors; /* for each clip, a list that a tensor without a name ends */
+    int32_t n_clips;
+};
+
+vd_run * vd_run_new(const vd_model * model) {
+    vd_run * run = calloc(1, sizeof *run);
+    if (run) *run = (vd_run){model, {.device = &model->device, .weights = &model->weights}};
+    return run;
+}
+
+void vd_run_free(vd_run * run) {
+    if (!run) return;
+    ggml_gallocr_free(run->allocator);
+    ggml_backend_free(run->backend);
+    vd_contexts_free(&run->graph.contexts);
+    vd_arena_clear(&run->lasting);
+    vd_arena_clear(&run->scratch);
+    vd_arena_clear(&run->results);
+    free(run);
+}
+
+static bool all_finite(const float * values, int64_t count) {
+    int wild = 0;
+    for (int64_t i = 0; i < count; i++) wild |= !(fabsf(values[i]) < INFINITY);
+    return !wild;
+}
+
+static void check_clip(const vd_architecture * a, const vd_clip * clip, vd_escape * escape) {
+#define REFUSE(...) vd_fail(escape, VD_BAD_INPUT, __VA_ARGS__)
+#define REFUSE_LENGTH(bound, limit)                                                                \
+    REFUSE("the clip has %lld samples at 16 kHz, and the " bound " length is %lld (%g s)",         \
+           (long long)clip->n_samples, (long long)limit, (double)limit / VD_SAMPLE_RATE)
+    if (clip->n_samples < a->min_samples) REFUSE_LENGTH("minimum", a->min_samples);
+    if (clip->n_samples > a->max_samples) REFUSE_LENGTH("maximum", a->max_samples);
+    if (!all_finite(clip->samples, clip->n_samples))
+        REFUSE("the clip has samples that are NaN or infinite");
+    if (clip->n_masks < 0 || (clip->n_masks && clip->mask_frames < 1))
+        REFUSE("the masks are empty");
+}
+
+static void allocate(vd_run * run, struct ggml_cgraph * graph) {
+    vd_graph * g = &run->graph;
+    const int64_t floats = vd_pool_scratch(g->pool, g->scratch_floats);
+    if (floats > run->scratch_floats) {
+        vd_arena_clear(&run->scratch);
+        run->scratch_floats = 0;
+        g->scratch = vd_alloc_zeros(&run->scratch, &g->escape, floats * sizeof(float));
+        run->scratch_floats = floats;
+    }
+    if (!run->allocator)
+        run->allocator =
+            ggml_gallocr_new(vd_activation_memory(g->device, &run->lasting, &g->escape));
+    if (!ggml_gallocr_reserve(run->allocator, graph) ||
+        !ggml_gallocr_alloc_graph(run->allocator, graph))
+        vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
+}
+
+static void collect(vd_run * run, int32_t first) {
+    vd_graph * g = &run->graph;
+    int count = 0;
+    for (const vd_transfer * out = g->outputs; out; out = out->next) count++;
+    for (int i = 0; i < g->n_clips; i++)
+        run->tensors[first + i] =
+            vd_alloc_zeros(&run->results, &g->escape, (count + 1) * sizeof(vd_tensor));
+    for (const vd_transfer * out = g->outputs; out; out = out->next) {
+        const int64_t *ne = out->node->ne, each = ne[0] * ne[1] * ne[2];
+        float * values = vd_alloc(&run->results, &g->escape, ggml_nbytes(out->node));
+        ggml_backend_tensor_get(out->node, values, 0, ggml_nbytes(out->node));
+        if (!all_finite(values, each * ne[3]))
+            vd_fail(&g->escape, VD_BAD_INPUT,
+                    "'%s' is not finite: the samples or the weights are far out of range",
+                    out->name);
+        count--;
+        for (int i = 0; i < g->n_clips; i++)
+            run->tensors[first + i][count] =
+                (vd_tensor){out->name, values + i * each, ne[2], ne[1], ne[0], out->is_stage};
+    }
+}
+
+static bool is_set(void * flag) {
+    return __atomic_load_n((const volatile bool *)flag, __ATOMIC_RELAXED);
+}
+
+static void compute_batch(vd_run * run, int32_t first) {
+    vd_graph * g = &run->graph;
+    run->model->architecture->build(g);
+    if (g->clips->n_masks && !g->used_masks)
+        vd_fail(&g->escape, VD_BAD_INPUT, "this model takes no masks");
+    struct ggml_cgraph * graph = vd_graph_finish(g);
+    allocate(run, graph);
+    for (const vd_transfer * in = g->inputs; in; in = in->next)
+        ggml_backend_tensor_set(in->node, in->host, 0, ggml_nbytes(in->node));
+    const enum ggml_status status = ggml_backend_graph_compute(run->backend, graph);
+    if (status == GGML_STATUS_ABORTED) vd_fail(&g->escape, VD_CANCELLED, "cancelled");
+    if (status != GGML_STATUS_SUCCESS)
+        vd_fail(&g->escape, VD_NO_MEMORY, "%s", ggml_status_to_string(status));
+    collect(run, first);
+    vd_graph_clear(g);
+}
+
+static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run_options options) {
+    vd_graph * g = &run->graph;
+    for (int32_t i = 0; i < n_clips; i++)
+        check_clip(run->model->architecture, &clips[i], &g->escape);
+    if (!run->backend) run->backend = ggml_backend_dev_init(g->device->ggml, NULL);
+    g->pool = vd_pool_start(options.threads);
+    if (!run->backend || !g->pool) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory");
+    ggml_backend_cpu_set_n_threads(run->backend, 1);
+    ggml_backend_cpu_set_abort_callback(run->backend, options.cancel ? is_set : NULL,
+                                        (void *)options.cancel);
+    g->keep_stages = options.stages;
+    run->tensors = vd_alloc(&run->results, &g->escape, vd_max(n_clips, 0) * sizeof *run->tensors);
+
+    for (int32_t first = 0; first < n_clips; first += g->n_clips) {
+        const vd_clip * clip = g->clips = clips + first;
+        const int64_t most = vd_min(n_clips - first, vd_model_batch(run->model, clip->n_samples));
+        for (g->n_clips = 1; g->n_clips < most; g->n_clips++)
+            if (clip[g->n_clips].n_samples != clip->n_samples ||
+                clip[g->n_clips].n_masks != clip->n_masks)
+                break;
+        compute_batch(run, first);
+    }
+    run->n_clips = n_clips;
+}
+
+vd_status vd_run_compute(vd_run * run, const vd_clip * clips, int32_t n_clips,
+                         const vd_run_options * options, vd_error * error) {
+    vd_arena_clear(&run->results);
+    run->n_clips = 0;
+    run->graph.escape.error = (vd_error){VD_OK};
+    if (!setjmp(run->graph.escape.jump))
+        compute(run, clips, n_clips, options ? *options : (vd_run_options){0});
+    vd_graph_clear(&run->graph);
+    vd_pool_stop(run->graph.pool);
+    run->graph.pool = NULL;
+    if (error) *error = run->graph.escape.error;
+    return run->graph.escape.error.status;
+}
+
+const vd_tensor * vd_run_tensor(const vd_run * run, int32_t clip, int32_t index) {
+    if (clip < 0 || clip >= run->n_clips || index < 0) return NULL;
+    for (int32_t i = 0; i <= index; i++)
+        if (!run->tensors[clip][i].name) return NULL;
+    return &run->tensors[clip][index];
+}
