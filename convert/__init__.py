@@ -8,8 +8,9 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from .architectures import recognise
 from .errors import ConvertError
@@ -61,7 +62,7 @@ def convert(
         choices.refuse_unknown()
 
         file.seek(0)
-        source = sha256 or hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        source = sha256 or hashlib.file_digest(file, "sha256").hexdigest()
         metadata["voice_detect.source_sha256"] = source
         # Vectors are comparable when both the weights and the settings are the same.
         digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode()).hexdigest()
@@ -79,8 +80,10 @@ def inspect(checkpoint: Path) -> list[TensorInfo]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[IO[bytes], Checkpoint]]:
+def _opened(path: Path) -> Iterator[tuple[BufferedReader, Checkpoint]]:
     try:
+        if path.exists() and not path.is_file():
+            raise ConvertError("it is not a file; name the checkpoint itself")
         file = path.open("rb")
     except OSError as error:
         raise ConvertError(error.strerror) from None

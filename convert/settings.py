@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from reprlib import repr as brief
 from typing import Any, TypeVar, cast
 
 from .errors import ConvertError
@@ -18,8 +17,8 @@ _MAX_NUMBER = 1 << 24
 _MAX_DEPTH = 6
 _KINDS = {
     bool: "true or false",
-    int: "a whole number",
-    float: "a number",
+    int: "a whole number, 0 or more",
+    float: "a number, 0 or more",
     str: "text",
     list: "a list of whole numbers above 0, as in 1,2,3",
 }
@@ -57,7 +56,8 @@ class Settings:
     def find(self, *aliases: str) -> dict[str, Any]:
         """The configured values under these names as they were written, by their origin."""
         endings = tuple(before + alias for alias in aliases for before in ". ")
-        return {path: value for path, value in self._entries if path.endswith(endings)}
+        stated = (entry for entry in self._entries if entry[1] is not None)  # null: the default
+        return {path: value for path, value in stated if path.endswith(endings)}
 
     def derive(self, alias: str, value: Value) -> None:
         """Adds a value that was worked out from the configuration, for `get` to find."""
@@ -100,8 +100,8 @@ def show(value: Value) -> str:
 def _flatten(path: str, node: Any, document: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(node, dict) and depth:
         for key, child in node.items():
-            name, value = path + str(key)[:100], follow_references(child, document)
-            yield (name, value) if value is not None else ("", None)  # null: the class's default
+            name = path + (key[:100] if isinstance(key, str) else "?")
+            yield name, follow_references(child, document)
             yield from _flatten(f"{name}.", child, document, depth - 1)
 
 
@@ -118,7 +118,7 @@ def _typed(origin: str, raw: Any, default: T) -> T:
             else:
                 value = parse_yaml(raw) if isinstance(default, bool) else float(raw)
     if isinstance(default, list):
-        fits = isinstance(value, list | tuple) and len(value) > 0
+        fits = isinstance(value, list | tuple) and 0 < len(value) < 1000
         fits = fits and all(type(item) is int and 0 < item <= _MAX_NUMBER for item in value)
     elif isinstance(default, bool):
         fits = isinstance(value, int) and value in (0, 1)
@@ -127,5 +127,5 @@ def _typed(origin: str, raw: Any, default: T) -> T:
     else:
         fits = _is_number(value) and value >= 0 and type(default)(value) == value
     if not fits:
-        raise ConvertError(f"{origin} is {brief(raw)}, but must be {_KINDS[type(default)]}")
+        raise ConvertError(f"{origin} must be {_KINDS[type(default)]}")
     return cast(T, type(default)(value))  # type: ignore[redundant-cast]

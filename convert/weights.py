@@ -43,7 +43,7 @@ class Weights:
 
     def count(self, prefix: str, *, first: int = 0) -> int:
         """How many layers are numbered `{prefix}0`, `{prefix}1`...: at least one, gaps included."""
-        pattern = re.compile(re.escape(prefix) + r"([0-9]{1,4})(?![0-9])")
+        pattern = re.compile(re.escape(prefix) + r"([0-9]{1,3})(?![0-9])")
         numbers = [int(match[1]) for match in map(pattern.match, self.unclaimed) if match]
         return max([first, *numbers]) - first + 1
 

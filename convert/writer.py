@@ -1,7 +1,7 @@
 """Writes a float32 GGUF, one tensor at a time, and only then gives it its name."""
 
 import os
-import secrets
+from contextlib import closing
 from pathlib import Path
 
 import gguf
@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 
 
 def write_gguf(path: Path, metadata: Metadata, tensors: dict[str, Tensor]) -> None:
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     options = {"voice_detect.format_version": FORMAT_VERSION, **metadata}
     writer = gguf.GGUFWriter(partial, str(options.pop("general.architecture")))
     for key, value in sorted(options.items()):
@@ -30,15 +30,17 @@ def write_gguf(path: Path, metadata: Metadata, tensors: dict[str, Tensor]) -> No
     for name, tensor in tensors.items():
         writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), 4 * tensor.size)
     try:
-        try:
+        with closing(writer):
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
+        # The package writes data with ndarray.tofile, which hides why a write failed.
+        with partial.open("ab") as file:
             for name, tensor in tensors.items():
-                writer.write_tensor_data(read_values(name, tensor))
-        finally:
-            writer.close()
-        with partial.open("rb+") as file:
+                writer.write_padding(file, file.tell())
+                file.write(read_values(name, tensor).data)
+            writer.write_padding(file, file.tell())
+            file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:

@@ -16,7 +16,7 @@ _DIRECTIONS = ("", "_reverse")
 
 
 def convert(weights: Weights, settings: Settings) -> Metadata:
-    if _ONNX_FILTERS in weights:
+    if weights.has("onnx::"):
         weights.unclaimed = _from_onnx(weights).kept | weights.unclaimed
         left = weights.take(_ONNX_FILTERS, 2 * _FILTERS, 1, 2 * _HALF + 1)[:, 0, :_HALF]
     else:
@@ -81,7 +81,7 @@ def _from_onnx(weights: Weights) -> Weights:
 
     renamed = Weights({})
     lstm, linear = numbered("onnx::LSTM_"), numbered("onnx::MatMul_")
-    if len(lstm) != 12 or len(linear) != 3:
+    if len(lstm) != 12 or len(linear) != 3 or _ONNX_FILTERS not in weights:
         raise ConvertError("it is not laid out as segmentation-3.0's export; use pytorch_model.bin")
     for layer in range(4):
         bias, ih, hh = lstm[3 * layer : 3 * layer + 3]

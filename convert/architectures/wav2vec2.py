@@ -6,7 +6,6 @@ from ..errors import ConvertError
 from ..frontends import waveform
 from ..settings import Metadata, Settings
 from ..weights import Weights
-from .blocks import per_layer
 
 NAME = "wav2vec2"
 SIGNATURE: tuple[str, ...] = (
@@ -50,7 +49,11 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
 def trunk(weights: Weights, settings: Settings) -> tuple[int, Metadata]:
     """Claims the convolutions and the transformer. Returns their width and their metadata."""
     weights.drop(*_UNUSED)
-    n_convs = weights.count(_CONVS)
+    strides = settings.get("conv_strides", [5, 2, 2, 2, 2, 2, 2], "conv_stride")
+    if (n_convs := weights.count(_CONVS)) != len(strides):
+        name = f"{_CONVS}{min(n_convs, len(strides))}.conv.weight"
+        fault = "missing" if n_convs < len(strides) else "unknown"
+        raise ConvertError(f"tensor {name!r} is {fault}, or else --set conv_strides=... is needed")
     has_bias, norm_each = f"{_CONVS}0.conv.bias" in weights, weights.has(f"{_CONVS}1.layer_norm.")
     channels = 1
     for index in range(n_convs):
@@ -65,14 +68,14 @@ def trunk(weights: Weights, settings: Settings) -> tuple[int, Metadata]:
     weights.layer("feature_projection.projection", width, channels)
     _positional_conv(weights, width)
     weights.layer("encoder.layer_norm", width)
-    for index in range(weights.count("encoder.layers.")):
+    layers = settings.get("layers", weights.count("encoder.layers."), "num_hidden_layers")
+    for index in range(layers):
         _transformer_layer(weights, f"encoder.layers.{index}", width)
 
     heads = settings.get("heads", max(width // 64, 1), "num_attention_heads")
     if heads == 0 or width % heads:
         raise ConvertError(f"{heads} attention heads do not divide a width of {width}")
     settings.require("activation", "gelu", "hidden_act", "feat_extract_activation")
-    strides = per_layer(settings, "conv_strides", [5, 2, 2, 2, 2, 2, 2], n_convs, "conv_stride")
     return width, {
         "wav2vec2.conv_strides": strides,
         "wav2vec2.conv_norm": "layer" if norm_each else "group",

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ..errors import ConvertError
 from . import torch
 from .archives import read_tar
-from .checkpoint import MAX_BYTES, MAX_INDEX_BYTES, Checkpoint, Tensor, check_limit
+from .checkpoint import MAX_BYTES, MAX_ENTRIES, MAX_INDEX_BYTES, Checkpoint, Tensor, check_limit
 from .config import MAX_CONFIG_BYTES, parse_yaml
 
 __all__ = ["Checkpoint", "Tensor", "parsing", "read_checkpoint"]
@@ -42,7 +42,7 @@ def read_checkpoint(path: Path, file: IO[bytes]) -> Checkpoint:
     check_limit("its size in bytes", size, MAX_BYTES)
     head = _head(file)
     with parsing():
-        if head[8:10] == b'{"':
+        if head[8:9] == b"{":
             return _read_safetensors(path, int.from_bytes(head[:8], "little"))
         if head.startswith((b"PK\x03\x04", b"\x80")):
             return _read_torch(file)
@@ -81,7 +81,8 @@ def _read_safetensors(path: Path, header_bytes: int) -> Checkpoint:
     from safetensors import safe_open
 
     check_limit("the size of its header", header_bytes, MAX_INDEX_BYTES)
-    file = safe_open(path, "numpy")  # NumPy knows bfloat16 from ml_dtypes, imported in .torch
+    # NumPy knows bfloat16 from ml_dtypes, which the torch reader has imported.
+    file: Any = safe_open(path, "numpy")
     tensors = {}
     for name in file.keys():  # noqa: SIM118 (not a dict)
         view = file.get_slice(name)
@@ -94,8 +95,10 @@ def _read_safetensors(path: Path, header_bytes: int) -> Checkpoint:
 def _read_onnx(file: IO[bytes]) -> Checkpoint:
     import onnx
 
+    initializers = onnx.load_model_from_string(file.read()).graph.initializer
+    check_limit("the number of tensors", len(initializers), MAX_ENTRIES)
     tensors = {}
-    for stored in onnx.load_model_from_string(file.read()).graph.initializer:
+    for stored in initializers:
         if onnx.external_data_helper.uses_external_data(stored):
             raise ConvertError(USE_THE_CHECKPOINT)  # its tensors name other files, never opened
         dtype = onnx.helper.tensor_dtype_to_np_dtype(stored.data_type).name

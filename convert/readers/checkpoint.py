@@ -11,7 +11,8 @@ from ..errors import ConvertError
 
 MAX_BYTES = 4 << 30  # of a file, of an archive once expanded, and of all tensors as float32
 MAX_INDEX_BYTES = 8 << 20  # of a pickle, a safetensors header or an archive's directory
-MAX_ENTRIES = 50_000  # tensors, or members of an archive
+MAX_ENTRIES = 20_000  # tensors, or members of an archive
+MAX_NAME = 1000  # characters
 MAX_RANK = 8
 MAX_DIMENSION = 1 << 24
 
@@ -48,5 +49,6 @@ class Checkpoint:
 
     def __post_init__(self) -> None:
         check_limit("the number of tensors", len(self.tensors), MAX_ENTRIES)
+        check_limit("a name's length", max(map(len, self.tensors), default=0), MAX_NAME)
         values = sum(tensor.size for tensor in self.tensors.values())
         check_limit("the tensors' size in bytes", 4 * values, MAX_BYTES)

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from ..errors import ConvertError
-from .checkpoint import check_limit
+from .checkpoint import MAX_ENTRIES, check_limit
 
 MAX_CONFIG_BYTES = 1 << 18
 _BESIDE = ("config.json", "preprocessor_config.json", "hyperparams.yaml", "config.yaml")
@@ -17,9 +17,12 @@ _BESIDE = ("config.json", "preprocessor_config.json", "hyperparams.yaml", "confi
 class _Loader(yaml.SafeLoader):
     """Reads `!new:module.Class {...}` and other tags as their arguments, plus a `class` key."""
 
+    entries = 0
+
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         super().flatten_mapping(node)
-        check_limit("the size of a mapping", len(node.value), 10_000)  # merges can double it
+        self.entries += len(node.value)  # each `<<` merge can double a mapping
+        check_limit("the number of values in its YAML", self.entries, MAX_ENTRIES)
 
     def tagged(self, tag: str, node: yaml.Node) -> Any:
         if isinstance(node, yaml.SequenceNode):
@@ -39,7 +42,7 @@ def parse_yaml(text: bytes | str) -> Any:
 def follow_references(value: Any, document: dict[Any, Any]) -> Any:
     """SpeechBrain's `!ref <name>`, where it names a top-level value."""
     for _ in range(8):
-        match = re.fullmatch(r"<(\w+)>", value) if isinstance(value, str) else None
+        match = re.fullmatch(r"<(\w{1,100})>", value) if isinstance(value, str) else None
         if not match or match[1] not in document:
             break
         value = document[match[1]]
@@ -50,11 +53,12 @@ def read_beside(checkpoint: Path) -> dict[str, Any]:
     """The configuration files in the checkpoint's folder, by name."""
     documents = {}
     for path in filter(Path.is_file, map(checkpoint.with_name, _BESIDE)):
-        check_limit(f"the size of {path.name}", path.stat().st_size, MAX_CONFIG_BYTES)
+        parse = json.loads if path.suffix == ".json" else parse_yaml
         try:
-            documents[path.name] = (json.loads if path.suffix == ".json" else parse_yaml)(
-                path.read_bytes()
-            )
-        except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
-            raise ConvertError(f"{path.name} beside it cannot be read: {error}") from None
+            check_limit("its size in bytes", path.stat().st_size, MAX_CONFIG_BYTES)
+            documents[path.name] = parse(path.read_bytes())
+        except Exception as error:  # PyYAML passes on whatever its conversions raise
+            raise ConvertError(f"{path.name} beside it cannot be read: {error!s:.300}") from None
+        if not isinstance(documents[path.name], dict):
+            raise ConvertError(f"{path.name} beside it holds no keys and values")
     return documents

@@ -49,6 +49,10 @@ def _is_index(value: Any) -> bool:
     return type(value) is int and 0 <= value <= MAX_BYTES
 
 
+def _is_key(value: Any) -> bool:
+    return isinstance(value, str) and len(value) < 100
+
+
 def _view(storage: Any, offset: Any, shape: Any, strides: Any, *_: Any) -> Tensor:
     """Stands in for torch's _rebuild_tensor_v2. Offset and strides count elements."""
     check_limit("a tensor's rank", len(shape), MAX_RANK)
@@ -83,7 +87,7 @@ def _unpickle(file: IO[bytes], read: Callable[[str], bytes]) -> tuple[Any, dict[
 
     def storage(reference: Any) -> _Storage:
         _, dtype, key, _, count = reference[:5]
-        if not (isinstance(dtype, np.dtype) and isinstance(key, str) and _is_index(count)):
+        if not (isinstance(dtype, np.dtype) and _is_key(key) and _is_index(count)):
             raise ConvertError("a storage's description is corrupt")
         return storages.setdefault(key, _Storage(dtype, count, functools.cache(lambda: read(key))))
 
@@ -111,7 +115,7 @@ def read_zip(file: IO[bytes]) -> Checkpoint:
 
     def member(name: str) -> zipfile.ZipInfo:
         if name not in members:
-            raise ConvertError(f"its archive has no {name[:100]!r}, which torch.save writes")
+            raise ConvertError(f"its archive has no {name!r}, which torch.save writes")
         return members[name]
 
     if "constants.pkl" in members:
@@ -122,12 +126,12 @@ def read_zip(file: IO[bytes]) -> Checkpoint:
     saved, storages = _unpickle(index, lambda key: read_member(archive, member(f"data/{key}")))
     for key, storage in storages.items():
         if member(f"data/{key}").file_size < storage.n_bytes:
-            raise ConvertError(f"storage {key[:100]!r} is shorter than its description says")
+            raise ConvertError(f"storage {key!r} is shorter than its description says")
     return _checkpoint(saved)
 
 
 def read_legacy(file: IO[bytes]) -> Checkpoint:
-    """Five pickles (magic, version, platform, contents, keys), then each storage's size and data."""
+    """Five pickles (magic, version, platform, contents, keys), then the sized storages."""
     index = io.BytesIO(file.read(MAX_INDEX_BYTES))
     starts: dict[str, int] = {}
 
@@ -138,7 +142,7 @@ def read_legacy(file: IO[bytes]) -> Checkpoint:
     if _unpickle(index, read)[0] != _LEGACY_MAGIC:
         raise ConvertError("it is a pickle, but not one that torch.save wrote")
     _, _, (saved, storages), (keys, _) = (_unpickle(index, read) for _ in range(4))
-    if not all(isinstance(key, str) for key in keys) or set(keys) != set(storages):
+    if not all(map(_is_key, keys)) or set(keys) != set(storages):
         raise ConvertError("its list of storages is corrupt")
     position = index.tell()
     for key in keys:

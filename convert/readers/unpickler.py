@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import IO, Any, ClassVar
 
 from ..errors import ConvertError
+from .checkpoint import MAX_NAME, check_limit
 
-MAX_STEPS = 2_000_000  # opcodes; a tensor takes about 35
+MAX_STEPS = 1_000_000  # opcodes; a tensor takes about 35
 
 _DICTS = {
     "collections.OrderedDict",
@@ -59,6 +60,8 @@ class _Mapping(dict[Any, Any]):
     """A dict that drops keys other than text and small numbers: hashing those has no bound."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, str):
+            check_limit("a name's length", len(key), MAX_NAME)
         if isinstance(key, str) or (isinstance(key, int) and abs(key) < 1 << 32):
             super().__setitem__(key, value)
 

@@ -129,7 +129,7 @@ def _store_each(
 
 
 def _echo_json(model: ModelInfo) -> None:
-    echo_json(asdict(model) | {"path": model.path and str(model.path)})
+    echo_json(asdict(model) | {"url": model.url, "path": model.path and str(model.path)})
 
 
 def _megabytes(model: ModelInfo) -> str:

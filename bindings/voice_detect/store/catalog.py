@@ -161,6 +161,7 @@ _ENTRIES = [
                 "pretrained_eres2net.pt",
                 48_000_000,
                 None,
+                parameters=9_909_056,
             ),
         ),
         license="Apache-2.0",

@@ -76,7 +76,11 @@ def _authorization(source: Source, token: str | None) -> dict[str, str]:
     """A saved token is used only where one is needed, so a stale one breaks no open download."""
     if source.hub != "huggingface" or not (token or source.gated):
         return {}
-    token = (token or huggingface_hub.get_token() or "").strip()
+    try:
+        token = (token or huggingface_hub.get_token() or "").strip()
+    except Exception as error:
+        kind = type(error).__name__
+        raise DownloadError(f"the saved Hugging Face login cannot be read ({kind})") from None
     if not token:
         raise DownloadError(
             f"it is gated and no token is set; accept its conditions at {source.page}, "

@@ -150,7 +150,11 @@ def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Pat
     else:
         published = published_metadata(entry)
         try:
-            convert(file, ready, settings=source.settings, published=published, sha256=sha256)
+            made = convert(
+                file, ready, settings=source.settings, published=published, sha256=sha256
+            )
+            if source.parameters not in (None, made.parameters):
+                raise ConvertError("it holds another network; `voice-detect convert` takes that")
         except ConvertError as error:
             raise ModelError(f"{entry.name}: {source.file_name}: {error}") from None
     ready.replace(stored_path(entry))

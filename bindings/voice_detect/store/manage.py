@@ -14,7 +14,6 @@ class ModelInfo:
     task: str
     description: str
     path: Path | None  # None until it is stored
-    url: str
     size: int  # bytes of the download, at most
     sha256: str | None  # None: not pinned by hash
     gated: bool
@@ -24,6 +23,10 @@ class ModelInfo:
     threshold: float | None
     threshold_source: str | None
     cluster_distance: float | None
+
+    @property
+    def url(self) -> str:
+        return CATALOG[self.name].source.public_url
 
 
 def model_info(name: str) -> ModelInfo:
@@ -35,7 +38,6 @@ def model_info(name: str) -> ModelInfo:
         task=entry.task,
         description=entry.description,
         path=stored_path(entry) if is_stored(name) else None,
-        url=source.public_url,
         size=source.size,
         sha256=source.sha256,
         gated=source.gated,

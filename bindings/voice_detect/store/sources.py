@@ -14,6 +14,7 @@ class Source:
     file: str
     size: int  # bytes, and the cap on a download; a bound where the exact size is not known
     sha256: str | None  # None: pinned by its revision alone
+    parameters: int | None = None  # what a file with no known hash is checked by instead
     gated: bool = False
     settings: dict[str, Any] = field(default_factory=dict)  # what its tensors do not show
 
