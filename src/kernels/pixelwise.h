@@ -73,7 +73,7 @@ INLINE float row_mean(const float * row, int64_t count, float centre, const bool
 /* With `shared`, the affine has one value for the whole row. */
 INLINE void norm_row(const vd_norm_job * job, const float * in, float * out, int64_t count,
                      const bool shared) {
-    const float mean = row_mean(in, count, 0, false);
+    const float mean = *in + row_mean(in, count, *in, false); /* exact for a constant */
     const float scale = 1 / sqrtf(row_mean(in, count, mean, true) + job->epsilon);
     const vd_affine a = job->affine;
     EACH_VECTOR(c, n, count,

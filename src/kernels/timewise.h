@@ -31,7 +31,7 @@ INLINE void find_strip(strip * s, const vd_view * in, int64_t parts, int64_t ind
     s->mask = s->scores = NULL;
 }
 
-/* The weighted sum of (x - centres)^power, for power 0 (the weights), 1 (no centres) or 2.
+/* The weighted sum of (x - centres)^power, for power 0, 1 or 2; `centres` may be NULL.
  * Compensated sums of a few frames at a time keep minutes of frames accurate. */
 INLINE void sum_frames(const strip * s, const int power, const vec * centres, vec * totals) {
     vec lost[STRIP_VECTORS];
@@ -42,7 +42,8 @@ INLINE void sum_frames(const strip * s, const int power, const vec * centres, ve
             vec sum = lost[i];
             for (int64_t t = first; t < end; t++) {
                 vec x = power ? load(s->in + t * s->step + c, n) : splat(1);
-                if (power == 2) x = (x - centres[i]) * (x - centres[i]);
+                if (centres) x -= centres[i];
+ if (power == 2) x *= x;
                 if (s->scores)
                     x *= exponential(load(s->scores + t * s->score_step + c, n) - s->peaks[i]);
                 else if (s->mask)
@@ -55,10 +56,13 @@ INLINE void sum_frames(const strip * s, const int power, const vec * centres, ve
         });
 }
 
-/* Means, and sums of squared deviations from them, given the total weights. */
+/* Means, and sums of squared deviations from them, given the total weights. Counting from the first
+ * frame makes the mean of a constant exact, which a norm would otherwise magnify. */
 static void moments(const strip * s, const vec * weights, vec * means, vec * squares) {
-    sum_frames(s, 1, NULL, means);
-    for (int i = 0; i < STRIP_VECTORS; i++) means[i] /= weights[i];
+    vec origins[STRIP_VECTORS] = {0};
+    if (!s->mask) EACH_VECTOR(c, n, s->channels, origins[c / LANES] = load(s->in + c, n));
+    sum_frames(s, 1, origins, means);
+    for (int i = 0; i < STRIP_VECTORS; i++) means[i] = origins[i] + means[i] / weights[i];
     sum_frames(s, 2, means, squares);
 }
 
