@@ -21,6 +21,7 @@ class Model(Reference):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         classes, width = checkpoint.state["classifier.weight"].shape
+        self.front_end = nn.Unflatten(1, (1, -1))  # one channel
         self.network = PyanNet(
             sincnet={"stride": int(checkpoint.settings.get("sinc_stride", 10))},
             lstm={
@@ -39,12 +40,9 @@ class Model(Reference):
         filters = deepcopy(bank).float().filters().detach().to(torch.get_default_dtype())
         bank.filters = lambda: filters
 
-    def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features[:, None])
-
     def stages(self, waveform: Tensor) -> dict[str, Tensor]:
         with input_of(self.get_submodule("network.classifier")) as classified:
-            probabilities = self(waveform)[0].exp()
+            probabilities = self(self.front_end(waveform))[0].exp()
         return {"encoder_out": classified[0][0].T, "probabilities": probabilities}
 
     def clips(self, recordings: Sequence[Array]) -> list[Clip]:

@@ -1,0 +1,5 @@
+"""The parts of bench.py."""
+
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
