@@ -5,7 +5,7 @@ readers/ opens the containers, architectures/ holds one module per network, and 
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader
@@ -47,11 +47,13 @@ def convert(
     settings: Mapping[str, Any] | None = None,
     published: Mapping[str, str] | None = None,
     sha256: str | None = None,
+    check: Callable[[Path], None] | None = None,
 ) -> Conversion:
     """Converts `checkpoint`. A failure to write `output` is an OSError; any other, a ConvertError.
 
     `published` is the metadata of a catalogued model (name, licence...), whose settings are all
     known: files beside it are then not read. `sha256` saves hashing the checkpoint again.
+    `check` sees the finished file before it replaces `output`, and may raise.
     """
     with _opened(checkpoint) as (file, contents):
         architecture, weights = recognise(contents)
@@ -68,7 +70,8 @@ def convert(
         digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode()).hexdigest()
         name = str(metadata["general.architecture"])
         metadata["voice_detect.identity"] = f"{name}-{digest[:16]}"
-        write_gguf(output, {"general.name": name, **metadata, **(published or {})}, weights.kept)
+        metadata = {"general.name": name, **metadata, **(published or {})}
+        write_gguf(output, metadata, weights.kept, check)
     parameters = sum(tensor.size for tensor in weights.kept.values())
     return Conversion(output, name, parameters, choices.assumed, choices.configured)
 

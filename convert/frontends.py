@@ -19,7 +19,7 @@ def filterbank(
     kind = settings.get("frontend", kind, "frontend.kind", choices=["kaldi", "speechbrain"])
     is_kaldi = kind == "kaldi"
     settings.require("n_mels", n_mels, *MEL_ALIASES)
-    settings.require("mean_norm", True, "mean_nor", "cmvn", "mean_var_norm.mean_norm")
+    settings.require("mean_norm", True, "mean_nor", "cmvn", "norm_mean", "mean_var_norm.mean_norm")
     settings.require("variance_norm", False, "norm_var", "mean_var_norm.std_norm")
     length = _samples(settings, "frame_ms", 25.0, "frame_length", "compute_features.win_length")
     shift = _samples(settings, "hop_ms", 10.0, "frame_shift", "compute_features.hop_length")
@@ -29,6 +29,8 @@ def filterbank(
     else:
         _require_speechbrain_defaults(settings)
         n_fft = settings.get("n_fft", 400, "compute_features.n_fft")
+        if n_fft % 2 or length % 2:  # the frames would be centred differently
+            raise ConvertError("SpeechBrain's front end needs an even frame length and n_fft")
         window = "hamming_periodic"
     low = settings.get("low_hz", 20.0 if is_kaldi else 0.0, "low_freq", "compute_features.f_min")
     high = settings.get("high_hz", 8000.0, "high_freq", "compute_features.f_max") or 8000.0

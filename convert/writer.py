@@ -1,6 +1,7 @@
 """Writes a float32 GGUF, one tensor at a time, and only then gives it its name."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from .weights import read_values
 FORMAT_VERSION = 1
 
 
-def write_gguf(path: Path, metadata: Metadata, tensors: dict[str, Tensor]) -> None:
+def write_gguf(
+    path: Path, metadata: Metadata, tensors: dict[str, Tensor], check: Callable[[Path], None] | None
+) -> None:
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     options = {"voice_detect.format_version": FORMAT_VERSION, **metadata}
     writer = gguf.GGUFWriter(partial, str(options.pop("general.architecture")))
@@ -42,6 +45,8 @@ def write_gguf(path: Path, metadata: Metadata, tensors: dict[str, Tensor]) -> No
             writer.write_padding(file, file.tell())
             file.flush()
             os.fsync(file.fileno())
+        if check:
+            check(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

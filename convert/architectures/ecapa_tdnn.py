@@ -15,9 +15,11 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
     n_blocks = weights.count("blocks.")
     n_mels = weights.shape("blocks.0.conv.conv.weight", 3)[1]
     channels = _tdnn(weights, "blocks.0", n_mels)
+    stacked = 0
     for block in range(1, n_blocks):
-        _se_res2_block(weights, f"blocks.{block}", channels)
-    width = _tdnn(weights, "mfa", (n_blocks - 1) * channels)
+        channels = _se_res2_block(weights, f"blocks.{block}", channels)
+        stacked += channels
+    width = _tdnn(weights, "mfa", stacked)
 
     attention = _tdnn(weights, "asp.tdnn", 3 * width, kernel=1)
     weights.layer("asp.conv.conv", width, attention, 1)
@@ -50,8 +52,10 @@ def _tdnn(
     return outputs
 
 
-def _se_res2_block(weights: Weights, name: str, channels: int) -> None:
-    _tdnn(weights, f"{name}.tdnn1", channels, channels, kernel=1)
+def _se_res2_block(weights: Weights, name: str, inputs: int) -> int:
+    channels = _tdnn(weights, f"{name}.tdnn1", inputs, kernel=1)
+    if channels != inputs:
+        weights.layer(f"{name}.shortcut.conv", channels, inputs, 1)
     res2 = f"{name}.res2net_block.blocks."
     slices = weights.count(res2) + 1
     if channels % slices:
@@ -62,3 +66,4 @@ def _se_res2_block(weights: Weights, name: str, channels: int) -> None:
     squeezed = weights.shape(f"{name}.se_block.conv1.conv.weight", 3)[0]
     weights.layer(f"{name}.se_block.conv1.conv", squeezed, channels, 1)
     weights.layer(f"{name}.se_block.conv2.conv", channels, squeezed, 1)
+    return channels

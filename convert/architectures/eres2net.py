@@ -1,4 +1,4 @@
-"""3D-Speaker's ERes2Net base: two splits in a block, and twice the width out of it."""
+"""3D-Speaker's ERes2Net, of any size."""
 
 from ..settings import Metadata, Settings
 from ..weights import Weights
@@ -9,18 +9,18 @@ SIGNATURE: tuple[str, ...] = ("layer1_downsample.weight", "layer1.0.convs.0.weig
 
 
 def convert(weights: Weights, settings: Settings) -> Metadata:
-    base = channels = weights.shape("conv1.weight", 4)[0]
-    conv_norm(weights, "conv1", "bn1", base, 1, 3, 3)
-    for stage in range(4):
-        layer, planes = f"layer{stage + 1}.", base << stage
+    channels = weights.shape("conv1.weight", 4)[0]
+    conv_norm(weights, "conv1", "bn1", channels, 1, 3, 3)
+    for stage in range(1, 5):
+        layer, before = f"layer{stage}.", channels
+        width = weights.shape(f"{layer}0.conv3.weight", 4)[0]
         for block in range(weights.count(layer)):
-            name = f"{layer}{block}"
-            _block(weights, name, channels, planes, fused=stage >= 2)
-            shortcut(weights, name, channels, 2 * planes, strided=stage > 0 and block == 0)
-            channels = 2 * planes
-        if stage > 0:
-            weights.layer(f"layer{stage}_downsample", channels, planes, 3, 3, bias=False)
-            _fusion(weights, "fuse_mode" + "1234"[: stage + 1], channels)
+            _block(weights, f"{layer}{block}", channels, width, fused=stage > 2)
+            shortcut(weights, f"{layer}{block}", channels, width, strided=stage > 1 and block == 0)
+            channels = width
+        if stage > 1:
+            weights.layer(f"layer{stage - 1}_downsample", width, before, 3, 3, bias=False)
+            _fusion(weights, "fuse_mode" + "1234"[:stage], width)
     rows = statistics_layer(weights, "seg_1", channels)
     return {
         "general.architecture": NAME,
@@ -28,14 +28,15 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
     }
 
 
-def _block(weights: Weights, name: str, inputs: int, planes: int, *, fused: bool) -> None:
-    half = planes // 2
-    conv_norm(weights, f"{name}.conv1", f"{name}.bn1", 2 * half, inputs, 1, 1)
-    for split in range(2):
-        conv_norm(weights, f"{name}.convs.{split}", f"{name}.bns.{split}", half, half, 3, 3)
-    if fused:
-        _fusion(weights, f"{name}.fuse_models.0", half)
-    conv_norm(weights, f"{name}.conv3", f"{name}.bn3", 2 * planes, 2 * half, 1, 1)
+def _block(weights: Weights, name: str, inputs: int, outputs: int, *, fused: bool) -> None:
+    width = weights.shape(f"{name}.convs.0.weight", 4)[0]
+    slices = weights.count(f"{name}.bns.")
+    conv_norm(weights, f"{name}.conv1", f"{name}.bn1", slices * width, inputs, 1, 1)
+    for index in range(slices):
+        conv_norm(weights, f"{name}.convs.{index}", f"{name}.bns.{index}", width, width, 3, 3)
+        if fused and index > 0:
+            _fusion(weights, f"{name}.fuse_models.{index - 1}", width)
+    conv_norm(weights, f"{name}.conv3", f"{name}.bn3", outputs, slices * width, 1, 1)
 
 
 def _fusion(weights: Weights, name: str, channels: int) -> None:

@@ -119,6 +119,7 @@ def test_convert_prints_what_it_assumed(tmp_path):
         (["-o", "absent/x.gguf"], "no folder"),
         (["-o", "x.gguf", "--set", "dilations"], "KEY=VALUE"),
         (["-o", "x.gguf", "--set", "dilations=1,2"], "own.ckpt: it needs 5 dilations"),
+        (["-o", "x.gguf", "--set", "dilations=1,2,3,999,1"], "own.ckpt: metadata"),
         ([], "-o X.gguf"),
     ],
 )

@@ -8,6 +8,7 @@ from typing import Any
 from ..convert import Conversion, ConvertError, TensorInfo, convert, inspect
 from ..errors import ModelError, OutputError
 from ..files import StrPath, cause, check_outputs
+from ..native import Network
 from .install import published_as, published_metadata, sha256_of
 
 __all__ = ["Conversion", "TensorInfo", "convert_checkpoint", "inspect_checkpoint"]
@@ -34,7 +35,12 @@ def convert_checkpoint(
         settings = {**source.settings, **(settings or {})}
     try:
         result = convert(
-            path, target.resolve(), settings=settings, published=published, sha256=digest
+            path,
+            target.resolve(),
+            settings=settings,
+            published=published,
+            sha256=digest,
+            check=_load,
         )
     except ConvertError as error:
         raise ModelError(f"{checkpoint}: {error}") from None
@@ -49,3 +55,11 @@ def inspect_checkpoint(checkpoint: StrPath) -> list[TensorInfo]:
         return inspect(Path(checkpoint))
     except ConvertError as error:
         raise ModelError(f"{checkpoint}: {error}") from None
+
+
+def _load(gguf: Path) -> None:
+    """The library has the last word on which sizes and settings it can run."""
+    try:
+        Network(gguf, threads=1).close()
+    except ModelError as error:
+        raise ConvertError(str(error).removeprefix(f"{gguf}: ")) from None
