@@ -47,8 +47,22 @@ static void gather(const vd_conv_job * job, span s, int group, float * patches) 
     const vd_geometry g = job->filter.geometry;
     const int64_t width = g.inputs / g.groups, first = group * width, step = patch_step(job);
     const vd_affine before = job->before;
+    /* Away from the edges, a frame's taps are one run of memory. */
+    const vd_view in = job->in;
+    const int64_t run = g.kernel.bands * width, reach = (g.kernel.frames - 1) * g.dilation;
+    const bool has_runs = !before.scale && (g.kernel.bands == 1 || in.band_step == width);
     EACH_PIXEL (row) {
         float * to = patches + row * step;
+        const int64_t top = frame * g.stride.frames - g.pad_before.frames,
+                      left = band * g.stride.bands - g.pad_before.bands;
+        if (has_runs && top >= 0 && top + reach < in.frames && left >= 0 &&
+            left + g.kernel.bands <= in.bands) {
+            const float * source = pixel(&in, s.clip, top, left) + first;
+            for (int i = 0; i < g.kernel.frames;
+                 i++, to += run, source += g.dilation * in.frame_step)
+                EACH_VECTOR(c, n, run, store(to + c, load(source + c, n), LANES));
+            continue;
+        }
         /* Whole vectors are stored; the next tap overwrites the excess. */
 #define COPY(value) EACH_VECTOR(c, n, width, store(to + c, value, LANES))
         EACH_TAP(source, {
@@ -102,6 +116,13 @@ static void depthwise(const vd_conv_job * job, span s) {
 static void multiply_patches(const vd_conv_job * job, span s, float * scratch) {
     const vd_geometry * g = &job->filter.geometry;
     vd_matrix matrix = job->filter.matrix;
+    lookahead ahead = {.turns = g->groups * tiles_in(&matrix, s.count)};
+    const int64_t next = s.first + s.count, spread = g->stride.bands * g->stride.frames;
+    if (spread <= g->kernel.bands * g->kernel.frames)
+        look_at(&ahead, &job->in, s.clip, next * spread + g->pad_after.frames * job->in.bands,
+                s.count * spread);
+    look_at(&ahead, &job->out, s.clip, next, s.count);
+    if (job->add.data != job->out.data) look_at(&ahead, &job->add, s.clip, next, s.count);
     for (int group = 0; group < g->groups; group++) {
         const int64_t first = group * matrix.outputs;
         product p = {
@@ -111,6 +132,7 @@ static void multiply_patches(const vd_conv_job * job, span s, float * scratch) {
             .add_step = pitch(&job->add),
             .bias = job->bias + first,
             .ceiling = ceiling_of(job),
+            .ahead = &ahead,
         };
         if (job->add.channels)
             p.add = pixel(&job->add, s.clip, 0, 0) + s.first * p.add_step + first;
@@ -132,7 +154,8 @@ static vd_plan plan_conv(void * untyped, int threads) {
     vd_conv_job * job = untyped;
     if (job->filter.method >= VD_WINOGRAD_1D) return plan_winograd(job, threads);
     const vd_matrix * m = &job->filter.matrix;
-    const int64_t most = vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), MAX_BLOCK);
+    const int64_t most =
+        vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), TUNE("DB", MAX_BLOCK));
     job->block = even_block(pixels(&job->out), job->out.clips, most, threads);
     return (vd_plan){job->out.clips * vd_ceil_div(pixels(&job->out), job->block),
                      multiply_scratch(m, job->block) + job->block * patch_step(job)};

@@ -1,10 +1,11 @@
 /* The one register-tiled matrix product behind every heavy kernel. */
 #pragma once
 
+#include "kernels/lookahead.h"
 #include "kernels/matrix.h"
 
 /* out = in x weights + bias + add, clamped to [0, ceiling] unless that is 0.
- * Steps are floats from row to row; `bias` and `add` may be NULL. */
+ * Steps are floats from row to row; `bias`, `add` and `ahead` may be NULL. */
 typedef struct {
     int64_t rows;
     const float * in;
@@ -15,6 +16,7 @@ typedef struct {
     int64_t add_step;
     const float * bias;
     float ceiling;
+    lookahead * ahead;
 } product;
 
 typedef struct {
@@ -63,8 +65,10 @@ INLINE void tiles(const int vectors, const bool narrow, const product * p, const
         vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_max(p->rows / TILE_ROWS, 1) + 1);
     uintptr_t ahead = (uintptr_t)w->weights + (w->words + narrow) * word_bytes;
     int64_t row = 0;
-    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * w->words)
+    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * w->words) {
+        if (p->ahead) advance(p->ahead);
         tile(TILE_ROWS, vectors, narrow, p, w, row, ahead, stride);
+    }
     for (; row + 2 <= p->rows; row += 2) tile(2, vectors, narrow, p, w, row, ahead, 0);
     if (row < p->rows) tile(1, vectors, narrow, p, w, row, ahead, 0);
 }
@@ -82,6 +86,12 @@ static __attribute__((noinline)) void multiply_panel(const product * p, const pa
 #endif
     }
 #undef CASE
+}
+
+/* About how many whole tiles a product has. */
+INLINE int64_t tiles_in(const vd_matrix * m, int64_t rows) {
+    return vd_max(rows / TILE_ROWS, 1) * vd_ceil_div(m->outputs, PANEL) *
+           vd_ceil_div(m->depth, MAX_CHUNK);
 }
 
 static int64_t multiply_scratch(const vd_matrix * m, int64_t rows) {

@@ -60,8 +60,8 @@ typedef enum {
     VD_EVEN_TAPS,   /* one-channel symmetric filters: mirrored samples are added first */
     VD_ODD_TAPS,    /* antisymmetric ones: subtracted */
     VD_DEPTHWISE,   /* no matrix: plain weights [taps][channels] */
-    VD_WINOGRAD_1D, /* F(4, 3) in time: 6 matrices */
-    VD_WINOGRAD_2D, /* F(4x4, 3x3): 36 matrices */
+    VD_WINOGRAD_1D, /* three taps in time: 6 matrices */
+    VD_WINOGRAD_2D, /* 3 x 3 taps: 36 matrices */
 } vd_method;
 
 typedef struct {

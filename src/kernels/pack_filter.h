@@ -18,10 +18,13 @@ static vd_method choose_method(const vd_geometry * g, const float * weights) {
         return g->groups == g->inputs && g->groups == g->outputs ? VD_DEPTHWISE : VD_PATCHES;
     if (mirrors(g, weights, 1)) return VD_EVEN_TAPS;
     if (mirrors(g, weights, -1)) return VD_ODD_TAPS;
-    if (g->kernel.frames != 3 || g->stride.frames != 1 || g->kernel.bands > MAX_BAND_TAPS ||
-        g->inputs < 8)
+    if (g->kernel.frames != 3 || g->inputs < 8) return VD_PATCHES;
+    if (g->stride.frames > 1 && (g->stride.frames * g->dilation > 2 || g->outputs < TUNE("S2", 64)))
         return VD_PATCHES;
-    return g->kernel.bands == 3 && g->stride.bands == 1 ? VD_WINOGRAD_2D : VD_WINOGRAD_1D;
+    return g->kernel.bands == 3 && g->stride.bands == g->stride.frames &&
+                   (g->stride.bands == 1 || TUNE("S22", 1))
+               ? VD_WINOGRAD_2D
+               : VD_WINOGRAD_1D;
 }
 
 /* Groups with less than a vector of outputs are joined, with zeros between them. */
@@ -44,13 +47,13 @@ static const float * join_groups(vd_geometry * g, const float * weights, vd_aren
 /* The filters at one Winograd point, as [outputs][depth]. */
 static void transform_filters(const vd_filter * f, const float * weights, int point, float * out) {
     const bool both = f->method == VD_WINOGRAD_2D;
-    const int taps = both ? 9 : 3;
+    const int taps = both ? 9 : 3, rule = frame_rule_of(f);
     const int64_t depth = f->matrix.depth;
     double factors[9];
     for (int tap = 0; tap < taps; tap++)
-        factors[tap] =
-            both ? filter_factor(point / POINTS, tap / 3) * filter_factor(point % POINTS, tap % 3)
-                 : filter_factor(point, tap);
+        factors[tap] = both ? filter_factor(rule, point / RULE_FILTERS, tap / 3) *
+                                  filter_factor(rule, point % RULE_FILTERS, tap % 3)
+                            : filter_factor(rule, point, tap);
     for (int64_t o = 0; o < f->matrix.outputs; o++, weights += taps * depth, out += depth)
         EACH_VECTOR(c, n, depth, {
             vec sum = splat(0);
@@ -77,9 +80,9 @@ static vd_filter pack_filter(vd_geometry g, const float * weights, bool narrow, 
     const int64_t outputs = g.outputs / g.groups;
     int64_t count = g.groups, depth = taps * g.inputs / g.groups;
     if (f.method == VD_WINOGRAD_2D)
-        count = POINTS * POINTS, depth /= 9;
+        count = RULE_FILTERS * RULE_FILTERS, depth /= 9;
     else if (f.method == VD_WINOGRAD_1D)
-        count = POINTS, depth /= 3;
+        count = RULE_FILTERS, depth /= 3;
     else if (f.method != VD_PATCHES)
         depth = (taps + 1) / 2;
     vd_matrix m = f.matrix = new_matrices(count, outputs, depth, narrow, keep, escape);

@@ -9,6 +9,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#ifndef TUNE
+#define TUNE(name, value) (value)
+#endif
 
 /* A GEMM tile is TILE_ROWS x TILE_VECTORS accumulators, which must leave registers for one row of
  * weights and one input. */

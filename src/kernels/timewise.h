@@ -41,9 +41,12 @@ INLINE void sum_frames(const strip * s, const int power, const vec * centres, ve
             const int64_t i = c / LANES, end = vd_min(first + FRAMES_AT_ONCE, s->frames);
             vec sum = lost[i];
             for (int64_t t = first; t < end; t++) {
+                __builtin_prefetch((const void *)((uintptr_t)(s->in + t * s->step + c) +
+                                                  4 * FRAMES_AT_ONCE * s->step),
+                                   0, 2);
                 vec x = power ? load(s->in + t * s->step + c, n) : splat(1);
                 if (centres) x -= centres[i];
- if (power == 2) x *= x;
+                if (power == 2) x *= x;
                 if (s->scores)
                     x *= exponential(load(s->scores + t * s->score_step + c, n) - s->peaks[i]);
                 else if (s->mask)

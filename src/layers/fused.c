@@ -63,8 +63,11 @@ static vd_node * emit(vd_graph * g, const vd_kernel * kernel, void * job, vd_vie
     }
 
     const bool in_place = place.append && has_room(place.append, ne[0]);
-    vd_node * y = in_place
-                      ? ggml_custom_inplace(g->ctx, place.append, sources, n_sources, compute, 1, o)
+    const bool reused = place.reuse && !place.room && !place.append && suits_kernels(place.reuse) &&
+                        !memcmp(place.reuse->ne, ne, sizeof place.reuse->ne);
+    vd_node * y = in_place || reused
+                      ? ggml_custom_inplace(g->ctx, reused ? place.reuse : place.append, sources,
+                                            n_sources, compute, 1, o)
                       : ggml_custom_4d(g->ctx, GGML_TYPE_F32, vd_max(ne[0], place.room), ne[1],
                                        ne[2], ne[3], sources, n_sources, compute, 1, o);
     *out = view_of(y);
@@ -72,6 +75,7 @@ static vd_node * emit(vd_graph * g, const vd_kernel * kernel, void * job, vd_vie
     o->plan = kernel->plan(job, vd_pool_threads(g->pool));
     g->scratch_floats = vd_max(g->scratch_floats, o->plan.scratch);
 
+    if (reused) return y;
     if (in_place) {
         o->out_offset = y->ne[0];
         y->ne[0] += ne[0];

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     vd_node * append;
     int room;
+    vd_node * reuse; /* a hint instead: the `add` or map input that nothing reads afterwards */
 } vd_place;
 
 /* after(activation(norm(filter(relu(before(x))) + bias) + add)) * gate

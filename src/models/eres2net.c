@@ -29,13 +29,14 @@ static vd_node * block(vd_graph * g, vd_node * x, vd_extent stride, bool leave_r
                 fuse(g, vd_map(g, slice, .place.append = vd_map(g, last, .place.room = 2 * width)),
                      vd_name(g, "fuse_models.%d", i - 1));
         else if (last)
-            slice = vd_map(g, slice, .add = last);
+            slice = vd_map(g, slice, .add = last, .place.reuse = slice);
         y = vd_conv(g, slice, vd_name(g, "convs.%d", i), .channels = width, .kernel = {3, 3},
                     .pad = VD_SAME, .norm = {vd_name(g, "bns.%d", i)}, .activation = CLAMP,
                     .place = {y, y ? 0 : slices * width});
     }
-    return vd_conv(g, y, "conv3", .norm = {"bn3"}, .add = shortcut, .activation = CLAMP,
-                   .place.room = leave_room ? 2 * (int)shortcut->ne[VD_CHANNELS] : 0);
+    return vd_conv(
+        g, y, "conv3", .norm = {"bn3"}, .add = shortcut, .activation = CLAMP,
+        .place = {.room = leave_room ? 2 * (int)shortcut->ne[VD_CHANNELS] : 0, .reuse = shortcut});
 }
 
 static void build(vd_graph * g) {

@@ -15,7 +15,7 @@ vd_node * vd_resnet_stage(vd_graph * g, vd_node * x, int number, vd_extent strid
         x = vd_conv(g, x, "conv1", .kernel = {3, 3}, .stride = stride, .pad = VD_SAME,
                     .norm = {"bn1"}, .activation = VD_RELU);
         x = vd_conv(g, x, "conv2", .kernel = {3, 3}, .pad = VD_SAME, .norm = {"bn2"},
-                    .add = shortcut, .activation = VD_RELU);
+                    .add = shortcut, .activation = VD_RELU, .place.reuse = shortcut);
         vd_leave(g);
     }
     vd_leave(g);
