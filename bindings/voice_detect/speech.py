@@ -20,7 +20,8 @@ class Speech:
     """The speech in some audio: a `Source` whose blocks leave out the long pauses.
 
     Reading the blocks refuses audio with no speech, and a call with a person on each channel.
-    The other attributes hold once the blocks have been read to their end.
+    The other attributes hold once the blocks have been read to their end. Audio of at most
+    `whole` samples keeps its pauses.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Speech:
         sample_rate: int | None = None,
         channel: int | None = None,
         encoding: str | None = None,
+        whole: int = 0,
     ) -> None:
         self.clip = Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
         self.name = self.clip.name
@@ -38,6 +40,7 @@ class Speech:
         self.telephone = False  # nothing above 4 kHz, whatever rate it is stored at
         self.several_speakers = False  # a hint, from the segmentation network alone
         self._segmenter = segmenter
+        self._whole = whole
 
     def samples(self) -> Samples:
         """All of the blocks at once."""
@@ -48,14 +51,16 @@ class Speech:
         total, downmix, bandwidth = 0, Downmix(), Bandwidth()
         with self.clip.open() as recording:
             own_speech = np.zeros(recording.channels)
-            for channels in pieces(recording.channel_blocks(), _CHUNK):
+            for channels in pieces(recording.channel_blocks(), _CHUNK, whole=self._whole):
                 self._refuse_two_parties(channels, own_speech)
                 samples = downmix(channels)
                 total += len(samples)
                 found = self._segmenter.segment(samples, sample_rate=SAMPLE_RATE)
                 self.seconds += found.speech_seconds
                 self.several_speakers |= found.several_speakers
-                for start, end in _kept(found.speech, len(samples) / SAMPLE_RATE):
+                duration = len(samples) / SAMPLE_RATE
+                spans = [(0.0, duration)] if total <= self._whole else _kept(found.speech, duration)
+                for start, end in spans:
                     kept = samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
                     bandwidth.add(kept)
                     yield kept

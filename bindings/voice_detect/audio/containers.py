@@ -80,7 +80,7 @@ def read_container(reader: Reader, resources: ExitStack) -> Track:
     if first is None:
         if not stream.rate:
             raise AudioError(f"{name}: {complaint}")
-        return Track(stream.rate, stream.channels, 0.0, (block for block in ()))
+        return Track(stream.rate, stream.channels, 0.0, _blocks(name, frames, 1))
     check_layout(name, first.sample_rate, first.layout.nb_channels)
     blocks = _blocks(name, itertools.chain([first], frames), first.layout.nb_channels)
     seconds = container.duration / av.time_base if container.duration else None
@@ -147,7 +147,7 @@ def _samples(name: str, frame: av.AudioFrame, channels: int) -> Samples:
     if not frame.format.is_planar:
         values = values.reshape(frame.samples, -1).T
     elif values.dtype.kind == "f":  # a lossy codec, in which a damaged packet can be any size
-        values = values.clip(-MAX_PEAK, MAX_PEAK)
+        values.clip(-MAX_PEAK, MAX_PEAK, out=values)
     samples = to_float(name, values)
     if len(samples) != channels:  # the layout changed on the way, as in broadcasts
         samples = np.tile(samples.mean(axis=0), (channels, 1))

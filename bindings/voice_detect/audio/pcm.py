@@ -90,7 +90,8 @@ def read_wav(reader: Reader) -> Track | None:
 
 def _header(reader: Reader, order: str) -> tuple[dict[bytes, bytes], int, int]:
     """The chunks that describe the samples, and the samples' stated size and offset."""
-    chunks, offset = {}, 12
+    chunks: dict[bytes, bytes] = {}
+    offset = 12
     for _ in range(1000):
         kind, size = struct.unpack(order + "4sI", reader.peek(8, offset))
         offset += 8

@@ -18,6 +18,8 @@ class Reader:
         self.name = name
         self.size: int | None = None  # known only if the file can be rewound
         self._file = file
+        # A buffered `read` loops in C, where Ctrl-C goes unnoticed while a pipe is idle.
+        self._read = file.read1 if isinstance(file, io.BufferedReader) else file.read
         self._ahead = bytearray()
         if hasattr(file, "seekable") and file.seekable() and file.tell() == 0:
             file.seek(0, io.SEEK_END)
@@ -62,7 +64,7 @@ class Reader:
 
     def _take(self, count: int) -> bytes:
         parts = []
-        while count > 0 and (data := self._file.read(count)):
+        while count > 0 and (data := self._read(count)):
             parts.append(data)
             count -= len(data)
         return b"".join(parts)

@@ -16,7 +16,7 @@ Blocks: TypeAlias = Generator[tuple[int, Samples], None, None]  # (rate, [channe
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 64
 MAX_PEAK = 16.0  # mixing can overshoot [-1, 1] a little; an integer scale overshoots by far more
-BLOCK_FRAMES = 1 << 17
+BLOCK_FRAMES = 1 << 15  # larger blocks leave the cache, and come as fresh pages each time
 
 
 @dataclass(frozen=True)
