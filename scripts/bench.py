@@ -97,7 +97,7 @@ def main() -> None:
         "--checkout", type=Path, action="append", default=[], help="a publisher's repository"
     )
     parser.add_argument("--write", action="store_true", help="put the figures in docs/speed.md")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
     # Why a row cannot be run as asked.
     unfit = {

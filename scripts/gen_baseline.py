@@ -18,6 +18,7 @@ from gates.baseline import SUFFIX, Baseline, Case, Origin
 from gates.clips import SAMPLES, Array, Clip, read_recordings
 from gates.limits import limit
 from prepare import stated
+from references.base import Reference
 from voice_detect.convert import ConvertError, convert
 from voice_detect.errors import VoiceDetectError
 from voice_detect.store.install import sha256_of
@@ -61,7 +62,7 @@ Stages = dict[str, NDArray[np.floating]]
 
 
 @torch.inference_mode()
-def _stages(reference: references.Reference, samples: Array) -> Stages:
+def _stages(reference: Reference, samples: Array) -> Stages:
     waveform = torch.tensor(samples, dtype=torch.get_default_dtype())[None]
     return {name: values.numpy() for name, values in reference.stages(waveform).items()}
 
@@ -81,7 +82,7 @@ def _rounding_beyond_gates(
     return beyond
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("audio", type=Path, nargs="*", help="speech; by default the samples")
@@ -92,7 +93,7 @@ def main() -> None:
     parser.add_argument(
         "--checkout", type=Path, action="append", default=[], help="the publisher's repository"
     )
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args(arguments)
     references.use_checkouts(options.checkout)
     given = dict(setting.partition("=")[::2] for setting in options.set)
     try:

@@ -67,7 +67,7 @@ def main() -> int:
     )
     parser.add_argument("--reuse", action="store_true", help="keep the baselines in FOLDER")
     parity.add_options(parser, devices=["cpu", parity.STOCK])
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if unknown := set(options.names) - set(SUBJECTS):
         parser.error(f"no model {unknown.pop()}; there are {', '.join(SUBJECTS)}")
     if options.checkpoint and len(options.names) != 1:

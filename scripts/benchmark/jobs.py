@@ -20,6 +20,7 @@ HEADER = ("Job", "Threads", "sherpa-onnx", "voice-detect", "Lead")
 # A child's peak memory starts from its parent's, so a small parent stands between.
 _MEASURE = """
 import os, sys, time
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
 start = time.perf_counter()
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)

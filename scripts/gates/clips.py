@@ -64,7 +64,7 @@ class Clip:
                 return (0.1 * np.sin(2 * np.pi * 440 * time)).astype(np.float32)
             case "chirp":  # 100 to 7000 Hz
                 phase = 100 * time + 6900 * time**2 / (2 * time[-1])
-                return (0.1 * np.sin(2 * np.pi * phase)).astype(np.float32)
+                return np.asarray(0.1 * np.sin(2 * np.pi * phase), np.float32)
         raise ValueError(f"no clip is of kind {self.kind!r}")
 
 
@@ -75,4 +75,4 @@ def _chain(recordings: Sequence[Array], first: int, samples: int) -> Array:
     if samples < min(SECOND, len(order[0])):  # a recording opens with silence: take its middle
         chain = chain[(len(order[0]) - samples) // 2 :]
     rounds = (1 + np.arange(samples) // len(chain)).astype(np.float32)
-    return np.resize(chain, samples) / np.sqrt(rounds)
+    return np.asarray(np.resize(chain, samples) / np.sqrt(rounds), np.float32)

@@ -1,11 +1,13 @@
 """Run our library on a baseline's clips."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from gates.baseline import Case
 from gates.compare import Report, Stages, compare
+from voice_detect.errors import AudioError
 from voice_detect.native import Network
 
 
@@ -15,10 +17,9 @@ def run_gates(network: Network, cases: Sequence[Case], precision: str) -> Report
     batch = [_as_stages(results) for results in network.run([case.samples for case in cases])]
     report = compare(cases, {"alone": alone, "in a batch": batch}, precision)
     shortest = min(len(case.samples) for case in cases)
-    if network.min_samples < shortest:
-        report.failures.append(
-            f"length: accepts {network.min_samples} samples, but the reference needs {shortest}"
-        )
+    with suppress(AudioError):
+        network.run([cases[0].samples[: shortest - 1]])
+        report.failures.append(f"length: accepts {shortest - 1} samples, fewer than any clip has")
     return report
 
 

@@ -22,7 +22,7 @@ class Model(Reference):
         super().__init__()
         classes, width = checkpoint.state["classifier.weight"].shape
         self.front_end = nn.Unflatten(1, (1, -1))  # one channel
-        self.network = PyanNet(
+        self.network = network = PyanNet(
             sincnet={"stride": int(checkpoint.settings.get("sinc_stride", 10))},
             lstm={
                 "hidden_size": checkpoint.size("lstm.weight_hh_l0", 1),
@@ -31,12 +31,12 @@ class Model(Reference):
             linear={"hidden_size": width, "num_layers": checkpoint.count("linear.")},
         )
         # What `build` adds for a powerset task.
-        self.network.classifier = nn.Linear(width, classes)
-        self.network.activation = nn.LogSoftmax(dim=-1)
+        network.classifier = nn.Linear(width, classes)
+        network.activation = nn.LogSoftmax(dim=-1)
         checkpoint.fill(self.network)
         # The sinc filters count as weights: the network was trained and exported with float32's
         # rounding of them, and a float64 run that derived its own would be another network.
-        bank = self.network.sincnet.conv1d[0].filterbank
+        bank = network.sincnet.conv1d[0].filterbank
         filters = deepcopy(bank).float().filters().detach().to(torch.get_default_dtype())
         bank.filters = lambda: filters
 

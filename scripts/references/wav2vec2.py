@@ -60,9 +60,13 @@ class AgeGender(Trunk):
         return torch.cat([self.age(mean), self.gender(mean)], 1)
 
 
-class Emotion(Wav2Vec2ForSequenceClassification):
-    def forward(self, waveform: Tensor) -> Tensor:  # type: ignore[override]
-        logits: Tensor = super().forward(waveform).logits
+class Emotion(nn.Module):
+    def __init__(self, config: Wav2Vec2Config) -> None:
+        super().__init__()
+        self.model = Wav2Vec2ForSequenceClassification(config)
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        logits: Tensor = self.model(waveform).logits
         return logits
 
 
@@ -77,7 +81,7 @@ class Model(Reference):
         if "projector.weight" in checkpoint.state:
             self.code = "transformers `Wav2Vec2ForSequenceClassification`"
             self.network = Emotion(config)
-            checkpoint.fill(self.network)
+            checkpoint.fill(self.network.model)
         elif "age.dense.weight" in checkpoint.state:
             self.network = AgeGender(config)
             checkpoint.fill(self.network)
@@ -87,7 +91,8 @@ class Model(Reference):
 
     def stages(self, waveform: Tensor) -> dict[str, Tensor]:
         emotion = isinstance(self.network, Emotion)
-        with input_of(self.network.get_submodule("projector" if emotion else "frames")) as frames:
+        after_trunk = self.network.get_submodule("model.projector" if emotion else "frames")
+        with input_of(after_trunk) as frames:
             output = self(self.front_end(waveform))[0]
         stages = {"encoder_out": frames[0][0].T}
         if emotion:
@@ -116,7 +121,7 @@ def seed(path: Path, *, head: str, layers: int) -> None:
     config.save_pretrained(path.parent)
     Wav2Vec2FeatureExtractor(do_normalize=head != "emotion").save_pretrained(path.parent)
 
-    network = Emotion(config) if head == "emotion" else AgeGender(config)
+    network = Emotion(config).model if head == "emotion" else AgeGender(config)
     seeding.randomise(network)
     positional = "wav2vec2.encoder.pos_conv_embed.conv.parametrizations.weight.original0"
     network.get_parameter(positional).data.log_normal_(0.5, 0.3)  # the norm of each tap

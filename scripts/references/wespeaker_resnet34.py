@@ -1,9 +1,8 @@
 """WeSpeaker's ResNet. WeSpeaker has no package, so this is pyannote's copy of its class."""
 
+from importlib.metadata import version
 from pathlib import Path
 
-import pyannote.audio
-import pytorch_lightning
 import torch
 from pyannote.audio.core.task import Problem, Resolution, Specifications
 from pyannote.audio.models.embedding import WeSpeakerResNet34
@@ -71,13 +70,13 @@ def seed(path: Path, *, layout: str) -> None:
         torch.save(model.resnet.state_dict() | {"projection.weight": torch.randn(17982, 256)}, path)
         return
     about = {
-        "versions": {"torch": torch.__version__, "pyannote.audio": pyannote.audio.__version__},
+        "versions": {"torch": torch.__version__, "pyannote.audio": version("pyannote.audio")},
         "architecture": {"module": type(model).__module__, "class": type(model).__name__},
         "specifications": Specifications(Problem.REPRESENTATION, Resolution.CHUNK, duration=5.0),
     }
     lightning = {
         "state_dict": model.state_dict(),
-        "pytorch-lightning_version": pytorch_lightning.__version__,
+        "pytorch-lightning_version": version("lightning"),
         "pyannote.audio": about,
     }
     torch.save(lightning, path)
