@@ -71,8 +71,9 @@ def convert(
         name = str(metadata["general.architecture"])
         metadata["voice_detect.identity"] = f"{name}-{digest[:16]}"
         metadata = {"general.name": name, **metadata, **(published or {})}
+        parameters = sum(tensor.size for tensor in weights.kept.values())
+        contents.tensors.clear()  # lets each storage go once it is written
         write_gguf(output, metadata, weights.kept, check)
-    parameters = sum(tensor.size for tensor in weights.kept.values())
     return Conversion(output, name, parameters, choices.assumed, choices.configured)
 
 

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 def write_gguf(
     path: Path, metadata: Metadata, tensors: dict[str, Tensor], check: Callable[[Path], None] | None
 ) -> None:
+    """Empties `tensors` as it goes, so that a large model is never in memory whole."""
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     options = {"voice_detect.format_version": FORMAT_VERSION, **metadata}
     writer = gguf.GGUFWriter(partial, str(options.pop("general.architecture")))
@@ -30,8 +31,8 @@ def write_gguf(
             writer.add_float32(key, value)
         else:
             writer.add_uint32(key, int(value))
-    for name, tensor in tensors.items():
-        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), 4 * tensor.size)
+    for name in tensors:
+        writer.add_tensor_info(name, tensors[name].shape, np.dtype("f4"), 4 * tensors[name].size)
     try:
         with closing(writer):
             writer.write_header_to_file()
@@ -39,9 +40,9 @@ def write_gguf(
             writer.write_ti_data_to_file()
         # The package writes data with ndarray.tofile, which hides why a write failed.
         with partial.open("ab") as file:
-            for name, tensor in tensors.items():
+            for name in list(tensors):
                 writer.write_padding(file, file.tell())
-                file.write(read_values(name, tensor).data)
+                file.write(read_values(name, tensors.pop(name)).data)
             writer.write_padding(file, file.tell())
             file.flush()
             os.fsync(file.fileno())

@@ -119,12 +119,16 @@ def _transformer_layer(weights: Weights, name: str, width: int) -> None:
 
 
 def _labels(settings: Settings, usual: str, classes: int) -> str:
-    """The classes' names: config.json's, unless those are transformers' placeholders."""
-    named = next(iter(settings.find("id2label").values()), None)
-    names = [named.get(str(index)) for index in range(classes)] if isinstance(named, dict) else []
-    if names and names[0] != "LABEL_0" and all(isinstance(name, str) for name in names):
-        settings.derive("id2label.joined", ",".join(map(str, names)))
-    labels = settings.get("labels", usual, "id2label.joined")
+    """The classes' names: those configured, else the `usual` ones if as many, else numbers."""
+    placeholders = [f"LABEL_{index}" for index in range(classes)]  # as transformers names them
+    for named in settings.find("id2label").values():
+        # transformers writes two placeholders even for a model that does not use them.
+        if isinstance(named, dict) and list(named.values()) != ["LABEL_0", "LABEL_1"]:
+            names = [named.get(str(index), named.get(index)) for index in range(len(named))]
+            joined = ",".join(name.strip() if isinstance(name, str) else "" for name in names)
+            settings.derive("id2label.joined", joined)
+    assumed = usual if usual.count(",") + 1 == classes else ",".join(placeholders)
+    labels = settings.get("labels", assumed, "id2label.joined")
     given = labels.split(",")
     if (
         len(set(given)) != classes

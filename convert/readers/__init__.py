@@ -1,6 +1,7 @@
 """Opens a checkpoint of any supported container, told by its first bytes. Files are untrusted."""
 
 import functools
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import IO, Any
 
 from ..errors import ConvertError
 from . import torch
-from .archives import read_tar
+from .archives import open_zip, read_member, read_tar
 from .checkpoint import MAX_BYTES, MAX_ENTRIES, MAX_INDEX_BYTES, Checkpoint, Tensor, check_limit
 from .config import MAX_CONFIG_BYTES, parse_yaml
 
@@ -45,7 +46,7 @@ def read_checkpoint(path: Path, file: IO[bytes]) -> Checkpoint:
         if head[8:9] == b"{":
             return _read_safetensors(path, int.from_bytes(head[:8], "little"))
         if head.startswith((b"PK\x03\x04", b"\x80")):
-            return _read_torch(file)
+            return _read_torch(_unzipped(file))
         if (gzipped := head.startswith(b"\x1f\x8b")) or head[257:262] == b"ustar":
             return _read_nemo(file, gzipped)
         if head.startswith(b"\x08"):  # protobuf field 1: ir_version
@@ -64,6 +65,17 @@ def _head(file: IO[bytes]) -> bytes:
     head = file.read(512)
     file.seek(0)
     return head
+
+
+def _unzipped(file: IO[bytes]) -> IO[bytes]:
+    """The one checkpoint in a plain zip archive, as some publishers ship it; else `file` itself."""
+    if _head(file).startswith(b"PK"):
+        archive = open_zip(file)
+        members = [m for m in archive.infolist() if not m.filename.startswith("__MACOSX/")]
+        inner = [m for m in members if m.filename.endswith((".pt", ".pth"))]
+        if len(inner) == 1 and not any(m.filename.endswith("/data.pkl") for m in members):
+            return io.BytesIO(read_member(archive, inner[0]))
+    return file
 
 
 def _read_torch(file: IO[bytes]) -> Checkpoint:

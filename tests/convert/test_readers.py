@@ -78,6 +78,18 @@ def test_reads_a_nemo_archive_and_extracts_nothing(read, mode, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
+def test_reads_a_checkpoint_zipped_once_but_not_twice(read):
+    def zipped(data):
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("model.pth", data)
+        return buffer.getvalue()
+
+    once = zipped(torch_bytes({"x": GRID}))
+    np.testing.assert_equal(read(once)[0], {"x": GRID})
+    with pytest.raises(ConvertError, match=r"no 'data\.pkl'"):
+        read(zipped(once))
+
+
 def test_runs_nothing_from_a_pickle(read, tmp_path):
     call = b"cos\nmkdir\n" + pickle.dumps((str(tmp_path / "made"),), 2)[2:-1] + pickle.REDUCE
     for data in (torch_bytes({"x": GRID, "extra": call}), b"\x80\x02" + call + pickle.STOP):

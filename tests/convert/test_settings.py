@@ -125,3 +125,12 @@ def test_configuration_that_cannot_be_honoured_is_refused(converted, tmp_path, c
 def test_a_setting_that_cannot_be_honoured_is_refused(converted, architecture, key, value, cause):
     with pytest.raises(ConvertError, match=cause):
         converted(seeded(architecture), **{key: value})
+
+
+def test_labels_are_never_guessed_for_other_classes(converted, tmp_path):
+    state = seeded("wav2vec2_emotion")
+    three = state | {name: state[name][:3] for name in ("classifier.weight", "classifier.bias")}
+    assert converted(three).metadata["voice_detect.labels"] == "LABEL_0,LABEL_1,LABEL_2"
+    (tmp_path / "config.json").write_text('{"id2label": {"1": "b", "2": "c", "3": "d"}}')
+    with pytest.raises(ConvertError, match="4 different labels"):
+        converted(state)

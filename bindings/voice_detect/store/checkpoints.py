@@ -40,7 +40,7 @@ def convert_checkpoint(
             settings=settings,
             published=published,
             sha256=digest,
-            check=_load,
+            check=None if published else _load,
         )
     except ConvertError as error:
         raise ModelError(f"{checkpoint}: {error}") from None
