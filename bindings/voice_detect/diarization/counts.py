@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
-from voice_detect.errors import InputError
+from ..errors import InputError
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class SpeakerCount:
             stated = ", ".join(f"{name}={hint}" for name, hint in given.items())
             raise InputError(f"the speaker counts contradict each other: {stated}")
         return cls(least, most)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.least == self.most
 
     def clamp(self, count: int) -> int:
         count = max(count, self.least)

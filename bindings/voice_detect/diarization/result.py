@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,8 +10,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from voice_detect.diarization.counts import SpeakerCount
-from voice_detect.errors import InputError
+from ..errors import InputError
+from ..networks.frames import check_min_gap
+from .counts import SpeakerCount
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +48,7 @@ class Diarization:
     exclusive: tuple[Turn, ...]  # one speaker at a time
     speakers: Mapping[str, Speaker]
     duration: float
+    file: str = ""
     model: str = ""  # the encoder's name
     identity: str = ""  # the encoder's identity: only vectors that share it are comparable
     telephone: bool = False  # nothing above 4 kHz, which shifts the scores between vectors
@@ -102,8 +103,7 @@ def join_turns(
     turns: Iterable[Turn], *, min_gap: float = 0.0, exclusive: bool = False
 ) -> tuple[Turn, ...]:
     """Sorts turns, and joins those of one speaker that touch or lie under `min_gap` apart."""
-    if not 0 <= min_gap < math.inf:
-        raise InputError(f"min_gap must be zero or more seconds, not {min_gap}")
+    check_min_gap(min_gap)
     joined: list[Turn] = []
     latest: dict[str, int] = {}  # each speaker's last position in `joined`
     for turn in sorted(turns, key=lambda t: (t.start, t.end)):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..audio import SAMPLE_RATE
+from ..errors import InputError
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -14,6 +15,7 @@ FRAME_STEP = 270  # samples
 FRAME_SECONDS = FRAME_STEP / SAMPLE_RATE
 RECEPTIVE_FIELD = 991
 FRAME_OFFSET = (RECEPTIVE_FIELD - FRAME_STEP) // 2  # frame 0 stands for the step in its middle
+SMOOTHING = 5  # frames on each side
 
 # Which of a window's three local speakers each class holds, and how many.
 CLASS_SPEAKERS = np.array(
@@ -28,11 +30,16 @@ def frame_count(n_samples: int) -> int:
     return max(0, (n_samples - RECEPTIVE_FIELD) // FRAME_STEP + 1)
 
 
-def edge_seconds(edges: Ints, n_frames: int, duration: float) -> NDArray[np.float64]:
+def last_millisecond(n_samples: int) -> float:
+    """The duration rounded down, so that no rounded time lies past the end."""
+    return n_samples * 1000 // SAMPLE_RATE / 1000
+
+
+def edge_seconds(edges: Ints, n_samples: int) -> NDArray[np.float64]:
     """Where these frames start, in whole milliseconds. The outer frames reach the audio's ends."""
     seconds = np.round((edges * FRAME_STEP + FRAME_OFFSET) / SAMPLE_RATE, 3)
-    end = round(duration * SAMPLE_RATE) * 1000 // SAMPLE_RATE / 1000
-    return np.select([edges <= 0, edges >= n_frames], [0.0, end], seconds)
+    outer = [edges <= 0, edges >= frame_count(n_samples)]
+    return np.select(outer, [0.0, last_millisecond(n_samples)], seconds)
 
 
 def overlap_add(starts: Ints, values: Floats, n_frames: int) -> Floats:
@@ -46,14 +53,21 @@ def overlap_add(starts: Ints, values: Floats, n_frames: int) -> Floats:
 def count_probabilities(starts: Ints, probabilities: Floats, n_frames: int) -> Floats:
     """[frames, 3]: that nobody, one person or two people speak."""
     total = overlap_add(starts, probabilities @ CLASS_COUNTS * FRAME_WEIGHTS[:, None], n_frames)
-    weight = total @ np.ones((3, 1), np.float32)
+    weight = total[:, :1] + total[:, 1:2] + total[:, 2:]
     total[weight[:, 0] == 0, 0] = 1  # a clip too short for any window
     return total / np.where(weight > 0, weight, np.float32(1))
 
 
 def speaker_counts(probabilities: Floats) -> NDArray[np.int8]:
-    """The median of `count_probabilities`, which makes the fewest errors on average."""
-    return (probabilities[:, 0] < 0.5).astype(np.int8) + (probabilities[:, 2] > 0.5)
+    """The median of `count_probabilities`, which makes the fewest errors on average.
+
+    A majority vote of nearby frames then removes gaps and blips under 0.1 s.
+    """
+    counts = np.zeros(len(probabilities), np.int8)
+    for mask in (probabilities[:, 0] < 0.5, probabilities[:, 2] > 0.5):
+        total = np.cumsum(np.pad(mask, (SMOOTHING + 1, SMOOTHING)), dtype=np.int32)
+        counts += total[2 * SMOOTHING + 1 :] - total[: len(mask)] > SMOOTHING
+    return counts
 
 
 def runs(mask: NDArray[np.bool_]) -> Ints:
@@ -63,15 +77,14 @@ def runs(mask: NDArray[np.bool_]) -> Ints:
     return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
+def check_min_gap(min_gap: float) -> None:
+    if not 0 <= min_gap < np.inf:
+        raise InputError(f"min_gap must be zero or more seconds, not {min_gap}")
+
+
 def join_spans(spans: Ints, shortest_gap: float) -> Ints:
     """Joins sorted spans [n, 2] that lie closer than `shortest_gap`."""
     if not len(spans):
         return spans
     apart = spans[1:, 0] - spans[:-1, 1] >= shortest_gap
     return np.column_stack([spans[np.r_[True, apart], 0], spans[np.r_[apart, True], 1]])
-
-
-def tidy_runs(mask: NDArray[np.bool_]) -> Ints:
-    """`runs`, without the gaps and blips under 0.1 s that a wavering probability leaves."""
-    spans = join_spans(runs(mask), 6)
-    return spans[spans[:, 1] - spans[:, 0] >= 6]

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..audio import SAMPLE_RATE, Audio, Clip, Samples, open_audio
-from ..errors import InputError
 from ..files import StrPath
 from ..native import Network, Precision
 from . import frames
-from .frames import Floats
+from .frames import Floats, check_min_gap
 from .model import Model, load_once
 from .windows import Batch, Progress, Windows, play
 
@@ -36,6 +35,7 @@ class Segmentation:
     # [windows, 589, 7]: nobody, 1, 2, 3, 1+2, 1+3, 2+3; each window numbers its own speakers
     probabilities: Floats = field(repr=False)
     window_starts: NDArray[np.float64] = field(repr=False)  # seconds
+    file: str = ""
 
     @property
     def times(self) -> NDArray[np.float64]:
@@ -86,7 +86,7 @@ class Segmenter(Model):
         listener = _Collector(Windows(self.network, cancel))
         with open_audio(audio, sample_rate=sample_rate, channel=channel, encoding=encoding) as file:
             play(file, [listener], threads=self.network.threads, progress=progress, cancel=cancel)
-        result = listener.finish()
+        result = replace(listener.finish(), file=file.name)
         if progress:
             progress(result.duration, result.duration)
         return result
@@ -118,7 +118,7 @@ class _Collector:
         probabilities = frames.count_probabilities(starts // frames.FRAME_STEP, windows, n_frames)
         counts = frames.speaker_counts(probabilities)
         speech, overlap = (
-            _regions(frames.edge_seconds(frames.tidy_runs(counts >= least), n_frames, duration))
+            _regions(frames.edge_seconds(frames.runs(counts >= least), n_samples))
             for least in (1, 2)
         )
         return Segmentation(duration, speech, overlap, probabilities, windows, starts / SAMPLE_RATE)
@@ -126,11 +126,6 @@ class _Collector:
 
 def _regions(seconds: NDArray[np.floating]) -> tuple[Region, ...]:
     return tuple(Region(*span) for span in seconds.tolist())
-
-
-def check_min_gap(min_gap: float) -> None:
-    if not 0 <= min_gap < np.inf:
-        raise InputError(f"min_gap must be zero or more seconds, not {min_gap}")
 
 
 def vad(

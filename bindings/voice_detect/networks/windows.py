@@ -71,9 +71,10 @@ class Windows:
 
     def finish(self) -> Iterator[Batch]:
         starts = self._ready()
-        covered = (starts[-1] if starts else self.next_start - self._hop) + WINDOW
-        if self.tape.end < WINDOW or covered < self.tape.end:
-            starts += self._last()
+        following = self.next_start + len(starts) * self._hop
+        covered = following and following - self._hop + WINDOW
+        if self.tape.end >= _SHORTEST and self.tape.end > covered:
+            starts.append(self._last_start(following))
         if starts:
             yield self._run(starts)
 
@@ -85,10 +86,9 @@ class Windows:
     def _ready(self) -> list[int]:
         return list(range(self.next_start, self.tape.end - WINDOW + 1, self._hop))
 
-    def _last(self) -> list[int]:
+    def _last_start(self, on_grid: int) -> int:
         """A window that ends with the audio: the network errs more on padded ones."""
-        start = max(0, -((WINDOW - self.tape.end) // FRAME_STEP) * FRAME_STEP)
-        return [start] if self.tape.end >= _SHORTEST else []
+        return max(0, -((WINDOW - self.tape.end) // FRAME_STEP) * FRAME_STEP)
 
     def _filled(self, samples: Samples) -> Samples:
         """Repeats a short clip, which the network reads better than one padded with zeros."""
@@ -105,8 +105,8 @@ class Windows:
         for window in np.flatnonzero(steady.any(axis=1)):
             probabilities = batch.probabilities[window]
             for start, end in runs(probabilities[:, 0] < 0.5):
-                first, last = np.minimum(np.array([start, end]) * FRAME_STEP // _PROBE_STEP, 23)
-                if steady[window, first : last + 1].mean() >= 0.5:
+                first, last = (frame * FRAME_STEP // _PROBE_STEP for frame in (start, end))
+                if steady[window, min(first, steady.shape[1] - 1) : last + 1].mean() >= 0.5:
                     probabilities[start:end] = np.eye(7)[0]
 
     def _run(self, starts: list[int]) -> Batch:

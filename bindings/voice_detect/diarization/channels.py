@@ -1,0 +1,92 @@
+"""Calls with one party on each channel."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..audio import SAMPLE_RATE, Samples
+from ..errors import AudioError, InputError
+from ..networks.frames import Floats
+from .clustering import unit
+from .counts import SpeakerCount
+from .listener import Evidence, PieceListener
+from .timeline import Labels, Seconds
+
+_RATE = 50  # levels a second
+_LOUDER = 4.0  # 6 dB
+_SAME_SOUND = 0.995  # correlation between two channels' levels
+
+
+class ChannelListener(PieceListener):
+    """Also notes how loud its channel is."""
+
+    def push(self, block: Samples) -> None:
+        super().push(block)
+        size = SAMPLE_RATE // _RATE  # only the last block has a remainder
+        steps = block[: len(block) // size * size].reshape(-1, size)
+        self.energy.append(np.vecdot(steps, steps))
+
+    @cached_property
+    def energy(self) -> list[Floats]:
+        return [np.empty(0, np.float32)]
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    spans: Seconds
+    labels: Labels
+
+    def label(self, count: SpeakerCount) -> tuple[Seconds, Labels]:
+        parties = len(np.unique(self.labels.speakers[self.labels.speakers >= 0]))
+        if count.clamp(parties) < parties:
+            raise InputError(
+                f"{self.name}: {parties} channels hold speech, and each is a speaker; "
+                f"that contradicts a count of at most {count.most}"
+            )
+        return self.spans, self.labels
+
+
+def join_channels(name: str, listeners: list[ChannelListener]) -> Call:
+    """Each channel's own speech as one speaker, without its echo of the others."""
+    channels = [listener.finish() for listener in listeners]
+    energy = np.stack([np.concatenate(listener.energy) for listener in listeners])
+    if any(len(channel.spans) for channel in channels) and _is_one_sound(energy):
+        raise AudioError(f"{name}: its channels all carry the same sound, not a party each")
+
+    # For each piece, its energy on every channel: [channels, pieces].
+    totals = np.pad(np.cumsum(energy, axis=1, dtype=np.float64), [(0, 0), (1, 0)])
+    steps = [np.minimum(c.spans * _RATE, energy.shape[1]).astype(np.int64) for c in channels]
+    heard = [totals[:, span[:, 1]] - totals[:, span[:, 0]] for span in steps]
+    drowned = [levels.max(axis=0) > _LOUDER * levels[own] for own, levels in enumerate(heard)]
+    voices = np.stack([_voice(c, ~faint) for c, faint in zip(channels, drowned, strict=True)])
+
+    edges = np.unique(np.concatenate([channel.spans.ravel() for channel in channels]))
+    spans = np.column_stack([edges[:-1], edges[1:]])
+    confidence, level = np.zeros((2, len(spans), len(channels)), np.float32)
+    for own, channel in enumerate(channels):
+        # A faint piece is an echo unless it sounds more like this party than like the loud one.
+        scores, loudest = channel.vectors @ voices.T, heard[own].argmax(axis=0)
+        echo = drowned[own] & (scores[:, own] <= scores[np.arange(len(scores)), loudest])
+        for piece in np.flatnonzero(~echo):
+            covered = slice(*np.searchsorted(edges, channel.spans[piece]))
+            confidence[covered, own] = channel.pieces.certainty[piece]
+            level[covered, own] = heard[own][own, piece] / channel.pieces.seconds[piece]
+
+    order = np.argsort(np.where(confidence > 0, -level, np.inf), axis=1, kind="stable")
+    confidence = np.take_along_axis(confidence, order, axis=1)
+    speakers = np.where(confidence > 0, order, -1)
+    return Call(name, spans, Labels(speakers, confidence, voices, are_channels=True))
+
+
+def _voice(channel: Evidence, usable: NDArray[np.bool_]) -> Floats:
+    return unit((channel.pieces.seconds * usable) @ channel.vectors)
+
+
+def _is_one_sound(energy: Floats) -> bool:
+    """Whether the channels rise and fall together, as those of mono stored as stereo do."""
+    levels = np.log(energy + 1e-4 * energy.mean(axis=1, keepdims=True) + 1e-20)
+    shapes = unit(levels - levels.mean(axis=1, keepdims=True))
+    return bool((shapes @ shapes[0]).min() > _SAME_SOUND)

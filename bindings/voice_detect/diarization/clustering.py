@@ -1,0 +1,117 @@
+"""Grouping vectors: average linkage and spectral clustering, both in linear time."""
+
+import numpy as np
+
+from ..networks.frames import Floats, Ints
+from .counts import SpeakerCount
+
+_BLOCK = 256  # vectors merged at a time
+_SPECTRAL_SAMPLE = 400
+_MOST_BY_EIGENGAP = 30
+
+
+def group_sums(values: Floats, labels: Ints) -> Floats:
+    """The sum of the rows with each label, for labels 0, 1, ... Label -1 is left out."""
+    order = np.argsort(labels, kind="stable")
+    edges = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 2))
+    sums = np.zeros((len(edges) - 1, *values.shape[1:]), values.dtype)
+    if (used := np.diff(edges) > 0).any():
+        sums[used] = np.add.reduceat(values[order], edges[:-1][used])
+    return sums
+
+
+def unit(vectors: Floats) -> Floats:
+    """Rows scaled to length 1. A row of zeros stays one."""
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+    scaled: Floats = vectors / np.maximum(lengths, np.float32(1e-12))
+    return scaled
+
+
+def one_hot(labels: Ints, width: int) -> Floats:
+    """[labels, width]. Label -1 gives a row of zeros."""
+    return (labels[:, None] == np.arange(width)).astype(np.float32)
+
+
+def softmax(scores: Floats) -> Floats:
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return shares
+
+
+def agglomerate(
+    vectors: Floats, weights: Floats, similarity: float, *, least: int = 1, most: int = 256
+) -> Ints:
+    """Weighted average linkage, down to this dot product or to `least` clusters.
+
+    The mean dot product between two clusters is that of their means, so a cluster can stand in
+    for its members. Blocks are therefore merged first, and their clusters after them. If more than
+    `most` stay apart, the lightest are left out, as -1.
+    """
+    labels = np.arange(len(vectors))
+    while len(vectors) > _BLOCK:
+        merged = np.empty(len(vectors), np.int64)
+        count = 0
+        for block in np.array_split(np.arange(len(vectors)), -(-len(vectors) // _BLOCK)):
+            keep = max(least, _BLOCK // 8)  # the doubtful merges wait for the whole picture
+            merged[block] = count + _merge(vectors[block], weights[block], similarity, keep)
+            count = int(merged[block].max()) + 1
+        vectors = group_sums(vectors * weights[:, None], merged)
+        weights, labels = group_sums(weights, merged), merged[labels]
+        vectors /= weights[:, None]
+        if count > 0.75 * len(merged):
+            break
+    heaviest = np.sort(np.argsort(-weights, kind="stable")[:most])
+    merged = np.full(len(vectors), -1)
+    merged[heaviest] = _merge(vectors[heaviest], weights[heaviest], similarity, least)
+    return merged[labels]
+
+
+def _merge(vectors: Floats, weights: Floats, similarity: float, least: int) -> Ints:
+    products, mass, labels = vectors @ vectors.T, weights.tolist(), np.arange(len(vectors))
+    np.fill_diagonal(products, -np.inf)
+    for _ in range(len(vectors) - least):
+        kept, gone = divmod(int(products.argmax()), len(vectors))
+        if products[kept, gone] < similarity:
+            break
+        share = mass[gone] / (mass[kept] + mass[gone])
+        products[kept] = products[:, kept] = (1 - share) * products[kept] + share * products[gone]
+        products[gone] = products[:, gone] = -np.inf
+        mass[kept] += mass[gone]
+        labels[labels == gone] = kept
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def spectral(vectors: Floats, count: SpeakerCount) -> Ints:
+    """Spectral clustering of unit vectors. The widest eigengap gives the number of clusters.
+
+    It uses only the order of the similarities, so it needs no threshold. Long recordings are
+    sampled evenly, and the vectors left out get -1.
+    """
+    n = min(len(vectors), max(_SPECTRAL_SAMPLE, 4 * count.least))
+    sample = np.linspace(0, len(vectors) - 1, n).round().astype(np.int64)
+    labels = np.full(len(vectors), -1)
+    if n <= max(count.least, 4):
+        labels[sample] = _merge(vectors[sample], np.ones(n, np.float32), -np.inf, count.least)
+        return labels
+    ranks = np.argsort(np.argsort(-vectors[sample] @ vectors[sample].T, axis=1), axis=1)
+    most = min(count.clamp(min(_MOST_BY_EIGENGAP, n // 3)), n - 1)
+
+    def widest_gap(neighbours: int) -> tuple[float, int, int]:
+        values = np.linalg.eigvalsh(_laplacian(ranks, neighbours))
+        gaps = np.diff(values)[count.least - 1 : most] / values[-1]
+        # More neighbours widen every gap, and swallow the small clusters.
+        return float(gaps.max()) / neighbours**0.5, count.least + int(gaps.argmax()), neighbours
+
+    choices = np.unique(np.geomspace(max(4, n / 40), max(4, n / 4), 7).round().astype(int))
+    _, clusters, neighbours = max(map(widest_gap, choices.tolist()))
+    points = unit(np.linalg.eigh(_laplacian(ranks, neighbours))[1][:, :clusters])
+    labels[sample] = _merge(points, np.ones(n, np.float32), -np.inf, clusters)
+    return labels
+
+
+def _laplacian(ranks: Ints, neighbours: int) -> Floats:
+    """Of the graph that links each vector to its nearest."""
+    links = (ranks < neighbours).astype(np.float32)
+    links += links.T
+    laplacian: Floats = np.diag(links.sum(axis=1)) - links
+    return laplacian
