@@ -1,4 +1,5 @@
-"""Compares our diarization error rate with pyannote.metrics, on seeded random labellings.
+"""Compares our diarization error rate with pyannote.metrics, on seeded random labellings, and
+checks that pyannote's loader reads the RTTM that we write.
 
 Needs the reference environment. With --write, stores pyannote's answers for the tests.
 """
@@ -6,15 +7,18 @@ Needs the reference environment. With --write, stores pyannote's answers for the
 import argparse
 import json
 import random
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
 
 from pyannote.core import Annotation, Segment, Timeline
+from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 
-from voice_detect.diarization.result import Turn
+from voice_detect.diarization.result import Diarization, Turn
 from voice_detect.evaluation.diarization import score_turns
+from voice_detect.output.formats import save
 
 Rows = list[tuple[float, float, str]]
 
@@ -26,6 +30,8 @@ PARTS = {
     "confusion": "confusion",
 }
 TOLERANCE = 1e-4  # seconds; for the DER, 0.01 percentage points
+# Each name, and the RTTM field that must come back. pandas would drop "NA" and choke on the quote.
+NAMES = {"my call": "my_call", "会議 é": "会議_é", "007": "007", "NA": "NA_", '"#1': "_#1"}
 
 
 def random_rows(rng: random.Random) -> Rows:
@@ -66,6 +72,18 @@ def difference(case: dict[str, Any]) -> float:
     return float(max(abs(ours[part] - value) for part, value in case["expected"].items()))
 
 
+def loads_back(name: str, field: str) -> bool:
+    turns = Turn(0.031, 2.5, name), Turn(2.0, 3601.007, "SPEAKER_01")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "a.rttm"
+        save(Diarization(turns, turns, {}, 3602.0, file=f"{name}.wav"), path)
+        loaded = {
+            uri: [(round(s.start, 3), round(s.end, 3), who) for s, _, who in a.itertracks(True)]
+            for uri, a in load_rttm(path).items()
+        }
+    return loaded == {field: [(0.031, 2.5, field), (2.0, 3601.007, "SPEAKER_01")]}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=1000)
@@ -78,7 +96,9 @@ def main() -> int:
     differences = [difference(case) for case in cases]
     failed = [seed for seed, value in enumerate(differences) if value > TOLERANCE]
     print(f"{len(cases)} cases, worst difference {max(differences):.1e}, failed seeds: {failed}")
-    return 1 if failed else 0
+    misread = [name for name, field in NAMES.items() if not loads_back(name, field)]
+    print(f"{len(NAMES)} RTTM files through pyannote's loader, misread: {misread}")
+    return 1 if failed or misread else 0
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def require_threshold(encoder: "Encoder", threshold: float | None, *, voices: in
     """Refuses, before any work, an encoder whose matches among so many voices have no verdict."""
     from ..scoring.judge import Judge
 
-    judge, anyone = Judge(None, encoder.entry, threshold=threshold), Voiceprint([1.0])
+    judge, anyone = Judge(Origin.of(encoder), encoder.entry, threshold=threshold), Voiceprint([1.0])
     if judge.threshold(anyone, anyone, voices=voices) is None:
         raise InputError(
             f"no threshold is known for matching voices with {encoder.name}; give --threshold "

@@ -1,6 +1,8 @@
 """Reading NIST's RTTM (who spoke when) and UEM (which parts are scored) files."""
 
+import itertools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +18,7 @@ Span = tuple[float, float]  # start and end, in seconds
 MAX_SECONDS = 1e8
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_LIKE_A_TIME = re.compile(r"-?[\d:]+([.,]\d+)?")
 # The kinds of RTTM row that say nothing about who spoke when.
 _OTHER_ROWS = re.compile(
     "SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P",
@@ -31,6 +34,11 @@ def read_rttm(path: StrPath) -> dict[str, list[Turn]]:
 def read_uem(path: StrPath) -> dict[str, list[Span]]:
     """Each recording's scored spans, from a UEM file or a folder of them."""
     return _gather(path, ".uem", _spans)
+
+
+def composed(name: str) -> str:
+    """The name with its accents coded one way: macOS may store "é" as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _gather(path: StrPath, suffix: str, read: Callable[[StrPath], dict[str, T]]) -> dict[str, T]:
@@ -62,7 +70,8 @@ def _turns(path: StrPath) -> dict[str, list[Turn]]:
         if fields[7] in ("", "<NA>"):
             raise InputError(f"{path}, line {line}: the eighth field names no speaker")
         start, duration = seconds(line, fields[3]), seconds(line, fields[4])
-        recordings[fields[1]].append(Turn(start, round(start + duration, 9), fields[7]))
+        turn = Turn(start, round(start + duration, 9), composed(fields[7]))
+        recordings[composed(fields[1])].append(turn)
     return dict(recordings)
 
 
@@ -77,7 +86,7 @@ def _spans(path: StrPath) -> dict[str, list[Span]]:
         start, end = seconds(line, fields[2]), seconds(line, fields[3])
         if end < start:
             raise InputError(f"{path}, line {line}: ends at {end} s, before its start at {start} s")
-        recordings[fields[0]].append((start, end))
+        recordings[composed(fields[0])].append((start, end))
     return dict(recordings)
 
 
@@ -86,9 +95,14 @@ def _is_other(row: Row) -> bool:
 
 
 def _without_headings(path: StrPath, rows: Sequence[Row], form: str) -> list[Row]:
-    """Drops the rows above the first with two numbers in it, and any repeat of them below."""
+    """Drops the titles and headers above the data, and any repeat of them below."""
+    columns = form.split()
+    channel = columns.index("channel")
     for count, (_, fields) in enumerate(rows):
-        if sum(bool(_NUMBER.fullmatch(field)) for field in fields) >= 2:
+        # Data, even if damaged, has two times side by side, or its channel's number in place.
+        if any(all(map(_LIKE_A_TIME.fullmatch, pair)) for pair in itertools.pairwise(fields)) or (
+            len(fields) == len(columns) and fields[channel].isdigit()
+        ):
             headings = {tuple(row.fields) for row in rows[:count]}
             return [row for row in rows[count:] if tuple(row.fields) not in headings]
     if rows:

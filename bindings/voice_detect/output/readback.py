@@ -1,7 +1,6 @@
 """Taking one person's voice out of a recording, by a diarization that was saved earlier."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from ..audio import SAMPLE_RATE, Audio, Clip, Samples
 from ..diarization.result import Diarization, Turn, join_turns
 from ..errors import InputError, NoSpeechError
-from ..evaluation.rttm import MAX_SECONDS, Span, read_rttm
+from ..evaluation.rttm import MAX_SECONDS, Span, composed, read_rttm
 from ..files import StrPath, parse_json, read_text
 from .document import UNNAMED, recording_name, rttm_field
 from .formats import format_of
@@ -50,7 +49,7 @@ def speaker_samples(
     else:
         source, saved = os.fspath(turns), _of_recording(turns, clip.name)
     labels = dict.fromkeys(turn.speaker for turn in saved.turns)
-    if (name := speaker if speaker in labels else rttm_field(speaker)) not in labels:
+    if (name := speaker if speaker in labels else composed(rttm_field(speaker))) not in labels:
         known = ", ".join(labels) or "none"
         raise InputError(f"{source}: no speaker is labelled {speaker}; there are: {known}")
 
@@ -92,20 +91,21 @@ def read_saved(path: StrPath) -> dict[str, Saved]:
 
 def _saved(record: dict[str, Any]) -> Saved:
     turns = [Turn(float(t["start"]), float(t["end"]), str(t["speaker"])) for t in record["turns"]]
-    if not all(0 <= turn.start <= turn.end <= MAX_SECONDS for turn in turns):
-        raise InputError("a turn's times must be seconds from 0 up, its start first")
+    duration = float(record["duration"])
+    if not all(0 <= turn.start <= turn.end <= duration + 0.001 <= MAX_SECONDS for turn in turns):
+        raise InputError("every turn must lie within the duration, with its start first")
     channels: dict[str, int | None] = {
         s["speaker"]: int(s["channel"]) for s in record.get("speakers", ()) if "channel" in s
     }
-    return Saved(turns, float(record["duration"]), channels)
+    return Saved(turns, duration, channels)
 
 
 def _of_recording(path: StrPath, file: str) -> Saved:
-    results = {unicodedata.normalize("NFC", name): each for name, each in read_saved(path).items()}
+    results = {composed(name): each for name, each in read_saved(path).items()}
     if not results:
         raise InputError(f"{path}: holds no turns")
     for name in (recording_name(file), Path(file).name):
-        if saved := results.get(unicodedata.normalize("NFC", rttm_field(name))):
+        if saved := results.get(composed(rttm_field(name))):
             return saved
     if len(results) == 1 and (file in UNNAMED or results.keys() & set(UNNAMED.values())):
         return results.popitem()[1]

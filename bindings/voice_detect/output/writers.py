@@ -74,11 +74,16 @@ def write_csv(document: Document) -> str:
         rows = [(t.start, t.end, t.speaker, f"{t.confidence:.3f}") for t in document.turns]
     else:
         last = "text"
-        rows = [(c.start, c.end, label(c.speaker), _cell(c.text)) for c in document.transcript.cues]
-    file, table = _cell(document.file), io.StringIO()
+        rows = [
+            (c.start, c.end, label(c.speaker), spreadsheet_text(c.text))
+            for c in document.transcript.cues
+        ]
+    file, table = spreadsheet_text(document.file), io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
     writer.writerow(["file", "start", "end", "speaker", last])
-    writer.writerows([file, f"{a:.3f}", f"{b:.3f}", _cell(who), x] for a, b, who, x in rows)
+    writer.writerows(
+        [file, f"{a:.3f}", f"{b:.3f}", spreadsheet_text(who), x] for a, b, who, x in rows
+    )
     return table.getvalue()
 
 
@@ -123,7 +128,7 @@ def _spoken(item: Cue | Word, key: str) -> dict[str, Any]:
     return {"start": item.start, "end": item.end, "speaker": item.speaker, key: item.text}
 
 
-def _cell(text: str) -> str:
+def spreadsheet_text(text: str) -> str:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     text = one_line(text)
     return f"'{text}" if _FORMULA.match(text) else text

@@ -4,6 +4,7 @@ import itertools
 import os
 import warnings
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,8 @@ from .text import ends_sentence, split_words
 from .timing import shares, timed_words
 from .transcript import Cue, Transcript, Word
 
-SNAP_SECONDS = 1.0  # how far an estimated change of speaker moves to reach a sentence's end
+GUESS_SECONDS = 0.5  # how far off the time of a word may be, if it was spread over its cue
+MOST_WORDS_MOVED = 6
 OVERRUN_SECONDS = 30.0  # Whisper pads its last window, and may time words in the padding
 
 
@@ -41,8 +43,17 @@ def assign_speakers(
             f"{result.duration:.0f} s; is it of another recording?"
         )
         warnings.warn(message, VoiceDetectWarning, stacklevel=2)
-    floor = _Floor(result.exclusive)
-    return Transcript(tuple(piece for cue in transcript.cues for piece in _split(cue, floor)))
+    floor, own_turns = _Floor(result.exclusive), defaultdict(list)
+    for turn in result.turns:
+        own_turns[turn.speaker].append(turn)
+    talk: dict[str | None, _Floor] = {name: _Floor(turns) for name, turns in own_turns.items()}
+    cues: list[Cue] = []
+    for cue in transcript.cues:
+        words = cue.words or _spread(cue, floor)
+        speakers = [floor.speaker(word) for word in words]
+        _snap(words, speakers, talk, reach=0.0 if cue.words else GUESS_SECONDS)
+        cues += _split(cue, words, speakers)
+    return Transcript(tuple(cues))
 
 
 class _Floor:
@@ -72,11 +83,7 @@ class _Floor:
         return nearest.speaker if nearest else None
 
 
-def _split(cue: Cue, floor: _Floor) -> Iterator[Cue]:
-    words = cue.words or _spread(cue, floor)
-    speakers = [floor.speaker(word) for word in words]
-    if not cue.words:
-        _snap(words, speakers)
+def _split(cue: Cue, words: Sequence[Word], speakers: Sequence[str | None]) -> Iterator[Cue]:
     at = done = 0  # characters and words given out so far
     for speaker, run in itertools.groupby(speakers):
         own = words[done : done + len(list(run))]
@@ -101,17 +108,27 @@ def _spread(cue: Cue, floor: _Floor) -> tuple[Word, ...]:
     return timed_words(texts, times)
 
 
-def _snap(words: Sequence[Word], speakers: list[str | None]) -> None:
-    """Moves each change of speaker to the nearest sentence end, or end of the cue, if one is near."""
+def _snap(
+    words: Sequence[Word],
+    speakers: list[str | None],
+    talk: Mapping[str | None, _Floor],
+    *,
+    reach: float,
+) -> None:
+    """Moves each change of speaker to the nearest end of a sentence or of the cue, if the times
+    allow it: the one who gains words must be talking within `reach` seconds of each one's middle.
+    """
     changes = [at for at in range(1, len(words)) if speakers[at] != speakers[at - 1]]
     if not changes:
         return
-    times = [*(word.start for word in words), words[-1].end]
     stops = [0, *(at for at, word in enumerate(words[:-1], 1) if ends_sentence(word.text))]
     stops.append(len(words))
     for change, (before, after) in [(at, speakers[at - 1 : at + 1]) for at in changes]:
         around = bisect_left(stops, change)
-        stop = min(stops[around - 1 : around + 1], key=lambda at: abs(times[at] - times[change]))
-        if abs(times[stop] - times[change]) <= SNAP_SECONDS:
-            first, last = sorted((change, stop))
-            speakers[first:last] = [before if change < stop else after] * (last - first)
+        stop = min(stops[around - 1 : around + 1], key=lambda at: abs(at - change))
+        first, last = sorted((change, stop))
+        gainer = before if change < stop else after
+        if last - first <= MOST_WORDS_MOVED and gainer in talk:
+            middles = ((word.start + word.end) / 2 for word in words[first:last])
+            if all(talk[gainer].during(time - reach, time + reach) for time in middles):
+                speakers[first:last] = [gainer] * (last - first)

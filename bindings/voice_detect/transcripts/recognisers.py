@@ -4,7 +4,6 @@ import math
 import statistics
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any
 
 from ..errors import InputError
@@ -89,11 +88,13 @@ def _timed(item: Any, name: str) -> Timed:
 
 def _seconds(value: Any, unit: float, name: str) -> float | None:
     """WhisperX leaves out, or writes NaN for, the times of words that it could not align."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < MAX_SECONDS:
+    try:
+        seconds = math.nan if value is None else float(value) * unit
+    except (TypeError, ValueError, OverflowError):
+        seconds = math.inf
+    if abs(seconds) > MAX_SECONDS:
         raise InputError(f"{name}: {str(value)[:30]!r} is not a number of seconds")
-    return round(max(0.0, float(value) * unit), 3)
+    return None if math.isnan(seconds) else round(max(0.0, seconds), 3)
 
 
 def _field(item: object, key: str) -> Any:

@@ -8,6 +8,7 @@ _UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U
 _TOKEN = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
 _TAKES_NO_SPACE = re.compile(f"[{_UNSPACED}\u3001-\u303f\u30fb\u30fc\uff01-\uff60]")
 _SENTENCE_END = re.compile("[.?!\u2026\u3002\uff01\uff1f\u061f\u0964][\"')\u201d\u2019\u300d]?$")
+_TITLES = {"Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St."}
 _NOT_LETTERS = re.compile(r"\W+")
 
 
@@ -17,7 +18,7 @@ def letters(text: str) -> int:
 
 
 def ends_sentence(word: str) -> bool:
-    return _SENTENCE_END.search(word) is not None
+    return word not in _TITLES and _SENTENCE_END.search(word) is not None
 
 
 def split_words(text: str) -> list[str]:

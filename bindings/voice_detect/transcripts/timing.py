@@ -53,7 +53,7 @@ def cues_from_words(words: Sequence[Timed]) -> list[Cue]:
         if not groups or (
             word.start is not None
             and (
-                ends_sentence(groups[-1][-1].text.rstrip())
+                ends_sentence(groups[-1][-1].text.strip())
                 or start - clock > CUE_PAUSE
                 or characters + len(word.text) > CUE_CHARACTERS
             )
