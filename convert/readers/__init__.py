@@ -11,7 +11,15 @@ from typing import IO, Any
 from ..errors import ConvertError
 from . import torch
 from .archives import open_zip, read_member, read_tar
-from .checkpoint import MAX_BYTES, MAX_ENTRIES, MAX_INDEX_BYTES, Checkpoint, Tensor, check_limit
+from .checkpoint import (
+    MAX_BYTES,
+    MAX_ENTRIES,
+    MAX_INDEX_BYTES,
+    Checkpoint,
+    Tensor,
+    check_limit,
+    numpy_type,
+)
 from .config import MAX_CONFIG_BYTES, parse_yaml
 
 __all__ = ["Checkpoint", "Tensor", "parsing", "read_checkpoint"]
@@ -93,12 +101,13 @@ def _read_safetensors(path: Path, header_bytes: int) -> Checkpoint:
     from safetensors import safe_open
 
     check_limit("the size of its header", header_bytes, MAX_INDEX_BYTES)
-    # NumPy knows bfloat16 from ml_dtypes, which the torch reader has imported.
     file: Any = safe_open(path, "numpy")
     tensors = {}
     for name in file.keys():  # noqa: SIM118 (not a dict)
         view = file.get_slice(name)
-        dtype = _SAFETENSORS_TYPES.get(view.get_dtype(), view.get_dtype())
+        dtype = view.get_dtype()
+        if dtype in _SAFETENSORS_TYPES:
+            dtype = numpy_type(_SAFETENSORS_TYPES[dtype]).name
         read = functools.partial(file.get_tensor, name)
         tensors[name] = Tensor(tuple(view.get_shape()), dtype, read)
     return Checkpoint(tensors)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ConvertError
@@ -20,6 +21,12 @@ MAX_DIMENSION = 1 << 24
 def check_limit(what: str, amount: int, limit: int) -> None:
     if amount > limit:
         raise ConvertError(f"{what} is {amount:,}, over the limit of {limit:,}")
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401 (teaches NumPy the name; slow to import)
+    return np.dtype(name)
 
 
 @dataclass(frozen=True)

@@ -8,27 +8,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ConvertError
 from .archives import open_zip, read_member
-from .checkpoint import MAX_BYTES, MAX_INDEX_BYTES, MAX_RANK, Checkpoint, Tensor, check_limit
+from .checkpoint import (
+    MAX_BYTES,
+    MAX_INDEX_BYTES,
+    MAX_RANK,
+    Checkpoint,
+    Tensor,
+    check_limit,
+    numpy_type,
+)
 from .unpickler import Unpickler
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES = {
-    "Float": np.float32,
-    "Half": np.float16,
-    "BFloat16": ml_dtypes.bfloat16,
-    "Double": np.float64,
-    "Long": np.int64,
-    "Int": np.int32,
-    "Short": np.int16,
-    "Char": np.int8,
-    "Byte": np.uint8,
-    "Bool": np.bool_,
+    "Float": "float32",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Double": "float64",
+    "Long": "int64",
+    "Int": "int32",
+    "Short": "int16",
+    "Char": "int8",
+    "Byte": "uint8",
+    "Bool": "bool",
 }
 _STATE_KEYS = ("state_dict", "model_state_dict", "model", "embedding_model")
 _CONFIG_KEYS = ("model_config", "hyper_parameters")
@@ -77,7 +84,7 @@ _NAMES: dict[str, Any] = {
     "torch._utils._rebuild_tensor": _view,
     "torch._utils._rebuild_tensor_v2": _view,
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
-    **{f"torch.{name}Storage": np.dtype(dtype) for name, dtype in _STORAGE_TYPES.items()},
+    **{f"torch.{name}Storage": dtype for name, dtype in _STORAGE_TYPES.items()},
 }
 
 
@@ -87,9 +94,10 @@ def _unpickle(file: IO[bytes], read: Callable[[str], bytes]) -> tuple[Any, dict[
 
     def storage(reference: Any) -> _Storage:
         _, dtype, key, _, count = reference[:5]
-        if not (isinstance(dtype, np.dtype) and _is_key(key) and _is_index(count)):
+        if not (dtype in _STORAGE_TYPES.values() and _is_key(key) and _is_index(count)):
             raise ConvertError("a storage's description is corrupt")
-        return storages.setdefault(key, _Storage(dtype, count, functools.cache(lambda: read(key))))
+        described = _Storage(numpy_type(dtype), count, functools.cache(lambda: read(key)))
+        return storages.setdefault(key, described)
 
     return Unpickler(file, _NAMES, storage).load(), storages
 
