@@ -21,12 +21,21 @@ INLINE float exponentiate(float * row, int64_t count, float scale) {
     return sum_lanes(sum);
 }
 
+INLINE vd_matrix matrix_for(const vd_attention_job * job, float * packed, int64_t outputs,
+                            int64_t depth) {
+    return (vd_matrix){packed, outputs, depth, job->narrow && worth_narrowing(outputs, depth)};
+}
+
 static vd_plan plan_attention(void * untyped, int threads) {
     (void)threads;
     const vd_attention_job * job = untyped;
-    const int64_t width = vd_round_up(job->out.channels / job->heads, LANES);
-    return (vd_plan){job->out.clips * job->heads,
-                     (2 * width + QUERIES_AT_ONCE) * vd_round_up(job->out.frames, LANES)};
+    const int64_t frames = job->out.frames, width = job->out.channels / job->heads;
+    const vd_matrix keys = matrix_for(job, NULL, frames, width),
+                    values = matrix_for(job, NULL, width, frames);
+    return (vd_plan){job->out.clips * job->heads, packed_floats(&keys) + packed_floats(&values) +
+                                                      QUERIES_AT_ONCE * vd_round_up(frames, LANES) +
+                                                      multiply_scratch(&keys, QUERIES_AT_ONCE) +
+                                                      multiply_scratch(&values, QUERIES_AT_ONCE)};
 }
 
 static void attention_task(const void * untyped, int64_t index, float * scratch) {
@@ -36,9 +45,10 @@ static void attention_task(const void * untyped, int64_t index, float * scratch)
     const int64_t step = vd_round_up(frames, LANES);
     const float scale = 1 / sqrtf(width);
 #define HEAD(view, frame) (pixel(&job->view, clip, frame, 0) + head * width)
-    const vd_matrix keys = {scratch, frames, width};
-    const vd_matrix values = {keys.packed + packed_floats(&keys), width, frames};
-    float * scores = values.packed + packed_floats(&values);
+    const vd_matrix keys = matrix_for(job, scratch, frames, width);
+    const vd_matrix values = matrix_for(job, keys.packed + packed_floats(&keys), width, frames);
+    float *scores = values.packed + packed_floats(&values),
+          *spare = scores + QUERIES_AT_ONCE * step;
     pack(&keys, HEAD(key, 0), job->key.frame_step, false);
     pack(&values, HEAD(value, 0), job->value.frame_step, true);
 
@@ -46,7 +56,7 @@ static void attention_task(const void * untyped, int64_t index, float * scratch)
         const int64_t count = vd_min(QUERIES_AT_ONCE, frames - first);
         float sums[QUERIES_AT_ONCE];
         multiply(&keys, &(product){count, HEAD(query, first), job->query.frame_step, scores, step},
-                 NULL);
+                 spare);
         for (int64_t i = 0; i < count; i++) {
             float * row = scores + i * step;
             if (job->bias.channels)
@@ -56,7 +66,7 @@ static void attention_task(const void * untyped, int64_t index, float * scratch)
             sums[i] = exponentiate(row, frames, scale);
         }
         multiply(&values, &(product){count, scores, step, HEAD(out, first), job->out.frame_step},
-                 NULL);
+                 spare);
         for (int64_t i = 0; i < count; i++)
             scale_row(HEAD(out, first + i), HEAD(out, first + i), width, (vd_affine){0},
                       1 / sums[i], NULL, NULL);

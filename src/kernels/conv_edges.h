@@ -33,3 +33,13 @@ INLINE void finish(const vd_conv_job * job, int64_t clip, int64_t frame, int64_t
         job->gate.channels ? pixel(&job->gate, clip, (uint32_t)frame / job->gate_run, band) : NULL;
     if (job->after.scale || gate) scale_row(out, out, job->out.channels, job->after, 1, gate, NULL);
 }
+
+/* Every step after the bias, for the methods that take none of them in registers. */
+INLINE void add_and_finish(const vd_conv_job * job, int64_t clip, int64_t frame, int64_t band) {
+    float * out = pixel(&job->out, clip, frame, band);
+    if (job->add.channels)
+        scale_row(out, out, job->out.channels, (vd_affine){0}, 1, NULL,
+                  pixel(&job->add, clip, frame, band));
+    if (ceiling_of(job)) activate(out, job->out.channels, job->activation);
+    if (needs_finish(job)) finish(job, clip, frame, band);
+}

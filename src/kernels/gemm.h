@@ -17,6 +17,7 @@ typedef struct {
     const float * bias;
     float ceiling;
     lookahead * ahead;
+    vd_affine before; /* only with narrow weights: in is relu(before(in)) */
 } product;
 
 typedef struct {
@@ -110,7 +111,8 @@ static void multiply(const vd_matrix * m, const product * whole, float * scratch
         if (k + depth < m->depth) p.ceiling = 0;
         if (m->narrow) {
             float * words = scratch + vd_round_up(p.rows, LANES);
-            narrow_rows(p.in, p.in_step, p.rows, depth, words, scratch);
+            if (p.before.scale) p.before.scale += k, p.before.shift += k;
+            narrow_rows(p.before, p.in, p.in_step, p.rows, depth, words, scratch);
             p.in = words, p.in_step = w.words;
         }
         for (int64_t left = m->outputs; left > 0; left -= w.columns) {

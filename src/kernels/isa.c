@@ -2,7 +2,6 @@
 #include "kernels/attention.h"
 #include "kernels/conv.h"
 #include "kernels/filterbank.h"
-#include "kernels/pack_filter.h"
 #include "kernels/pixelwise.h"
 #include "kernels/recurrent.h"
 #include "kernels/timewise.h"

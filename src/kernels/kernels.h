@@ -6,6 +6,8 @@
 
 #include "base/pool.h"
 
+#include <math.h>
+
 /* [clips][frames][bands][channels], with steps in floats. Channels are adjacent. An axis of size 1
  * has step 0, so it broadcasts. The pixels (frame, band) of a clip are evenly spaced. An optional
  * view that is absent has no channels. */
@@ -57,8 +59,7 @@ typedef struct {
 
 typedef enum {
     VD_PATCHES,     /* one matrix for each group */
-    VD_EVEN_TAPS,   /* one-channel symmetric filters: mirrored samples are added first */
-    VD_ODD_TAPS,    /* antisymmetric ones: subtracted */
+    VD_SPECTRAL,    /* long filters on one channel, as products of spectra */
     VD_DEPTHWISE,   /* no matrix: plain weights [taps][channels] */
     VD_WINOGRAD_1D, /* three taps in time: 6 matrices */
     VD_WINOGRAD_2D, /* 3 x 3 taps: 36 matrices */
@@ -144,12 +145,21 @@ typedef struct {
 typedef struct {
     vd_view query, key, value, out, bias, gate;
     int heads;
+    bool narrow;
 } vd_attention_job;
 
 typedef struct {
     int first, count; /* spectrum bins */
     const double * weights;
 } vd_band;
+
+/* roots[size][2] = exp(-2 pi i k / size) */
+static inline void vd_fill_roots(double * roots, int64_t size) {
+    for (int64_t k = 0; k < size; k++) {
+        roots[2 * k] = cos(2 * VD_PI * k / size);
+        roots[2 * k + 1] = -sin(2 * VD_PI * k / size);
+    }
+}
 
 /* How frames of samples become log band energies. The arithmetic is double precision, because
  * float32 rounding alone moves quiet bands by more than 1e-3. */
@@ -159,9 +169,11 @@ typedef struct {
     bool remove_mean;
     double preemphasis;    /* within the frame, its first sample repeated */
     const double * window; /* [frame_length] */
-    const double * roots;  /* [n_fft][2]: exp(-2 pi i k / n_fft) */
+    const double * roots;  /* from vd_fill_roots */
     const vd_band * bands;
     int n_bands;
+    double bin_floor; /* with a ceiling, bins are clipped to both, and bands to the ceiling */
+    float ceiling;    /* 0: none */
     float offset, floor, log_scale; /* log_scale * ln(max(energy + offset, floor)) */
 } vd_filterbank;
 

@@ -29,19 +29,29 @@ static int64_t packed_floats(const vd_matrix * m) {
 
 /* Narrowing a row must cost less than its products save. */
 INLINE bool worth_narrowing(int64_t outputs, int64_t depth) {
-    return outputs >= 2 * LANES && depth >= 2 * LANES && outputs * depth >= 8 * LANES * LANES;
+    return outputs >= 2 * LANES && depth >= 2 * LANES &&
+           outputs * depth >= TUNE("NQ", 8) * LANES * LANES;
+}
+
+/* row[c...], or with an affine relu(affine(row))[c...]. */
+INLINE vec load_through(vd_affine before, const float * row, int64_t c, int64_t n) {
+    const vec x = load(row + c, n);
+    if (!before.scale) return x;
+    return larger(madd(x, load(before.scale + c, n), load(before.shift + c, n)), splat(0));
 }
 
 /* Writes words_in(depth) words for each row, and to `units` (whole vectors) what a 1 stands for. */
-static void narrow_rows(const float * rows, int64_t step, int64_t count, int64_t depth,
-                        float * words, float * units) {
+INLINE void narrow_through(vd_affine before, const float * rows, int64_t step, int64_t count,
+                           int64_t depth, float * words, float * units) {
     for (int64_t first = 0; first < count; first += LANES) {
         const int64_t group = vd_min(LANES, count - first);
         vec squares[LANES];
         UNROLL for (int i = 0; i < LANES; i++) squares[i] = splat(0);
         EACH_VECTOR(
-            c, n, depth, UNROLL for (int i = 0; i < LANES; i++) {
-                const vec x = load(rows + (first + vd_min(i, group - 1)) * step + c, n);
+            c, n, depth, const float * row = rows + first * step; OPAQUE(row);
+            UNROLL for (int i = 0; i < LANES; i++) {
+                const vec x = load_through(before, row, c, n);
+                row += i + 1 < group ? step : 0;
                 squares[i] = madd(x, x, squares[i]);
             });
         const vec unit = root(sum_each(squares) + 1e-30f) * (1 / NARROW_NORM), scales = 1 / unit;
@@ -51,8 +61,9 @@ static void narrow_rows(const float * rows, int64_t step, int64_t count, int64_t
             const float * row = rows + (first + i) * step;
             const vec scale = splat(scales[i]);
 #define NARROW(left)                                                                               \
-    const vec second = (left) > LANES ? load(row + c + LANES, (left)-LANES) : splat(0);            \
-    const uvec low = (uvec)madd(load(row + c, left), scale, splat(ROUNDER));                       \
+    const vec second =                                                                             \
+        (left) > LANES ? load_through(before, row, c + LANES, (left)-LANES) : splat(0);            \
+    const uvec low = (uvec)madd(load_through(before, row, c, left), scale, splat(ROUNDER));        \
     const uvec high = (uvec)madd(second, scale, splat(ROUNDER));                                   \
     store(words, (vec)((low & 0xffff) | high << 16), LANES);                                       \
     words += LANES
@@ -68,6 +79,14 @@ static void narrow_rows(const float * rows, int64_t step, int64_t count, int64_t
     }
 }
 
+static void narrow_rows(vd_affine before, const float * rows, int64_t step, int64_t count,
+                        int64_t depth, float * words, float * units) {
+    if (before.scale)
+        narrow_through(before, rows, step, count, depth, words, units);
+    else
+        narrow_through((vd_affine){0}, rows, step, count, depth, words, units);
+}
+
 /* Transposes up to LANES rows into one vector's columns of a panel that is `width` wide. */
 static void pack_columns(const float * rows, int64_t step, int64_t count, int64_t words,
                          float * panel, int64_t width) {
@@ -81,7 +100,7 @@ static void pack_columns(const float * rows, int64_t step, int64_t count, int64_
     });
 }
 
-/* From weights [outputs][depth] whose rows are `step` apart, or if `transposed` (never narrow),
+/* From weights [outputs][depth] whose rows are `step` apart, or if `transposed`,
  * from [depth][outputs]. */
 static void pack(const vd_matrix * m, const float * weights, int64_t step, bool transposed) {
     float * panel = m->packed;
@@ -92,18 +111,20 @@ static void pack(const vd_matrix * m, const float * weights, int64_t step, bool 
             const int64_t width = vd_min(PANEL, vd_round_up(m->outputs - first, LANES));
             for (int64_t column = 0; column < width; column += LANES) {
                 const int64_t output = first + column, count = vd_min(LANES, m->outputs - output);
+                float columns[LANES * MAX_CHUNK], narrowed[LANES * MAX_CHUNK / 2];
+                const float * rows = transposed ? columns : weights + output * step + k;
                 if (transposed) {
-                    for (int64_t i = 0; i < depth; i++)
-                        store(panel + i * width + column,
-                              load(weights + (k + i) * step + output, count), LANES);
-                } else if (m->narrow) {
-                    float narrowed[LANES * MAX_CHUNK / 2];
-                    narrow_rows(weights + output * step + k, step, count, depth, narrowed,
+                    for (int64_t i = 0; i < depth; i += LANES)
+                        pack_columns(weights + (k + i) * step + output, step,
+                                     vd_min(LANES, depth - i), count, columns + i, MAX_CHUNK);
+                }
+                const int64_t row_step = transposed ? MAX_CHUNK : step;
+                if (m->narrow) {
+                    narrow_rows((vd_affine){0}, rows, row_step, count, depth, narrowed,
                                 panel + column);
                     pack_columns(narrowed, words, count, words, panel + width + column, width);
                 } else {
-                    pack_columns(weights + output * step + k, step, count, words, panel + column,
-                                 width);
+                    pack_columns(rows, row_step, count, words, panel + column, width);
                 }
             }
             panel += (words + m->narrow) * width;

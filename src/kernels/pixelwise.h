@@ -4,7 +4,7 @@
 #include "kernels/functions.h"
 #include "kernels/view.h"
 
-enum { TASK_FLOATS = 16 << 10 };
+enum { TASK_FLOATS = 16 << 10, FETCH_FLOATS = 1024 };
 
 INLINE int64_t frames_per_task(const vd_view * out) {
     return vd_ceil_div(TASK_FLOATS, out->bands * out->channels);
@@ -44,6 +44,10 @@ static void map_task(const void * untyped, int64_t index, float * scratch) {
     EACH_TASK_PIXEL (&job->out, index) {
         float * out = HERE(out);
         const float *in = HERE(in), *gate = HERE(gate), *add = HERE(add);
+        const int64_t ahead = FETCH_FLOATS / job->out.channels + 1; /* pixels */
+        fetch_row(in, job->out.channels, ahead * pitch(&job->in));
+        fetch_row(out, job->out.channels, ahead * pitch(&job->out));
+        if (add) fetch_row(add, job->out.channels, ahead * pitch(&job->add));
         if (job->blend)
             EACH_VECTOR(c, n, job->out.channels, {
                 const vec x = load(in + c, n), y = load(add + c, n);

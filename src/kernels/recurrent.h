@@ -54,9 +54,7 @@ static void recurrent_task(const void * untyped, int64_t index, float * scratch)
         multiply(m, &step, scratch);
         for (int64_t i = 0; i < clips.count; i++) {
             const float * in = pixel(&job->in, clips.first + i, frame, 0) + direction * gates;
-            const intptr_t next = (intptr_t)in + (direction ? -4 : 4) * job->in.frame_step;
-            for (int64_t c = 0; c < gates; c += 16)
-                __builtin_prefetch((const void *)(next + 4 * c), 0, 2);
+            fetch_row(in, gates, direction ? -job->in.frame_step : job->in.frame_step);
             float * state = states + i * width;
             if (job->cell == VD_LSTM)
                 lstm_step(in, recurrent + i * gates, width, cells + i * width, state);

@@ -138,6 +138,15 @@ INLINE void store(float * p, vec v, int64_t n) {
         store_part(p, v, n);
 }
 
+/* Fetches the line `floats` after p into L2. It need not exist. */
+INLINE void fetch(const float * p, int64_t floats) {
+    __builtin_prefetch((const void *)((uintptr_t)p + floats * sizeof(float)), 0, 2);
+}
+
+/* Hides an address or offset. Otherwise the compiler keeps every address derived from it on the
+ * stack. */
+#define OPAQUE(value) __asm__("" : "+r"(value))
+
 /* Runs the statements for i = 0, LANES, ... below `count`, with n values at each. They are compiled
  * twice, so that whole vectors pay nothing for the last, partial one. */
 #define EACH_VECTOR(i, n, count, ...)                                                              \
@@ -157,15 +166,10 @@ INLINE void store(float * p, vec v, int64_t n) {
 #define LANE(lane) lane
 #define EVEN(lane) 2 * lane
 #define ODD(lane) 2 * lane + 1
-#define BACKWARDS(lane) LANES - 1 - lane
 
 /* The first n lanes of v, and zeros. */
 INLINE vec keep_first(vec v, int64_t n) {
     return n >= LANES ? v : (vec)((ivec)v & ((ivec){EACH_LANE(LANE)} < (int32_t)n));
-}
-
-INLINE vec reversed(vec v) {
-    return SHUFFLE(v, v, BACKWARDS);
 }
 
 INLINE void transpose(vec rows[LANES]) {

@@ -41,9 +41,7 @@ INLINE void sum_frames(const strip * s, const int power, const vec * centres, ve
             const int64_t i = c / LANES, end = vd_min(first + FRAMES_AT_ONCE, s->frames);
             vec sum = lost[i];
             for (int64_t t = first; t < end; t++) {
-                __builtin_prefetch((const void *)((uintptr_t)(s->in + t * s->step + c) +
-                                                  4 * FRAMES_AT_ONCE * s->step),
-                                   0, 2);
+                fetch(s->in + t * s->step + c, FRAMES_AT_ONCE * s->step);
                 vec x = power ? load(s->in + t * s->step + c, n) : splat(1);
                 if (centres) x -= centres[i];
                 if (power == 2) x *= x;
@@ -156,6 +154,8 @@ static void time_norm_task(const void * untyped, int64_t index, float * scratch)
                                     root(scales[c / LANES] / (float)s.frames + job->epsilon));
     for (int64_t t = 0; t < s.frames; t++) {
         float * out = pixel(&job->out, s.clip, t, s.band) + s.first;
+        fetch_row(s.in + t * s.step, s.channels, FRAMES_AT_ONCE * s.step);
+        fetch_row(out, s.channels, FRAMES_AT_ONCE * job->out.frame_step);
         EACH_VECTOR(c, n, s.channels,
                     store(out + c,
                           madd(load(s.in + t * s.step + c, n) - means[c / LANES], scales[c / LANES],

@@ -18,6 +18,10 @@ INLINE int64_t pitch(const vd_view * v) {
     return v->bands > 1 ? v->band_step : v->frame_step;
 }
 
+INLINE void fetch_row(const float * row, int64_t count, int64_t floats_ahead) {
+    for (int64_t c = 0; c < count; c += 16) fetch(row + c, floats_ahead);
+}
+
 typedef struct {
     int64_t clip, first, count;
 } span;

@@ -48,9 +48,10 @@ INLINE void transform_input(const int frame_rule, const int band_rule, const vd_
     const int taps = job->filter.geometry.kernel.bands;
 #define ALONG_TIME(j, c, n, points)                                                                \
     vec d[MAX_POINTS] = {0};                                                                       \
+    int64_t offset = (band + j) * band_step + c;                                                   \
+    OPAQUE(offset);                                                                                \
     if ((uint64_t)(band + j) < bands)                                                              \
-        UNROLL for (int i = 0; i < frame_rule; i++) d[i] =                                         \
-            load(frames[i] + (band + j) * band_step + c, n);                                       \
+        UNROLL for (int i = 0; i < frame_rule; i++) d[i] = load(frames[i] + offset, n);            \
     to_points(frame_rule, d, points)
 
     if (band_rule == NO_RULE) {
@@ -69,6 +70,7 @@ INLINE void transform_input(const int frame_rule, const int band_rule, const vd_
             UNROLL for (int i = 0; i < frame_rule; i++) half[i][j] = v[i];
         }
         float * point = to + c;
+        OPAQUE(point);
         UNROLL for (int i = 0; i < frame_rule; i++) {
             to_points(band_rule, half[i], v);
             UNROLL for (int j = 0; j < band_rule; j++, point += slab) store(point, v[j], LANES);
@@ -92,6 +94,7 @@ INLINE void transform_output(const int frame_rule, const int band_rule, const vd
     EACH_VECTOR(c, n, out.channels, {
         vec half[OUTPUTS][MAX_POINTS], y[OUTPUTS];
         const float * point = from + c;
+        OPAQUE(point);
         UNROLL for (int i = 0; i < frame_rule; i++) {
             vec m[MAX_POINTS];
             UNROLL for (int j = 0; j < band_rule; j++, point += slab) m[j] = load(point, LANES);
@@ -102,13 +105,14 @@ INLINE void transform_output(const int frame_rule, const int band_rule, const vd
         UNROLL for (int j = 0; j < band_outputs; j++) {
             if (j >= bands) break;
             from_points(frame_rule, half[j], y);
+            int64_t out_at = j * out.band_step + c, add_at = j * add.band_step + c;
+            OPAQUE(out_at);
+            OPAQUE(add_at);
             UNROLL for (int i = 0; i < OUTPUTS; i++) {
                 if (i * dilation >= frames_left) break;
                 y[i] += bias;
-                if (plus)
-                    y[i] += load(plus + i * dilation * add.frame_step + j * add.band_step + c, n);
-                store(to + i * dilation * out.frame_step + j * out.band_step + c,
-                      clamp(y[i], low, high), n);
+                if (plus) y[i] += load(plus + i * dilation * add.frame_step + add_at, n);
+                store(to + i * dilation * out.frame_step + out_at, clamp(y[i], low, high), n);
             }
         }
     });
@@ -194,4 +198,31 @@ static void winograd_task(const vd_conv_job * job, int64_t index, float * scratc
         winograd_block(STRIDE_1, STRIDE_1, job, index, scratch);
     else
         winograd_block(STRIDE_1, NO_RULE, job, index, scratch);
+}
+
+static void pack_winograd(vd_filter * f, const float * weights, bool narrow, vd_arena * keep,
+                          vd_arena * temporary, vd_escape * escape) {
+    const vd_geometry * g = &f->geometry;
+    const bool both = f->method == VD_WINOGRAD_2D;
+    const int rule = frame_rule_of(f), taps = both ? 9 : 3,
+              count = both ? RULE_FILTERS * RULE_FILTERS : RULE_FILTERS;
+    const int64_t depth = (int64_t)g->inputs * (both ? 1 : g->kernel.bands);
+    vd_matrix m = f->matrix = new_matrices(count, g->outputs, depth, narrow, keep, escape);
+    float * transformed = vd_alloc(temporary, escape, g->outputs * depth * sizeof(float));
+    for (int point = 0; point < count; point++, m.packed += packed_floats(&m)) {
+        float factors[9];
+        for (int tap = 0; tap < taps; tap++)
+            factors[tap] = both ? filter_factor(rule, point / RULE_FILTERS, tap / 3) *
+                                      filter_factor(rule, point % RULE_FILTERS, tap % 3)
+                                : filter_factor(rule, point, tap);
+        for (int64_t o = 0; o < g->outputs; o++)
+            EACH_VECTOR(c, n, depth, {
+                vec sum = splat(0);
+                for (int tap = 0; tap < taps; tap++)
+                    sum = scaled_sum(factors[tap], load(weights + (o * taps + tap) * depth + c, n),
+                                     sum);
+                store(transformed + o * depth + c, sum, n);
+            });
+        pack(&m, transformed, depth, false);
+    }
 }

@@ -63,13 +63,15 @@ static vd_node * emit(vd_graph * g, const vd_kernel * kernel, void * job, vd_vie
     }
 
     const bool in_place = place.append && has_room(place.append, ne[0]);
+    /* Rows that are a multiple of 2 KiB apart would compete for a few cache sets. */
+    const int spacer = place.room >= 512 && place.room % 512 == 0 ? 16 : 0;
     const bool reused = place.reuse && !place.room && !place.append && suits_kernels(place.reuse) &&
                         !memcmp(place.reuse->ne, ne, sizeof place.reuse->ne);
     vd_node * y = in_place || reused
                       ? ggml_custom_inplace(g->ctx, reused ? place.reuse : place.append, sources,
                                             n_sources, compute, 1, o)
-                      : ggml_custom_4d(g->ctx, GGML_TYPE_F32, vd_max(ne[0], place.room), ne[1],
-                                       ne[2], ne[3], sources, n_sources, compute, 1, o);
+                      : ggml_custom_4d(g->ctx, GGML_TYPE_F32, vd_max(ne[0], place.room + spacer),
+                                       ne[1], ne[2], ne[3], sources, n_sources, compute, 1, o);
     *out = view_of(y);
     out->channels = ne[0];
     o->plan = kernel->plan(job, vd_pool_threads(g->pool));
@@ -166,7 +168,7 @@ static vd_node * recurrent(vd_graph * g, vd_node * x, const int64_t * ne,
 
 static vd_node * attention(vd_graph * g, vd_node * query, vd_node * key, vd_node * value,
                            const vd_attention_options * o) {
-    JOB(vd_attention_job, .heads = o->heads);
+    JOB(vd_attention_job, .heads = o->heads, .narrow = g->device->narrow);
     return EMIT(attention, query->ne, ALONE, {&job->query, query}, {&job->key, key},
                 {&job->value, value}, {&job->bias, o->bias}, {&job->gate, o->gate});
 }

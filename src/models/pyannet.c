@@ -13,15 +13,9 @@ static vd_node * pool_and_norm(vd_graph * g, vd_node * x, int index) {
 static vd_node * sincnet(vd_graph * g, vd_node * x) {
     vd_enter(g, "sincnet");
     x = vd_norm(g, x, "wav_norm1d", .over_time = true);
-    /* Half of the filters are even and half odd. Apart, each kind needs half of the products. */
-    const int count = vd_size(g, "filters", 0);
-    const vd_extent kernel = {1, vd_size(g, "filters", 2)},
-                    stride = {1, (int)vd_option(g, "pyannet.sinc_stride", 1, 1024)};
-    vd_node * even = vd_conv(g, x, "filters", .kernel = kernel, .stride = stride,
-                             .outputs = {0, count / 2, count}, .place.room = count);
-    x = vd_conv(g, x, "filters", .kernel = kernel, .stride = stride,
-                .outputs = {count / 2, count - count / 2, count}, .place.append = even);
-    x = pool_and_norm(g, x, 0);
+    const int taps = vd_size(g, "filters", 2),
+              stride = (int)vd_option(g, "pyannet.sinc_stride", 1, 1024);
+    x = pool_and_norm(g, vd_conv(g, x, "filters", .kernel = {1, taps}, .stride = {1, stride}), 0);
     for (int i = 1; i <= 2; i++)
         x = pool_and_norm(
             g, vd_conv(g, x, vd_name(g, "conv1d.%d", i), .kernel = {1, 5}, .bias = true), i);
@@ -37,4 +31,5 @@ static void build(vd_graph * g) {
     vd_result(g, "probabilities", vd_softmax(g, vd_conv(g, x, "classifier", .bias = true)));
 }
 
-const vd_architecture vd_pyannet = {"pyannet", build, 1261, VD_THREE_MINUTES, .recurrent = true};
+const vd_architecture vd_pyannet = {"pyannet",         build,         1261, VD_THREE_MINUTES,
+                                    .recurrent = true, .ragged = true};

@@ -1,0 +1,151 @@
+/* Convolution as a product of patches and weights, over blocks of output pixels. A block's patches
+ * are read where they lie if they are evenly spaced there; otherwise that one block is gathered. */
+#pragma once
+
+#include "kernels/conv_edges.h"
+#include "kernels/gemm.h"
+
+/* Floats of one block's input: with a panel or two of weights, they stay in L2. */
+enum { BLOCK_FLOATS = 96 << 10, MIN_BLOCK = 48, MAX_BLOCK = 192 };
+
+#define EACH_PIXEL(row)                                                                            \
+    for (int64_t row = 0, frame = s.first / job->out.bands, band = s.first % job->out.bands;       \
+         row < s.count; row++, ++band == job->out.bands ? (band = 0, frame++) : 0)
+
+INLINE int64_t patch_step(const vd_conv_job * job) {
+    return vd_round_up(job->filter.matrix.depth, LANES) + LANES;
+}
+
+/* The first input pixel of a block whose patches are each one run of memory, or NULL. */
+static const float * patches_in_place(const vd_conv_job * job, span s, int64_t * step) {
+    const vd_geometry * g = &job->filter.geometry;
+    const vd_view * in = &job->in;
+    if (g->pad_before.bands || g->pad_after.bands) return NULL;
+    const bool single = g->kernel.bands * g->kernel.frames == 1;
+    if (single && g->stride.frames == 1 && !g->pad_before.frames &&
+        job->out.bands * g->stride.bands == in->bands) {
+        *step = pitch(in) * g->stride.bands;
+        return pixel(in, s.clip, 0, 0) + s.first * *step;
+    }
+    if (g->kernel.bands != in->bands || g->dilation > 1 || g->groups > 1) return NULL;
+    const int64_t first = s.first * g->stride.frames - g->pad_before.frames;
+    const int64_t end = first + (s.count - 1) * g->stride.frames + g->kernel.frames;
+    if ((!single && pitch(in) != in->channels) || first < 0 || end > in->frames) return NULL;
+    *step = g->stride.frames * in->frame_step;
+    return pixel(in, s.clip, first, 0);
+}
+
+/* Whole vectors are stored, and the next tap overwrites the excess. */
+static void gather(const vd_conv_job * job, span s, int group, float * patches) {
+    const vd_geometry g = job->filter.geometry;
+    const vd_view in = job->in;
+    const vd_affine before = job->before;
+    const int64_t width = g.inputs / g.groups, first = group * width, step = patch_step(job);
+    const int64_t run = g.kernel.bands * width, reach = (g.kernel.frames - 1) * g.dilation;
+    const bool has_runs = !before.scale && (g.kernel.bands == 1 || in.band_step == width);
+    const int64_t next_block =
+        vd_ceil_div(job->block, job->out.bands) * g.stride.frames * in.frame_step;
+    EACH_PIXEL (row) {
+        float * to = patches + row * step;
+        const int64_t top = frame * g.stride.frames - g.pad_before.frames;
+        const int64_t left = band * g.stride.bands - g.pad_before.bands;
+        if (has_runs && top >= 0 && top + reach < in.frames && left >= 0 &&
+            left + g.kernel.bands <= in.bands) {
+            const float * source = pixel(&in, s.clip, top, left) + first;
+            for (int i = 0; i < g.kernel.frames;
+                 i++, to += run, source += g.dilation * in.frame_step)
+                EACH_VECTOR(c, n, run, {
+                    if (!reach) fetch(source + c, next_block); /* too sparse for a lookahead */
+                    store(to + c, load(source + c, n), LANES);
+                });
+            continue;
+        }
+        for (int i = 0; i < g.kernel.frames; i++)
+            for (int j = 0; j < g.kernel.bands; j++, to += width) {
+                const float * source = padded_pixel(job, s.clip, top + i * g.dilation, left + j);
+                EACH_VECTOR(c, n, width,
+                            store(to + c,
+                                  source ? load_through(before, source, first + c, n) : splat(0),
+                                  LANES));
+            }
+    }
+}
+
+static vd_plan plan_patches(vd_conv_job * job, int threads) {
+    const vd_matrix * m = &job->filter.matrix;
+    const int64_t most =
+        vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), TUNE("DB", MAX_BLOCK));
+    job->block = even_block(pixels(&job->out), job->out.clips, most, threads);
+    return (vd_plan){job->out.clips * vd_ceil_div(pixels(&job->out), job->block),
+                     multiply_scratch(m, job->block) + job->block * patch_step(job)};
+}
+
+static void patches_task(const vd_conv_job * job, int64_t index, float * scratch) {
+    const vd_geometry * g = &job->filter.geometry;
+    const span s = span_of(index, pixels(&job->out), job->block);
+    vd_matrix matrix = job->filter.matrix;
+    lookahead ahead = {.turns = g->groups * tiles_in(&matrix, s.count)};
+    const int64_t next = s.first + s.count, spread = g->stride.bands * g->stride.frames;
+    if (g->stride.frames <= g->kernel.frames)
+        look_at(&ahead, &job->in, s.clip, next * spread + g->pad_after.frames * job->in.bands,
+                s.count * spread);
+    look_at(&ahead, &job->out, s.clip, next, s.count);
+    if (job->add.data != job->out.data) look_at(&ahead, &job->add, s.clip, next, s.count);
+
+    for (int group = 0; group < g->groups; group++, matrix.packed += packed_floats(&matrix)) {
+        const int64_t first = group * matrix.outputs;
+        product p = {
+            .rows = s.count,
+            .out = pixel(&job->out, s.clip, 0, 0) + s.first * pitch(&job->out) + first,
+            .out_step = pitch(&job->out),
+            .add_step = pitch(&job->add),
+            .bias = job->bias + first,
+            .ceiling = ceiling_of(job),
+            .ahead = &ahead,
+        };
+        if (job->add.channels)
+            p.add = pixel(&job->add, s.clip, 0, 0) + s.first * p.add_step + first;
+        /* Narrowing copies the rows anyway, and can apply `before` on the way. */
+        if (!job->before.scale || (matrix.narrow && g->groups == 1))
+            p.in = patches_in_place(job, s, &p.in_step);
+        if (p.in) {
+            p.in += group * matrix.depth;
+            p.before = job->before;
+        } else {
+            float * patches = scratch + multiply_scratch(&matrix, job->block);
+            gather(job, s, group, patches);
+            p.in = patches, p.in_step = patch_step(job);
+        }
+        multiply(&matrix, &p, scratch);
+    }
+    if (needs_finish(job))
+        EACH_PIXEL (row) finish(job, s.clip, frame, band);
+}
+
+/* Groups with less than a vector of outputs are joined, with zeros between them. */
+static const float * join_groups(vd_geometry * g, const float * weights, vd_arena * temporary,
+                                 vd_escape * escape) {
+    int joined = 1;
+    while (joined < g->groups && (g->groups % joined || g->outputs / g->groups * joined < LANES))
+        joined++;
+    if (joined == 1) return weights;
+    const int64_t width = g->inputs / g->groups, taps = g->kernel.bands * g->kernel.frames;
+    float * wide =
+        vd_alloc_zeros(temporary, escape, g->outputs * taps * width * joined * sizeof(float));
+    for (int64_t i = 0; i < g->outputs * taps; i++)
+        memcpy(wide + (i * joined + i / taps / (g->outputs / g->groups) % joined) * width,
+               weights + i * width, width * sizeof(float));
+    g->groups /= joined;
+    return wide;
+}
+
+static void pack_patches(vd_filter * f, const float * weights, bool narrow, vd_arena * keep,
+                         vd_arena * temporary, vd_escape * escape) {
+    vd_geometry * g = &f->geometry;
+    weights = join_groups(g, weights, temporary, escape);
+    const int64_t outputs = g->outputs / g->groups,
+                  depth = (int64_t)g->kernel.bands * g->kernel.frames * g->inputs / g->groups;
+    vd_matrix m = f->matrix = new_matrices(g->groups, outputs, depth, narrow, keep, escape);
+    for (int i = 0; i < g->groups; i++, m.packed += packed_floats(&m))
+        pack(&m, weights + i * outputs * depth, depth, false);
+}

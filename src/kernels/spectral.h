@@ -1,0 +1,146 @@
+/* Long filters on one channel, by overlap-save. A block of `points` output frames is the inverse
+ * FFT of the input's spectrum times each filter's, folded onto `points` bins for the stride.
+ *
+ * For sinc filters this takes a third of the operations of direct sums, and it is more accurate:
+ * the rounding of a loud band does not leak into a quiet one. */
+#pragma once
+
+#include "kernels/conv_edges.h"
+#include "kernels/fft.h"
+
+enum { LONG_FILTER = 64, LONGEST_SPECTRAL = 4096 };
+
+typedef struct {
+    int64_t points, size; /* of the inverse and the forward transform */
+    int64_t frames;       /* that a block gets right */
+    int64_t terms;        /* products for each filter: `stride` for each bin to points / 2 */
+} blocking;
+
+INLINE blocking blocking_of(const vd_geometry * g) {
+    const int64_t stride = g->stride.frames, reach = vd_ceil_div(g->kernel.frames, stride);
+    int64_t points = 16;
+    while (points < 3 * reach) points *= 2;
+    return (blocking){points, points * stride, points - reach + 1, (points / 2 + 1) * stride};
+}
+
+static bool suits_spectral(const vd_geometry * g) {
+    const int taps = g->kernel.frames;
+    return g->inputs * g->kernel.bands * g->stride.bands * g->dilation == 1 &&
+           taps >= LONG_FILTER && taps <= LONGEST_SPECTRAL && g->stride.frames <= 16 &&
+           720 % g->stride.frames == 0 && !g->pad_before.frames && !g->pad_after.frames &&
+           !g->pad_before.bands;
+}
+
+/* The packed filter: the roots of unity, then [vector of outputs][term][re, im]. */
+INLINE vec * filter_terms(const vd_filter * f, const blocking * b) {
+    return (vec *)(f->matrix.packed + 4 * b->size);
+}
+
+/* Transforms `signal`, and writes each term's bin as re and im, `step` apart. */
+static void to_terms(const vd_filter * f, const blocking * b, dvec * signal, double scale,
+                     half_vec * out, int64_t step) {
+    const complex_vec * bins = doubled_real_fft(signal, b->size, (const double *)f->matrix.packed);
+    for (int64_t k = 0; k <= b->points / 2; k++)
+        for (int64_t bin = k; bin < b->size; bin += b->points, out += 2 * step) {
+            const bool mirrored = bin > b->size / 2;
+            const complex_vec z = bins[mirrored ? b->size - bin : bin];
+            out[0] = shorten(z.re * scale);
+            out[step] = shorten(z.im * (mirrored ? -scale : scale));
+        }
+}
+
+static void pack_spectral(vd_filter * f, const float * weights, vd_arena * keep,
+                          vd_arena * temporary, vd_escape * escape) {
+    const blocking b = blocking_of(&f->geometry);
+    const int64_t taps = f->geometry.kernel.frames, outputs = f->geometry.outputs,
+                  padded = vd_round_up(outputs, LANES);
+    double * roots = vd_alloc(keep, escape, (4 * b.size + 2 * b.terms * padded) * sizeof(float));
+    vd_fill_roots(roots, b.size);
+    f->matrix.packed = (float *)roots;
+    dvec * signal = vd_alloc(temporary, escape, 2 * b.size * sizeof(dvec));
+    for (int64_t first = 0; first < padded; first += HALF) {
+        memset(signal, 0, b.size * sizeof(dvec));
+        for (int64_t lane = 0; lane < vd_min(HALF, outputs - first); lane++)
+            for (int64_t i = 0; i < taps; i++) signal[i][lane] = weights[(first + lane) * taps + i];
+        to_terms(f, &b, signal, 0.5 / b.size,
+                 (half_vec *)(filter_terms(f, &b) + first / LANES * 2 * b.terms) + first / HALF % 2,
+                 2);
+    }
+}
+
+/* A task takes HALF blocks of one band, one in each lane of the forward transform. */
+static vd_plan plan_spectral(vd_conv_job * job) {
+    const blocking b = blocking_of(&job->filter.geometry);
+    job->block = HALF * b.frames;
+    return (vd_plan){job->out.clips * job->out.bands * vd_ceil_div(job->out.frames, job->block),
+                     (vd_max(2 * b.size, HALF * (b.points + 2) + 4 * b.points) + b.terms) * LANES};
+}
+
+/* For each block, the bins of one vector of outputs: [block][bin][re, im], conjugated. */
+static void multiply_terms(const vd_geometry * g, const blocking * b, const float * x,
+                           const vec * filters, vec * out) {
+    for (int64_t k = 0; k <= b->points / 2; k++) {
+        vec re[HALF] = {0}, im[HALF] = {0};
+        for (int i = 0; i < g->stride.frames; i++, x += 2 * HALF, filters += 2)
+            UNROLL for (int block = 0; block < HALF; block++) {
+                const vec x_re = splat(x[block]), x_im = splat(x[HALF + block]);
+                re[block] = madd(x_im, filters[1], madd(x_re, filters[0], re[block]));
+                im[block] = madd(x_im, -filters[0], madd(x_re, filters[1], im[block]));
+            }
+        UNROLL for (int block = 0; block < HALF; block++) {
+            out[block * (b->points + 2) + 2 * k] = re[block];
+            out[block * (b->points + 2) + 2 * k + 1] = im[block];
+        }
+    }
+}
+
+/* The outputs are real, so a vector's two halves go through one transform, as re and im. */
+static const complex_vec * to_frames(const vd_filter * f, const blocking * b, const half_vec * bins,
+                                     complex_vec * z) {
+    for (int64_t k = 0; k <= b->points / 2; k++, bins += 4) {
+        const complex_vec low = {widen(bins[0]), widen(bins[2])},
+                          high = {widen(bins[1]), widen(bins[3])};
+        z[k ? b->points - k : 0] = (complex_vec){low.re + high.im, high.re - low.im};
+        z[k] = (complex_vec){low.re - high.im, high.re + low.im};
+    }
+    fft(z, 1, b->points, (const double *)f->matrix.packed, 2 * f->geometry.stride.frames,
+        z + b->points);
+    return z + b->points;
+}
+
+static void spectral_task(const vd_conv_job * job, int64_t index, float * scratch) {
+    const vd_filter * f = &job->filter;
+    const blocking b = blocking_of(&f->geometry);
+    const span s = span_of(index, job->out.frames, job->block);
+    const int64_t clip = s.clip / job->out.bands, band = s.clip % job->out.bands;
+    float * terms = scratch;
+    vec * bins = (vec *)terms + b.terms;
+
+    /* Past its end the input repeats its last sample, so that a constant stays exactly one. */
+    const float * in = pixel(&job->in, clip, 0, band);
+    const int64_t last = job->in.frames - 1, step = job->in.frame_step,
+                  hop = b.frames * f->geometry.stride.frames;
+    for (int64_t i = 0, at = s.first * f->geometry.stride.frames; i < b.size; i++, at++) {
+        half_vec samples = {0};
+        UNROLL for (int block = 0; block < HALF; block++) samples[block] =
+            in[vd_min(at + block * hop, last) * step];
+        ((dvec *)bins)[i] = widen(samples);
+    }
+    to_terms(f, &b, (dvec *)bins, 0.5, (half_vec *)terms, 1);
+
+    EACH_VECTOR(c, n, job->out.channels, {
+        multiply_terms(&f->geometry, &b, terms, filter_terms(f, &b) + c / LANES * 2 * b.terms,
+                       bins);
+        const vec bias = load(job->bias + c, n);
+        for (int64_t done = 0, block = 0; done < s.count; done += b.frames, block++) {
+            float * out = pixel(&job->out, clip, s.first + done, band) + c;
+            const int64_t frames = vd_min(b.frames, s.count - done), out_step = job->out.frame_step;
+            for (int64_t t = 0; t < frames; t++) __builtin_prefetch(out + t * out_step, 1, 2);
+            const complex_vec * y = to_frames(f, &b, (half_vec *)(bins + block * (b.points + 2)),
+                                              (complex_vec *)(bins + HALF * (b.points + 2)));
+            for (int64_t t = 0; t < frames; t++)
+                store(out + t * out_step, joined(shorten(y[t].re), shorten(y[t].im)) + bias, n);
+        }
+    });
+    for (int64_t t = s.first; t < s.first + s.count; t++) add_and_finish(job, clip, t, band);
+}
