@@ -48,6 +48,13 @@ endif()
 foreach(feature NATIVE OPENMP SSE42 AVX AVX2 BMI2 FMA F16C METAL BLAS ACCELERATE CCACHE)
     option(GGML_${feature} "" OFF)
 endforeach()
+
+set(VD_GPU "" CACHE STRING "A GPU back end to build: cuda, metal or vulkan")
+if(NOT VD_GPU MATCHES "^(|cuda|metal|vulkan)$")
+    message(FATAL_ERROR "VD_GPU is '${VD_GPU}', and must be cuda, metal or vulkan.")
+endif()
+set_property(SOURCE src/device.c PROPERTY COMPILE_DEFINITIONS VD_GPU="${VD_GPU}")
+
 set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
 add_subdirectory(${GGML_DIR} ${PROJECT_BINARY_DIR}/ggml EXCLUDE_FROM_ALL)

@@ -1,14 +1,26 @@
 #include "device.h"
 
-#include "layers/form.h"
+#include "cuda/cuda.h"
+#include "layers/stock/stock.h"
 
+#include <ggml-alloc.h>
 #include <ggml-backend-impl.h>
 #include <ggml-cpu.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* One GEMM tile of 10 s windows: more only push the activations out of the cache. */
-enum { RECURRENT_CLIPS = 6, RECURRENT_SAMPLES = RECURRENT_CLIPS * 10 * VD_SAMPLE_RATE };
+enum {
+    /* One GEMM tile of 10 s windows: more only push the activations out of the cache. */
+    RECURRENT_CLIPS = 6,
+    RECURRENT_SAMPLES = RECURRENT_CLIPS * 10 * VD_SAMPLE_RATE,
+    STOCK_SAMPLES = 20 * VD_SAMPLE_RATE,
+    GPU_CLIPS = 256,
+    GPU_SAMPLES = 200 * VD_SAMPLE_RATE,
+    GPU_RECURRENT_FACTOR = 2, /* a recurrence takes as long for one clip as for many */
+    GPU_SHARES = 10,          /* of the free memory: several models, with several runs each */
+    HEADROOM = 256 << 20,
+};
 
 static void discard(enum ggml_log_level level, const char * text, void * user) {
     (void)level, (void)text, (void)user;
@@ -19,27 +31,118 @@ __attribute__((constructor)) static void silence_ggml(void) {
     ggml_log_set(discard, NULL);
 }
 
-vd_device vd_find_device(vd_model_options options, vd_escape * escape) {
-    const char * name = options.device ? options.device : "cpu";
-    if (strcmp(name, "cpu") && strncmp(name, "cpu:", 4))
-        vd_fail(escape, VD_BAD_DEVICE, "the device '%s' is unknown", name);
+static vd_device find_cpu(const char * variant, vd_precision precision, vd_escape * escape) {
+    const bool stock = variant && !strcmp(variant, "stock");
     vd_device device = {
         .ggml = ggml_backend_reg_dev_get(ggml_backend_cpu_reg(), 0),
-        .form = &vd_fused_form,
-        .kernels = vd_find_kernels(name[3] ? name + 4 : NULL),
+        .form = stock ? &vd_stock_form : &vd_fused_form,
+        .compute = ggml_backend_graph_compute,
+        .kernels = vd_find_kernels(stock ? NULL : variant),
+        .graph_samples = stock ? STOCK_SAMPLES : 0,
     };
     if (!device.kernels)
-        vd_fail(escape, VD_BAD_DEVICE, "this CPU cannot run the kernels '%s'", name + 4);
-    device.narrow = options.precision == VD_FAST && vd_narrow_is_faster(device.kernels);
-    snprintf(device.name, sizeof device.name, "cpu:%s", device.kernels->name);
+        vd_fail(escape, VD_BAD_DEVICE, "this CPU cannot run the kernels '%s'", variant);
+    device.narrow = !stock && precision == VD_FAST && vd_narrow_is_faster(device.kernels);
+    snprintf(device.name, sizeof device.name, "cpu:%s", stock ? variant : device.kernels->name);
     return device;
+}
+
+/* `variant` is NULL, or "N", "stock" or "N:stock". Returns -1 for anything else. */
+static long gpu_index(const char * variant, bool * stock) {
+    *stock = variant && !strcmp(variant, "stock");
+    if (!variant || *stock) return 0;
+    char * rest;
+    const long index = strtol(variant, &rest, 10);
+    *stock = !strcmp(rest, ":stock");
+    return *variant >= '0' && *variant <= '9' && (!*rest || *stock) ? index : -1;
+}
+
+static vd_device find_gpu(const char * kind, const char * backend, long index, bool stock,
+                          vd_precision precision, vd_escape * escape) {
+    if (strcmp(kind, VD_GPU))
+        vd_fail(escape, VD_BAD_DEVICE,
+                "the device '%s' is not built: install with -Ccmake.define.VD_GPU=%s", kind, kind);
+    const ggml_backend_reg_t registry = ggml_backend_reg_by_name(backend);
+    const long count = registry ? (long)ggml_backend_reg_dev_count(registry) : 0;
+    if (!count)
+        vd_fail(escape, VD_BAD_DEVICE, "the device '%s' is absent: no such GPU, or no driver",
+                kind);
+    if (index >= count)
+        vd_fail(escape, VD_BAD_DEVICE, "the device '%s:%ld' is absent: the last is %s:%ld", kind,
+                index, kind, count - 1);
+    vd_device device = {
+        .ggml = ggml_backend_reg_dev_get(registry, index),
+        .form = &vd_stock_form,
+        .compute = ggml_backend_graph_compute,
+        .kernels = vd_find_kernels(NULL),
+        .narrow = precision == VD_FAST,
+        .is_gpu = true,
+        .splits_products = precision == VD_EXACT,
+        .graph_samples = GPU_SAMPLES,
+    };
+    snprintf(device.name, sizeof device.name, "%s:%ld%s", kind, index, stock ? ":stock" : "");
+    if (!vd_has_headroom(&device))
+        vd_fail(escape, VD_NO_MEMORY, "out of memory on %s", device.name);
+#ifdef GGML_USE_CUDA
+    if (!stock && vd_cuda_has_kernels((int)index)) {
+        device.form = &vd_cuda_form;
+        device.compute = vd_cuda_compute;
+    }
+#endif
+    return device;
+}
+
+vd_device vd_find_device(vd_model_options options, vd_escape * escape) {
+    static const struct {
+        const char *kind, *backend;
+    } KINDS[] = {{"cpu"}, {"cuda", "CUDA"}, {"metal", "MTL"}, {"vulkan", "Vulkan"}};
+    const char * name = options.device ? options.device : "cpu";
+    const size_t length = strcspn(name, ":");
+    const char * variant = name[length] ? name + length + 1 : NULL;
+    bool stock;
+    const long index = gpu_index(variant, &stock);
+    for (int i = 0; i < VD_COUNT(KINDS); i++) {
+        if (strlen(KINDS[i].kind) != length || strncmp(name, KINDS[i].kind, length)) continue;
+        if (!KINDS[i].backend) return find_cpu(variant, options.precision, escape);
+        if (index >= 0)
+            return find_gpu(KINDS[i].kind, KINDS[i].backend, index, stock, options.precision,
+                            escape);
+    }
+    vd_fail(escape, VD_BAD_DEVICE,
+            "the device '%s' is unknown: there are cpu, cuda, metal and vulkan", name);
+}
+
+static size_t free_memory(const vd_device * device) {
+    size_t free, total;
+    ggml_backend_dev_memory(device->ggml, &free, &total);
+    return free;
+}
+
+bool vd_has_headroom(const vd_device * device) {
+    return !device->is_gpu || free_memory(device) >= HEADROOM;
+}
+
+void vd_device_prepare(vd_device * device, vd_graph * trial) {
+    if (device->form == &vd_fused_form) return;
+    struct ggml_cgraph * graph = vd_graph_finish(trial);
+    vd_check_ops(trial, graph);
+    if (!device->is_gpu) return;
+    size_t bytes;
+    const ggml_gallocr_t planner = ggml_gallocr_new(ggml_backend_dev_buffer_type(device->ggml));
+    ggml_gallocr_reserve_n_size(planner, graph, NULL, NULL, &bytes);
+    ggml_gallocr_free(planner);
+    const double trials = (double)free_memory(device) / GPU_SHARES / bytes;
+    device->graph_samples = vd_min(GPU_SAMPLES, (int64_t)(trials * trial->clips->n_samples));
 }
 
 int32_t vd_device_batch(const vd_device * device, const vd_architecture * architecture,
                         int64_t n_samples) {
-    (void)device;
-    if (!architecture->recurrent) return 1;
-    return (int32_t)vd_max(1, vd_min(RECURRENT_CLIPS, RECURRENT_SAMPLES / vd_max(n_samples, 1)));
+    int64_t clips = GPU_CLIPS, samples = device->graph_samples;
+    if (architecture->recurrent && device->is_gpu)
+        samples *= GPU_RECURRENT_FACTOR;
+    else if (architecture->recurrent)
+        clips = RECURRENT_CLIPS, samples = RECURRENT_SAMPLES;
+    return (int32_t)vd_max(1, vd_min(clips, samples / vd_max(n_samples, 1)));
 }
 
 static size_t cache_line(ggml_backend_buffer_type_t type) {
@@ -58,7 +161,7 @@ static ggml_backend_buffer_t large_pages(ggml_backend_buffer_type_t type, size_t
 /* ggml aligns CPU tensors to 32 bytes, so that every second 64-byte vector would straddle lines. */
 ggml_backend_buffer_type_t vd_activation_memory(const vd_device * device, vd_arena * storage,
                                                 vd_escape * escape) {
-    (void)device;
+    if (device->is_gpu) return ggml_backend_dev_buffer_type(device->ggml);
     ggml_backend_buffer_type_t type = vd_alloc(storage, escape, sizeof *type);
     *type = *ggml_backend_cpu_buffer_type();
     type->iface.get_alignment = cache_line;

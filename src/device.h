@@ -1,9 +1,12 @@
-/* Devices: which form and which ggml back end a model runs on. */
+/* Devices: which form and which ggml back end a model runs on, and how much a graph takes there. */
 #pragma once
 
 #include "models/models.h"
 
 vd_device vd_find_device(vd_model_options options, vd_escape * escape);
+
+/* Ends loading: checks the trial graph, and sizes batches from the memory that is free now. */
+void vd_device_prepare(vd_device * device, vd_graph * trial);
 
 /* How many clips of this length one graph should take. */
 int32_t vd_device_batch(const vd_device * device, const vd_architecture * architecture,
@@ -12,3 +15,5 @@ int32_t vd_device_batch(const vd_device * device, const vd_architecture * archit
 /* The memory that activations live in. `storage` must last as long as the result is used. */
 ggml_backend_buffer_type_t vd_activation_memory(const vd_device * device, vd_arena * storage,
                                                 vd_escape * escape);
+/* Whether a GPU has the memory left that its libraries take unasked, and abort without. */
+bool vd_has_headroom(const vd_device * device);

@@ -30,8 +30,10 @@ static void load(vd_model * model, vd_graph * g, const void * gguf, size_t size,
     g->clips =
         &(vd_clip){.n_samples = vd_min(vd_max(TRIAL_SAMPLES, a->min_samples), a->max_samples)};
     g->n_clips = 1;
+    g->n_samples = g->clips->n_samples;
     a->build(g);
     vd_weights_finish(g);
+    vd_device_prepare(&model->device, g);
 }
 
 static void try_to_load(vd_model * model, vd_graph * g, const void * gguf, size_t size,

@@ -1,4 +1,5 @@
 #include "device.h"
+#include "layers/stock/stock.h"
 #include "model.h"
 
 #include <ggml-alloc.h>
@@ -12,7 +13,8 @@ struct vd_run {
     ggml_gallocr_t allocator;
     vd_arena lasting, scratch, results;
     int64_t scratch_floats;
-    vd_tensor ** tensors; /* for each clip, a list that a tensor without a name ends */
+    int64_t too_many_samples; /* a graph of so many did not fit; 0: all have */
+    vd_tensor ** tensors;     /* for each clip, a list that a tensor without a name ends */
     int32_t n_clips;
 };
 
@@ -52,7 +54,15 @@ static void check_clip(const vd_architecture * a, const vd_clip * clip, vd_escap
         REFUSE("the masks are empty");
 }
 
-static void allocate(vd_run * run, struct ggml_cgraph * graph) {
+/* GPU kernels count a tensor's elements in 32 bits. */
+static bool is_addressable(struct ggml_cgraph * graph) {
+    for (int i = 0; i < ggml_graph_n_nodes(graph); i++)
+        if (ggml_nelements(ggml_graph_node(graph, i)) > INT32_MAX) return false;
+    return true;
+}
+
+/* Returns whether the graph fits. */
+static bool allocate(vd_run * run, struct ggml_cgraph * graph) {
     vd_graph * g = &run->graph;
     const int64_t floats = vd_pool_scratch(g->pool, g->scratch_floats);
     if (floats > run->scratch_floats) {
@@ -64,9 +74,15 @@ static void allocate(vd_run * run, struct ggml_cgraph * graph) {
     if (!run->allocator)
         run->allocator =
             ggml_gallocr_new(vd_activation_memory(g->device, &run->lasting, &g->escape));
-    if (!ggml_gallocr_reserve(run->allocator, graph) ||
-        !ggml_gallocr_alloc_graph(run->allocator, graph))
-        vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
+    if (g->device->is_gpu && !is_addressable(graph)) return false;
+    const size_t held = ggml_gallocr_get_buffer_size(run->allocator, 0);
+    if (ggml_gallocr_reserve(run->allocator, graph) &&
+        (ggml_gallocr_get_buffer_size(run->allocator, 0) == held || vd_has_headroom(g->device)) &&
+        ggml_gallocr_alloc_graph(run->allocator, graph))
+        return true;
+    ggml_gallocr_free(run->allocator);
+    run->allocator = NULL;
+    return false;
 }
 
 static void collect(vd_run * run, int32_t first) {
@@ -80,14 +96,16 @@ static void collect(vd_run * run, int32_t first) {
         const int64_t *ne = out->node->ne, each = ne[0] * ne[1] * ne[2];
         float * values = vd_alloc(&run->results, &g->escape, ggml_nbytes(out->node));
         ggml_backend_tensor_get(out->node, values, 0, ggml_nbytes(out->node));
-        if (!all_finite(values, each * ne[3]))
-            vd_fail(&g->escape, VD_BAD_INPUT,
-                    "'%s' is not finite: the samples or the weights are far out of range",
-                    out->name);
         count--;
-        for (int i = 0; i < g->n_clips; i++)
+        for (int i = 0; i < g->n_clips; i++, values += each) {
+            const int64_t frames = vd_length(g, out->node, i);
+            if (!all_finite(values, frames * ne[1] * ne[0]))
+                vd_fail(&g->escape, VD_BAD_INPUT,
+                        "'%s' is not finite: the samples or the weights are far out of range",
+                        out->name);
             run->tensors[first + i][count] =
-                (vd_tensor){out->name, values + i * each, ne[2], ne[1], ne[0], out->is_stage};
+                (vd_tensor){out->name, values, frames, ne[1], ne[0], out->is_stage};
+        }
     }
 }
 
@@ -95,21 +113,55 @@ static bool is_set(void * flag) {
     return __atomic_load_n((const volatile bool *)flag, __ATOMIC_RELAXED);
 }
 
-static void compute_batch(vd_run * run, int32_t first) {
+static void stop_pool(vd_graph * g) {
+    vd_pool_stop(g->pool);
+    g->pool = NULL;
+}
+
+/* Gives the graph as many of the next clips as it should take. */
+static void take_clips(vd_run * run, const vd_clip * clips, int32_t available) {
     vd_graph * g = &run->graph;
+    const bool masks_lengths =
+        run->model->architecture->ragged && g->device->form != &vd_fused_form;
+    g->clips = clips;
+    g->n_samples = clips->n_samples;
+    g->ragged = false;
+    for (g->n_clips = 1; g->n_clips < available; g->n_clips++) {
+        const vd_clip * next = clips + g->n_clips;
+        const int64_t longest = vd_max(g->n_samples, next->n_samples);
+        const bool differs = next->n_samples != clips->n_samples;
+        if (next->n_masks != clips->n_masks || (differs && !masks_lengths) ||
+            g->n_clips >= vd_model_batch(run->model, longest) ||
+            (run->too_many_samples && 2 * (g->n_clips + 1) * longest > run->too_many_samples))
+            break;
+        g->n_samples = longest;
+        g->ragged |= differs;
+    }
+}
+
+/* Returns false if the graph does not fit in memory. */
+static bool compute_graph(vd_run * run, int32_t first, int threads) {
+    vd_graph * g = &run->graph;
+    if (!g->pool) g->pool = vd_pool_start(threads);
+    if (!g->pool) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory");
     run->model->architecture->build(g);
     if (g->clips->n_masks && !g->used_masks)
         vd_fail(&g->escape, VD_BAD_INPUT, "this model takes no masks");
     struct ggml_cgraph * graph = vd_graph_finish(g);
-    allocate(run, graph);
+    if (!allocate(run, graph)) return false;
+    if (g->device->form != &vd_fused_form) {
+        stop_pool(g); /* only the front end needed it */
+        vd_check_ops(g, graph);
+    }
     for (const vd_transfer * in = g->inputs; in; in = in->next)
         ggml_backend_tensor_set(in->node, in->host, 0, ggml_nbytes(in->node));
-    const enum ggml_status status = ggml_backend_graph_compute(run->backend, graph);
+    const enum ggml_status status = g->device->compute(run->backend, graph);
     if (status == GGML_STATUS_ABORTED) vd_fail(&g->escape, VD_CANCELLED, "cancelled");
     if (status != GGML_STATUS_SUCCESS)
-        vd_fail(&g->escape, VD_NO_MEMORY, "%s", ggml_status_to_string(status));
+        vd_fail(&g->escape, g->device->is_gpu ? VD_BAD_DEVICE : VD_NO_MEMORY, "%s failed: %s",
+                g->device->name, ggml_status_to_string(status));
     collect(run, first);
-    vd_graph_clear(g);
+    return true;
 }
 
 static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run_options options) {
@@ -117,22 +169,27 @@ static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run
     for (int32_t i = 0; i < n_clips; i++)
         check_clip(run->model->architecture, &clips[i], &g->escape);
     if (!run->backend) run->backend = ggml_backend_dev_init(g->device->ggml, NULL);
-    g->pool = vd_pool_start(options.threads);
-    if (!run->backend || !g->pool) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory");
-    ggml_backend_cpu_set_n_threads(run->backend, 1);
-    ggml_backend_cpu_set_abort_callback(run->backend, options.cancel ? is_set : NULL,
-                                        (void *)options.cancel);
+    if (!run->backend) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
+    if (!g->device->is_gpu) { /* one thread, as ggml's own only spin: see pool.h */
+        ggml_backend_cpu_set_n_threads(run->backend, 1);
+        ggml_backend_cpu_set_abort_callback(run->backend, options.cancel ? is_set : NULL,
+                                            (void *)options.cancel);
+    }
     g->keep_stages = options.stages;
     run->tensors = vd_alloc(&run->results, &g->escape, vd_max(n_clips, 0) * sizeof *run->tensors);
+    run->too_many_samples = 0;
 
-    for (int32_t first = 0; first < n_clips; first += g->n_clips) {
-        const vd_clip * clip = g->clips = clips + first;
-        const int64_t most = vd_min(n_clips - first, vd_model_batch(run->model, clip->n_samples));
-        for (g->n_clips = 1; g->n_clips < most; g->n_clips++)
-            if (clip[g->n_clips].n_samples != clip->n_samples ||
-                clip[g->n_clips].n_masks != clip->n_masks)
-                break;
-        compute_batch(run, first);
+    for (int32_t first = 0; first < n_clips; vd_graph_clear(g)) {
+        if (options.cancel && is_set((void *)options.cancel))
+            vd_fail(&g->escape, VD_CANCELLED, "cancelled");
+        take_clips(run, clips + first, n_clips - first);
+        if (compute_graph(run, first, options.threads))
+            first += g->n_clips;
+        else if (g->n_clips > 1)
+            run->too_many_samples = g->n_clips * g->n_samples;
+        else
+            vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s for a clip of %.3g s",
+                    g->device->name, (double)g->n_samples / VD_SAMPLE_RATE);
     }
     run->n_clips = n_clips;
 }
@@ -145,8 +202,7 @@ vd_status vd_run_compute(vd_run * run, const vd_clip * clips, int32_t n_clips,
     if (!setjmp(run->graph.escape.jump))
         compute(run, clips, n_clips, options ? *options : (vd_run_options){0});
     vd_graph_clear(&run->graph);
-    vd_pool_stop(run->graph.pool);
-    run->graph.pool = NULL;
+    stop_pool(&run->graph);
     if (error) *error = run->graph.escape.error;
     return run->graph.escape.error.status;
 }

@@ -26,14 +26,14 @@ static void standardise(float * samples, int64_t count) {
 
 static vd_node * waveform(vd_graph * g) {
     const bool normalize = vd_option(g, "frontend.normalize", 0, 1);
-    const int64_t count = g->clips->n_samples;
+    const int64_t count = g->n_samples;
     float * samples;
     vd_node * x = vd_input(g, GGML_TYPE_F32, (int64_t[]){1, 1, count, g->n_clips}, &samples);
     for (int i = 0; i < g->n_clips && !g->loading; i++) {
-        memcpy(samples + i * count, g->clips[i].samples, count * sizeof(float));
-        if (normalize) standardise(samples + i * count, count);
+        memcpy(samples + i * count, g->clips[i].samples, g->clips[i].n_samples * sizeof(float));
+        if (normalize) standardise(samples + i * count, g->clips[i].n_samples);
     }
-    return x;
+    return vd_set_lengths(g, x, NULL, 0, 1);
 }
 
 static void limit_range(float * values, int64_t count, float range) {
@@ -93,14 +93,17 @@ vd_node * vd_frontend(vd_graph * g) {
     const int kind = vd_choice(g, "frontend.kind", KINDS);
     if (kind == WAVEFORM) return waveform(g);
     const features f = kind == KALDI ? kaldi(g) : speechbrain(g);
-    const int64_t spare = g->clips->n_samples + 2 * f.padding - f.bank.frame_length;
-    if (spare < 0) vd_fail(&g->escape, VD_BAD_INPUT, "the clip is shorter than one frame");
-    const int64_t frames = 1 + spare / f.bank.frame_shift;
+    const int64_t offset = 2 * f.padding - f.bank.frame_length + f.bank.frame_shift;
+    for (int i = 0; i < g->n_clips; i++)
+        if (g->clips[i].n_samples + offset < f.bank.frame_shift)
+            vd_fail(&g->escape, VD_BAD_INPUT, "the clip is shorter than one frame");
+    const int64_t frames = (g->n_samples + offset) / f.bank.frame_shift;
     float * values;
     vd_node * x =
         vd_input(g, GGML_TYPE_F32, (int64_t[]){f.bank.n_bands, 1, frames, g->n_clips}, &values);
+    vd_set_lengths(g, x, NULL, offset, f.bank.frame_shift);
     for (int i = 0; i < g->n_clips && !g->loading; i++)
-        compute(g, &f, &g->clips[i], frames, values + i * frames * f.bank.n_bands);
+        compute(g, &f, &g->clips[i], vd_length(g, x, i), values + i * frames * f.bank.n_bands);
     vd_stage(g, "fbank", x);
     return x;
 }

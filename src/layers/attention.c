@@ -10,5 +10,5 @@ vd_node * vd_attention_with(vd_graph * g, vd_node * query, vd_node * key, vd_nod
     vd_require_broadcast(g, "", o.bias, (int64_t[]){2 * ne[VD_FRAMES] - 1, 1, o.heads, 1});
     vd_require_broadcast(g, "", o.gate, (int64_t[]){o.heads, 1, ne[VD_FRAMES], ne[VD_CLIPS]});
     vd_reserve(g);
-    return g->device->form->attention(g, query, key, value, &o);
+    return vd_keep_lengths(g, g->device->form->attention(g, query, key, value, &o), query);
 }

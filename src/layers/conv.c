@@ -107,8 +107,8 @@ vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_opt
     const int64_t spare_frames = x->ne[VD_FRAMES] + m->pad_before.frames + m->pad_after.frames -
                                  (int64_t)m->dilation * (m->kernel.frames - 1) - 1;
     vd_require(g, spare_bands >= 0, "'%s.%s' has too few bands for its kernel", g->scope, name);
-    vd_require_frames(g, spare_frames >= 0 &&
-                             (!m->reflect || m->pad_before.frames < x->ne[VD_FRAMES]));
+    vd_require_frames(g, vd_shortest(g, x) + spare_frames >= x->ne[VD_FRAMES] &&
+                             (!m->reflect || m->pad_before.frames < vd_shortest(g, x)));
     const int64_t ne[] = {m->outputs, spare_bands / m->stride.bands + 1,
                           spare_frames / m->stride.frames + 1, x->ne[VD_CLIPS]};
 
@@ -122,5 +122,6 @@ vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_opt
                "'%s.%s' does not fit what is added to it", g->scope, name);
     vd_require_place(g, name, o.place, ne);
     vd_reserve(g);
-    return g->device->form->conv(g, x, ne, layer, &o);
+    return vd_set_lengths(g, g->device->form->conv(g, x, ne, layer, &o), x,
+                          spare_frames - x->ne[VD_FRAMES] + m->stride.frames, m->stride.frames);
 }

@@ -46,7 +46,7 @@ struct vd_form {
                            const vd_attention_options *);
 };
 
-extern const vd_form vd_fused_form;
+extern const vd_form vd_fused_form, vd_stock_form;
 
 /* ---- Shared by the layers ---- */
 

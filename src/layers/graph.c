@@ -81,6 +81,7 @@ void vd_graph_clear(vd_graph * g) {
     vd_arena_clear(&g->temporary);
     g->contexts.used = 0;
     g->inputs = g->outputs = g->constants = NULL;
+    g->lengths = g->length_tensors = NULL;
     g->slot = NULL;
     g->scratch_floats = 0;
     g->used_masks = false;

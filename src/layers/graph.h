@@ -34,8 +34,12 @@ typedef struct {
     char name[32];
     ggml_backend_dev_t ggml;
     const vd_form * form;
+    enum ggml_status (*compute)(ggml_backend_t, struct ggml_cgraph *);
     const vd_kernels * kernels; /* the front end uses them on every device */
     bool narrow;                /* 16-bit products */
+    bool is_gpu;
+    bool splits_products;  /* it rounds the operands of a stock product, and must not */
+    int64_t graph_samples; /* the most in one graph, padding included; 0: one clip */
 } vd_device;
 
 typedef struct vd_transfer {
@@ -56,6 +60,9 @@ typedef struct {
 
     const vd_clip * clips;
     int n_clips;
+    int64_t n_samples; /* of the longest clip */
+    bool ragged;       /* some are shorter: see lengths.h */
+    struct vd_note *lengths, *length_tensors;
     bool keep_stages, used_masks;
     vd_transfer *inputs, *outputs; /* the newest first */
 

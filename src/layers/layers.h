@@ -5,6 +5,7 @@
  * zero means "none" or "one", as in  vd_conv(g, x, "conv1", .kernel = {3, 3}, .norm = {"bn1"}). */
 #pragma once
 
+#include "layers/lengths.h"
 #include "layers/weights.h"
 
 #include <math.h>
@@ -115,3 +116,5 @@ vd_node * vd_attention_with(vd_graph * g, vd_node * query, vd_node * key, vd_nod
 vd_node * vd_channels(vd_graph * g, vd_node * x, int64_t first, int64_t count);
 /* Over each pixel's channels. */
 vd_node * vd_softmax(vd_graph * g, vd_node * x);
+/* ggml_mul_mat, which a GPU would otherwise round to less than the model's precision. */
+vd_node * vd_product(vd_graph * g, vd_node * a, vd_node * b);

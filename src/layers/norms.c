@@ -42,7 +42,7 @@ vd_node * vd_norm_with(vd_graph * g, vd_node * x, const char * name, vd_norm_opt
     }
     if (!o.epsilon) o.epsilon = VD_DEFAULT_EPSILON;
     vd_reserve(g);
-    return g->device->form->norm(g, x, *affine, &o);
+    return vd_keep_lengths(g, g->device->form->norm(g, x, *affine, &o), x);
 }
 
 vd_node * vd_map_with(vd_graph * g, vd_node * x, vd_map_options o) {
@@ -52,5 +52,5 @@ vd_node * vd_map_with(vd_graph * g, vd_node * x, vd_map_options o) {
     vd_require_broadcast(g, "", o.add, x->ne);
     vd_require_place(g, "", o.place, x->ne);
     vd_reserve(g);
-    return g->device->form->map(g, x, *norm, &o);
+    return vd_keep_lengths(g, g->device->form->map(g, x, *norm, &o), x);
 }

@@ -4,9 +4,10 @@ vd_node * vd_max_pool(vd_graph * g, vd_node * x, vd_extent window, bool magnitud
     const int64_t ne[] = {x->ne[VD_CHANNELS], x->ne[VD_BANDS] / window.bands,
                           x->ne[VD_FRAMES] / window.frames, x->ne[VD_CLIPS]};
     vd_require(g, ne[VD_BANDS] > 0, "'%s' has too few bands to pool", g->scope);
-    vd_require_frames(g, ne[VD_FRAMES] > 0);
+    vd_require_frames(g, vd_shortest(g, x) >= window.frames);
     vd_reserve(g);
-    return g->device->form->max_pool(g, x, ne, window, magnitude);
+    return vd_set_lengths(g, g->device->form->max_pool(g, x, ne, window, magnitude), x, 0,
+                          window.frames);
 }
 
 vd_node * vd_mean(vd_graph * g, vd_node * x, int run, vd_node * add) {
@@ -15,18 +16,19 @@ vd_node * vd_mean(vd_graph * g, vd_node * x, int run, vd_node * add) {
                           vd_ceil_div(x->ne[VD_FRAMES], frames), x->ne[VD_CLIPS]};
     vd_require_broadcast(g, "", add, ne);
     vd_reserve(g);
-    return g->device->form->mean(g, x, ne, frames, add);
+    return vd_set_lengths(g, g->device->form->mean(g, x, ne, frames, add), x, frames - 1, frames);
 }
 
 /* The clips' masks, each frame taking the nearest earlier value. */
-static vd_node * stretch_masks(vd_graph * g, int64_t frames) {
+static vd_node * stretch_masks(vd_graph * g, const vd_node * x) {
+    const int64_t frames = x->ne[VD_FRAMES];
     float * to;
     vd_node * masks =
         vd_input(g, GGML_TYPE_F32, (int64_t[]){frames, 1, g->clips->n_masks, g->n_clips}, &to);
     for (const vd_clip * clip = g->clips; clip < g->clips + g->n_clips; clip++)
-        for (int64_t mask = 0; mask < clip->n_masks; mask++)
-            for (int64_t t = 0; t < frames; t++)
-                *to++ = clip->masks[mask * clip->mask_frames + t * clip->mask_frames / frames];
+        for (int64_t mask = 0; mask < clip->n_masks; mask++, to += frames)
+            for (int64_t t = 0, n = vd_length(g, x, (int)(clip - g->clips)); t < n; t++)
+                to[t] = clip->masks[mask * clip->mask_frames + t * clip->mask_frames / n];
     g->used_masks = true;
     return masks;
 }
@@ -34,12 +36,13 @@ static vd_node * stretch_masks(vd_graph * g, int64_t frames) {
 vd_node * vd_statistics_with(vd_graph * g, vd_node * x, vd_statistics_options o) {
     vd_require(g, !o.scores || ggml_are_same_shape(o.scores, x),
                "the scores of '%s' do not fit what they weigh", g->scope);
-    vd_node * masks = o.masked && g->clips->n_masks ? stretch_masks(g, x->ne[VD_FRAMES]) : NULL;
-    vd_require_frames(g, !o.deviation.unbiased || x->ne[VD_FRAMES] > 1);
+    vd_node * masks = o.masked && g->clips->n_masks ? stretch_masks(g, x) : NULL;
+    vd_require_frames(g, !o.deviation.unbiased || vd_shortest(g, x) > 1);
     const int64_t ne[] = {2 * x->ne[VD_CHANNELS], x->ne[VD_BANDS], masks ? g->clips->n_masks : 1,
                           x->ne[VD_CLIPS]};
     vd_reserve(g);
-    return g->device->form->statistics(g, x, ne, masks, &o);
+    vd_node * y = g->device->form->statistics(g, x, ne, masks, &o);
+    return vd_whole(g, y); /* none: its frames are not time */
 }
 
 vd_deviation vd_stored_deviation(vd_graph * g) {

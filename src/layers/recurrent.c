@@ -50,10 +50,11 @@ vd_node * vd_recurrent(vd_graph * g, vd_node * x, const char * name, vd_cell cel
         if (g->loading) *l = load(g, (int)x->ne[VD_CHANNELS], i, cell);
         int64_t ne[] = {l->projection.geometry.outputs, 1, x->ne[VD_FRAMES], x->ne[VD_CLIPS]};
         vd_reserve(g);
-        x = g->device->form->conv(g, x, ne, &l->projection, &(vd_conv_options){.gate_run = 1});
+        const vd_conv_options plain = {.gate_run = 1};
+        x = vd_keep_lengths(g, g->device->form->conv(g, x, ne, &l->projection, &plain), x);
         ne[VD_CHANNELS] = l->recurrence.directions * l->recurrence.width;
         vd_reserve(g);
-        x = g->device->form->recurrent(g, x, ne, &l->recurrence);
+        x = vd_keep_lengths(g, g->device->form->recurrent(g, x, ne, &l->recurrence), x);
     }
     vd_leave(g);
     return x;

@@ -1,7 +1,9 @@
 /* SpeechBrain's ECAPA-TDNN: squeeze-and-excitation Res2Net blocks and attentive pooling. */
 #include "models/models.h"
 
-vd_node * vd_tdnn_with(vd_graph * g, vd_node * x, const char * name, vd_conv_options o) {
+/* Convolution, ReLU and batch norm, in the scope `name`. */
+#define tdnn(g, x, name, ...) tdnn_with(g, x, name, (vd_conv_options){__VA_ARGS__})
+static vd_node * tdnn_with(vd_graph * g, vd_node * x, const char * name, vd_conv_options o) {
     vd_enter(g, "%s", name);
     o.kernel.frames = vd_size(g, "conv.conv.weight", 2);
     o.pad = (vd_extent)VD_SAME;
@@ -21,31 +23,19 @@ static vd_node * res2net(vd_graph * g, vd_node * x, int dilation, bool reflect) 
     for (int i = 1; i < slices; i++) {
         vd_node * slice = vd_channels(g, x, i * width, width);
         if (i > 1) slice = vd_map(g, slice, .add = vd_channels(g, y, (i - 1) * width, width));
-        y = vd_tdnn(g, slice, vd_name(g, "res2net_block.blocks.%d", i - 1), .channels = width,
-                    .dilation = dilation, .reflect = reflect, .place.append = y);
+        y = tdnn(g, slice, vd_name(g, "res2net_block.blocks.%d", i - 1), .channels = width,
+                 .dilation = dilation, .reflect = reflect, .place.append = y);
     }
     return y;
 }
 
 static vd_node * block(vd_graph * g, vd_node * x, int dilation, bool reflect, vd_place place) {
     vd_node * shortcut = vd_has(g, "shortcut") ? vd_conv(g, x, "shortcut.conv", .bias = true) : x;
-    x = vd_tdnn(g, res2net(g, vd_tdnn(g, x, "tdnn1"), dilation, reflect), "tdnn2");
+    x = tdnn(g, res2net(g, tdnn(g, x, "tdnn1"), dilation, reflect), "tdnn2");
     vd_node * gate = vd_conv(g, vd_mean(g, x, 0, NULL), "se_block.conv1.conv", .bias = true,
                              .activation = VD_RELU);
     gate = vd_conv(g, gate, "se_block.conv2.conv", .bias = true, .activation = {VD_SIGMOID});
     return vd_map(g, x, .gate = gate, .add = shortcut, .place = place);
-}
-
-/* The attention sees each frame and the clip's statistics. Their share is computed only once. */
-static vd_node * attentive_pooling(vd_graph * g, vd_node * x) {
-    const vd_deviation deviation = {.floor = 1e-12f};
-    const int width = (int)x->ne[VD_CHANNELS];
-    vd_node * context = vd_statistics(g, x, .deviation = deviation);
-    context = vd_conv(g, context, "asp.tdnn.conv.conv", .inputs = {width, 2 * width, 3 * width});
-    vd_node * scores = vd_tdnn(g, x, "asp.tdnn", .inputs = {0, width, 3 * width}, .add = context);
-    scores = vd_conv(g, vd_map(g, scores, .activation = {VD_TANH}), "asp.conv.conv",
-                     .channels = width, .bias = true);
-    return vd_statistics(g, x, .deviation = deviation, .scores = scores);
 }
 
 static void build(vd_graph * g) {
@@ -53,8 +43,7 @@ static void build(vd_graph * g) {
     const int * dilations = vd_options(g, "ecapa_tdnn.dilations", blocks + 2, 1, 64);
     const bool reflect =
         vd_choice(g, "ecapa_tdnn.padding", (const char *[]){"zeros", "reflect", NULL});
-    vd_node * x =
-        vd_tdnn(g, vd_frontend(g), "blocks.0", .dilation = dilations[0], .reflect = reflect);
+    vd_node * x = tdnn(g, vd_frontend(g), "blocks.0", .dilation = dilations[0], .reflect = reflect);
 
     vd_place stacked = {.room = vd_size(g, "mfa.conv.conv.weight", 1)};
     for (int i = 1; i <= blocks; i++) {
@@ -65,10 +54,12 @@ static void build(vd_graph * g) {
         if (i < blocks)
             x = vd_channels(g, stacked.append, before, stacked.append->ne[VD_CHANNELS] - before);
     }
-    x = vd_tdnn(g, stacked.append, "mfa", .dilation = dilations[blocks + 1], .reflect = reflect);
+    x = tdnn(g, stacked.append, "mfa", .dilation = dilations[blocks + 1], .reflect = reflect);
     vd_stage(g, "encoder_out", x);
-    x = vd_map(g, attentive_pooling(g, x), .norm = {"asp_bn.norm"});
+    const vd_deviation deviation = {.floor = 1e-12f};
+    const vd_pooling_names names = {"asp.tdnn.conv.conv", "asp.tdnn.norm.norm", "asp.conv.conv"};
+    x = vd_map(g, vd_attentive_pooling(g, x, names, deviation, deviation), .norm = {"asp_bn.norm"});
     vd_result(g, "embedding", vd_conv(g, x, "fc.conv", .bias = true));
 }
 
-const vd_architecture vd_ecapa_tdnn = {"ecapa_tdnn", build, 640, VD_THREE_MINUTES};
+const vd_architecture vd_ecapa_tdnn = {"ecapa_tdnn", build, 640, VD_THREE_MINUTES, .ragged = true};

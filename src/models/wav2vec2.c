@@ -29,12 +29,6 @@ static vd_node * add_positions(vd_graph * g, vd_node * x) {
                                  .groups = groups, .bias = true, .activation = {VD_GELU}));
 }
 
-vd_node * vd_wav2vec2_attention(vd_graph * g, vd_node * x, vd_attention_options options) {
-    vd_node * query = vd_conv(g, x, "q_proj", .bias = true);
-    vd_node * key = vd_conv(g, x, "k_proj", .bias = true);
-    return vd_attention_with(g, query, key, vd_conv(g, x, "v_proj", .bias = true), options);
-}
-
 /* The weight of state `index` in the mix: a softmax over the stored weights. */
 static float share(const float * weights, int count, int index) {
     double total = 0;
@@ -42,47 +36,29 @@ static float share(const float * weights, int count, int index) {
     return (float)(1 / total);
 }
 
-vd_node * vd_wav2vec2_trunk(vd_graph * g, vd_attend * attend, void * state) {
-    const int heads = (int)vd_option(g, "wav2vec2.heads", 1, 256),
-              layers = vd_count(g, "encoder.layers.%d", 0);
-    const bool pre_norm = vd_option(g, "wav2vec2.pre_norm", 0, 1);
-    const float epsilon = (float)vd_option(g, "wav2vec2.norm_eps", 1e-20, 1);
+vd_node * vd_wav2vec2_trunk(vd_graph * g, vd_set_bias * set_bias) {
+    vd_transformer t = {.activation = {VD_GELU}, .set_bias = set_bias};
+    t.attention.heads = (int)vd_option(g, "wav2vec2.heads", 1, 256);
+    t.pre_norm = vd_option(g, "wav2vec2.pre_norm", 0, 1);
+    t.epsilon = (float)vd_option(g, "wav2vec2.norm_eps", 1e-20, 1);
+    const int layers = vd_count(g, "encoder.layers.%d", 0);
     const float * mix =
         vd_has(g, "layer_weights") ? vd_values(g, "layer_weights", VD_SHAPE(layers + 1)) : NULL;
-#define NORM(x, name, when) ((when) ? vd_norm(g, x, name, .epsilon = epsilon) : (x))
 
     vd_node * x = feature_extractor(g, vd_frontend(g));
-    x = vd_conv(g, NORM(x, "feature_projection.layer_norm", true), "feature_projection.projection",
-                .bias = true);
+    x = vd_norm(g, x, "feature_projection.layer_norm", .epsilon = t.epsilon);
+    x = vd_conv(g, x, "feature_projection.projection", .bias = true);
     vd_enter(g, "encoder");
-    x = NORM(add_positions(g, x), "layer_norm", !pre_norm);
+    x = add_positions(g, x);
+    if (!t.pre_norm) x = vd_norm(g, x, "layer_norm", .epsilon = t.epsilon);
     vd_node * mixed = NULL;
     for (int i = 0; i < layers; i++) {
         if (mix) mixed = vd_map(g, x, .factor = &(float){share(mix, layers + 1, i)}, .add = mixed);
         vd_enter(g, "layers.%d", i);
-        vd_node * y = NORM(x, "layer_norm", pre_norm);
-        vd_enter(g, "attention");
-        y = attend ? attend(g, y, heads, i, state)
-                   : vd_wav2vec2_attention(g, y, (vd_attention_options){heads});
-        x = vd_conv(g, y, "out_proj", .bias = true, .add = x);
-        vd_leave(g);
-        x = NORM(x, "layer_norm", !pre_norm);
-        y = vd_conv(g, NORM(x, "final_layer_norm", pre_norm), "feed_forward.intermediate_dense",
-                    .bias = true, .activation = {VD_GELU});
-        x = vd_conv(g, y, "feed_forward.output_dense", .bias = true, .add = x);
-        x = NORM(x, "final_layer_norm", !pre_norm);
+        x = vd_transformer_layer(g, x, &t);
         vd_leave(g);
     }
-    x = NORM(x, "layer_norm", pre_norm);
+    if (t.pre_norm) x = vd_norm(g, x, "layer_norm", .epsilon = t.epsilon);
     vd_leave(g);
-    if (mix) x = vd_map(g, x, .factor = &(float){share(mix, layers + 1, layers)}, .add = mixed);
-    vd_stage(g, "encoder_out", x);
-    return x;
-#undef NORM
+    return mix ? vd_map(g, x, .factor = &(float){share(mix, layers + 1, layers)}, .add = mixed) : x;
 }
-
-static void build(vd_graph * g) {
-    vd_result(g, "embedding", vd_mean(g, vd_wav2vec2_trunk(g, NULL, NULL), 0, NULL));
-}
-
-const vd_architecture vd_wav2vec2 = {"wav2vec2", build, 400, VD_THREE_MINUTES};

@@ -1,0 +1,13 @@
+/* The CUDA form: the stock form, but for the two layers that ggml's ops make many times too slow.
+ *
+ * Each of those is a custom op. ggml's back end knows none, so vd_cuda_compute hands it the
+ * stretches of stock ops between them, and launches the kernels on the same stream. */
+#pragma once
+
+#include "layers/graph.h"
+
+extern const vd_form vd_cuda_form;
+
+/* Whether this GPU and this build have the instructions of compute capability 8.0. */
+bool vd_cuda_has_kernels(int device);
+enum ggml_status vd_cuda_compute(ggml_backend_t backend, struct ggml_cgraph * graph);
