@@ -94,16 +94,20 @@ class WindowListener:
     """Embeds all of a window's speakers from one pass of the encoder's trunk."""
 
     def __init__(
-        self, segmentation: Network, encoder: Network, cancel: threading.Event | None
+        self,
+        segmentation: Network,
+        encoder: Network,
+        bandwidth: Bandwidth,
+        cancel: threading.Event | None,
     ) -> None:
-        self.bandwidth = Bandwidth()
+        self._bandwidth = bandwidth
         self._windows = _PaddedWindows(segmentation, cancel, _HOP)
         self._encoder, self._cancel = encoder, cancel
         self._classes = [np.empty((0, WINDOW_FRAMES), np.int8)]
         self._vectors = [np.empty((0, 3, encoder.results["embedding"]), np.float32)]
 
     def push(self, block: Samples) -> None:
-        self.bandwidth.add(block)
+        self._bandwidth.add(block)
         for batch in self._windows.push(block):
             self._embed(batch)
             self._windows.tape.forget_before(self._windows.needed_from)

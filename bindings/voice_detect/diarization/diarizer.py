@@ -4,7 +4,7 @@ import threading
 from functools import partial
 from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack, get_args
 
-from ..audio import Audio, Bandwidth, Clip, Recording
+from ..audio import Audio, Band, Bandwidth, Clip, Recording
 from ..errors import AudioError, InputError, ModelError
 from ..files import StrPath
 from ..native import Precision
@@ -16,6 +16,7 @@ from ..store import locate
 from .channels import ChannelListener, join_channels
 from .counts import SpeakerCount
 from .labelling import Clustering, choose_clustering
+from .likeness import distance_in
 from .listener import PieceListener
 from .result import Diarization
 from .timeline import Labeller, Timeline
@@ -58,8 +59,6 @@ class Diarizer:
         self.segmenter = Segmenter(
             segmentation, threads=threads, precision=precision, device=device, token=token
         )
-        if cluster_distance is None and self.encoder.entry:
-            cluster_distance = self.encoder.entry.cluster_distance
         self.clustering, self.cluster_distance = clustering, cluster_distance
 
     def diarize(
@@ -83,10 +82,10 @@ class Diarizer:
         """
         count = SpeakerCount.from_hints(speakers, min_speakers, max_speakers)
         if not per_channel:
-            choose_clustering(self.clustering, self.cluster_distance, count)
+            choose_clustering(self.clustering, self._distance("wide"), count)
         clip = Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
         with clip.open() as recording:
-            duration, bandwidths, labeller = self._listen(recording, per_channel, progress, cancel)
+            duration, band, labeller = self._listen(recording, per_channel, progress, cancel)
         blank = Diarization(
             turns=(),
             exclusive=(),
@@ -95,7 +94,7 @@ class Diarizer:
             file=clip.name,
             model=self.encoder.name,
             identity=self.encoder.network.identity,
-            telephone=any(each.is_telephone(recording.source_rate) for each in bandwidths),
+            band=band,
         )
         result = Timeline(blank, labeller)(count)
         if progress:
@@ -108,8 +107,9 @@ class Diarizer:
         per_channel: bool,
         progress: Progress | None,
         cancel: threading.Event | None,
-    ) -> tuple[float, list[Bandwidth], Labeller]:
-        setup = self.segmenter.network, self.encoder.network, cancel
+    ) -> tuple[float, Band, Labeller]:
+        bandwidth = Bandwidth()
+        setup = self.segmenter.network, self.encoder.network, bandwidth, cancel
         threads = self.encoder.network.threads
         play_to = partial(play, recording, threads=threads, progress=progress, cancel=cancel)
         if per_channel:
@@ -118,21 +118,26 @@ class Diarizer:
             parties = [ChannelListener(*setup) for _ in range(recording.channels)]
             duration = play_to(parties)
             call = join_channels(recording.name, parties)
-            return duration, [party.bandwidth for party in parties], call.label
+            return duration, bandwidth.band(recording.source_rate), call.label
         if self.plda:
             from .community import WindowListener
 
             windows = WindowListener(*setup)
             duration = play_to([windows])
-            return duration, [windows.bandwidth], partial(windows.finish().label, plda=self.plda)
+            labeller = partial(windows.finish().label, plda=self.plda)
+            return duration, bandwidth.band(recording.source_rate), labeller
         pieces = PieceListener(*setup)
         duration = play_to([pieces])
+        evidence, band = pieces.finish(), bandwidth.band(recording.source_rate)
         labeller = partial(
-            pieces.finish().label,
-            clustering=self.clustering,
-            cluster_distance=self.cluster_distance,
+            evidence.label, clustering=self.clustering, cluster_distance=self._distance(band)
         )
-        return duration, [pieces.bandwidth], labeller
+        return duration, band, labeller
+
+    def _distance(self, band: Band) -> float | None:
+        """The user's cluster distance as it is, or else the encoder's, fitted to the band."""
+        known = self.encoder.entry and self.encoder.entry.cluster_distance
+        return self.cluster_distance or (distance_in(band, known) if known else None)
 
     def close(self) -> None:
         """Frees both networks. Results stay usable, and can still be reclustered."""

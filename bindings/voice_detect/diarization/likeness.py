@@ -8,6 +8,7 @@ and near 0 for two, at any length, and only its noise differs.
 
 import numpy as np
 
+from ..audio import Band
 from ..networks.frames import Floats, Ints
 from .clustering import group_sums
 from .pieces import Pieces
@@ -16,10 +17,19 @@ NOISE_SECONDS = 1.25  # the length at which half of an embedding is noise
 _REFERENCE_SECONDS = 2.5  # the length of piece that a cluster distance is stated for
 _SHARPNESS = 20.0  # log odds for each unit of similarity, at full clarity
 _COHESION_PRIOR = 4.0  # squared seconds of pairs that are taken to have similarity 1
+# Strangers are more alike in a narrow band: the median similarity of 40 readers rises from 0.10 to
+# 0.31 and 0.41. The room between it and 1 shrinks to this share, and so must the boundary's.
+_ROOM = {"wide": 1.0, "narrow": 0.77, "line": 0.66}
 
 
 def _signal_share(seconds: Floats) -> Floats:
     return seconds / (seconds + np.float32(NOISE_SECONDS))
+
+
+def distance_in(band: Band, cluster_distance: float) -> float:
+    """An encoder's cluster distance for audio of this band."""
+    room = (1 - boundary_for(cluster_distance)) * _ROOM[band]
+    return 1 - (1 - room) / boundary_for(0)
 
 
 def boundary_for(cluster_distance: float) -> float:

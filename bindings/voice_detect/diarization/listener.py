@@ -45,9 +45,13 @@ class PieceListener:
     """Takes one channel's samples as they come, and holds only those that it still needs."""
 
     def __init__(
-        self, segmentation: Network, encoder: Network, cancel: threading.Event | None
+        self,
+        segmentation: Network,
+        encoder: Network,
+        bandwidth: Bandwidth,
+        cancel: threading.Event | None,
     ) -> None:
-        self.bandwidth = Bandwidth()
+        self._bandwidth = bandwidth
         self._windows, self._cutter = Windows(segmentation, cancel), Cutter()
         self._encoder, self._cancel = encoder, cancel
         self._pieces: list[Pieces] = []
@@ -76,7 +80,7 @@ class PieceListener:
             results = self._encoder.run(clips, cancel=self._cancel)
             vectors[usable] = np.concatenate([result["embedding"] for result in results])
             vectors[~np.isfinite(vectors).all(axis=1)] = 0
-            self.bandwidth.add(
+            self._bandwidth.add(
                 np.concatenate([c[len(c) // 2 :][:_BANDWIDTH_SAMPLES] for c in clips])
             )
         self._pieces.append(pieces)

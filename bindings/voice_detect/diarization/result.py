@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ..audio import Band
 from ..errors import InputError
 from ..networks.frames import check_min_gap
 from .counts import SpeakerCount
@@ -51,7 +52,7 @@ class Diarization:
     file: str = ""
     model: str = ""  # the encoder's name
     identity: str = ""  # the encoder's identity: only vectors that share it are comparable
-    telephone: bool = False  # nothing above 4 kHz, which shifts the scores between vectors
+    band: Band = "wide"  # a narrower one raises the scores between vectors
     _relabel: Callable[[SpeakerCount], Diarization] | None = field(
         default=None, repr=False, compare=False
     )

@@ -21,6 +21,7 @@ Progress = Callable[[float, float | None], object]  # seconds done, and the esti
 HOP = 297 * FRAME_STEP  # 5 s; whole frames, so that the frames of all windows line up
 _SHORTEST = SAMPLE_RATE // 5  # less audio than this holds no speech
 _BLOCK = 20 * SAMPLE_RATE
+_READ_AHEAD = 12  # blocks
 _PROBE, _PROBE_STEP = 1024, 6400  # samples: a 64 ms spectrum every 0.4 s
 _PROBE_BINS = slice(10, 256)  # 150 to 4000 Hz
 _STEADY = 0.98  # cosine between successive spectra
@@ -133,15 +134,18 @@ def play(
     cancel: threading.Event | None,
 ) -> float:
     """Feeds one listener the mono mix, or several a channel each. Returns the seconds read."""
-    if len(listeners) == 1:
-        blocks = pieces((block[None] for block in recording.blocks()), _BLOCK)
-    else:
-        blocks = pieces(recording.channel_blocks(), _BLOCK)
-    done = 0
-    with closing(_read_ahead(blocks) if threads > 1 else (block for block in blocks)) as stream:
-        for block in stream:
+
+    def decoded() -> Iterator[Samples]:
+        for block in recording.blocks() if len(listeners) == 1 else recording.channel_blocks():
             if cancel and cancel.is_set():
                 raise CancelledError(f"{recording.name}: cancelled")
+            yield np.atleast_2d(block)
+
+    # A thread that waits on an idle pipe could not be interrupted.
+    ahead = _READ_AHEAD if threads > 1 and not getattr(recording, "may_stall", False) else 0
+    done = 0
+    with closing(_read_ahead(pieces(decoded(), _BLOCK), ahead)) as stream:
+        for block in stream:
             if progress:
                 seconds = done / SAMPLE_RATE
                 progress(seconds, recording.duration and max(recording.duration, seconds))
@@ -151,8 +155,11 @@ def play(
     return done / SAMPLE_RATE
 
 
-def _read_ahead(items: Iterator[T], depth: int = 12) -> Generator[T, None, None]:
+def _read_ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
     """Decodes on another thread, while the networks run."""
+    if not depth:
+        yield from items
+        return
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1)
