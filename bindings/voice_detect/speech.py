@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .audio import SAMPLE_RATE, Audio, Bandwidth, Clip, Downmix, Samples, pieces
+from .audio import SAMPLE_RATE, Audio, Band, Bandwidth, Clip, Samples, pieces
+from .audio.channels import FRAME, Downmix, differences
 from .errors import AudioError, NoSpeechError
 from .networks.segmenter import Region, Segmenter
 
@@ -12,7 +14,6 @@ MIN_SPEECH = 0.2  # seconds; less is a click or a breath
 LONG_PAUSE = 1.5  # seconds without speech that are dropped
 MARGIN = 0.2  # seconds kept on each side of the speech
 _CHUNK = 60 * SAMPLE_RATE
-_FRAME = SAMPLE_RATE // 50
 _OWN_VOICE = 0.3  # seconds of speech that make a channel a party of its own
 
 
@@ -37,7 +38,7 @@ class Speech:
         self.clip = Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
         self.name = self.clip.name
         self.seconds = 0.0  # of speech, without any pauses
-        self.telephone = False  # nothing above 4 kHz, whatever rate it is stored at
+        self.band: Band = "wide"  # of the speech itself, whatever rate it is stored at
         self.several_speakers = False  # a hint, from the segmentation network alone
         self._segmenter = segmenter
         self._whole = whole
@@ -50,7 +51,7 @@ class Speech:
         self.seconds, self.several_speakers = 0.0, False
         total, downmix, bandwidth = 0, Downmix(), Bandwidth()
         with self.clip.open() as recording:
-            own_speech = np.zeros(recording.channels)
+            own_speech = np.zeros((recording.channels, recording.channels))
             for channels in pieces(recording.channel_blocks(), _CHUNK, whole=self._whole):
                 self._refuse_two_parties(channels, own_speech)
                 samples = downmix(channels)
@@ -71,24 +72,22 @@ class Speech:
             )
         if self.seconds < MIN_SPEECH:
             raise NoSpeechError(f"{self.name}: no speech found")
-        self.telephone = bandwidth.is_telephone(recording.source_rate)
+        self.band = bandwidth.band(recording.source_rate)
 
-    def _refuse_two_parties(self, channels: Samples, own_speech: np.ndarray) -> None:
-        """Adds to each channel's seconds of speech that are 10 dB louder there than in another
-        channel with such speech. One voice, however it is panned, gives those to one side only."""
-        if len(channels) == 1:
+    def _refuse_two_parties(self, channels: Samples, own_speech: NDArray[np.float64]) -> None:
+        """Adds to `own_speech[i, j]` the seconds of speech that channel i has and j lacks. One
+        voice, however it is panned, never gives such seconds to both of a pair."""
+        if len(channels) == 1 or channels.shape[1] < FRAME:
             return
-        frames = channels[:, : channels.shape[1] // _FRAME * _FRAME]
-        energy = np.square(frames).reshape(len(channels), -1, _FRAME).sum(axis=2)
-        for index, samples in enumerate(channels):
-            others = np.delete(energy, index, axis=0).min(axis=0)
-            alone = energy[index] > 10 * others + 1e-7
-            if own_speech[index] >= _OWN_VOICE or not alone.any():
-                continue
-            for region in self._segmenter.segment(samples, sample_rate=SAMPLE_RATE).speech:
-                span = slice(*(round(t * SAMPLE_RATE / _FRAME) for t in (region.start, region.end)))
-                own_speech[index] += alone[span].sum() * _FRAME / SAMPLE_RATE
-        if np.count_nonzero(own_speech >= _OWN_VOICE) > 1:
+        for samples, seconds, lacking in zip(
+            channels, own_speech, differences(channels), strict=True
+        ):
+            if lacking[seconds < _OWN_VOICE].any():
+                found = self._segmenter.segment(samples, sample_rate=SAMPLE_RATE)
+                times = (np.arange(lacking.shape[1]) + 0.5) * FRAME / SAMPLE_RATE
+                is_speech = np.searchsorted(np.ravel(found.speech), times) % 2 == 1
+                seconds += lacking[:, is_speech].sum(axis=1) * FRAME / SAMPLE_RATE
+        if np.minimum(own_speech, own_speech.T).max() >= _OWN_VOICE:
             raise AudioError(
                 f"{self.name}: its channels hold different speech, as in a call; "
                 "pick one with --channel (in Python, channel=)"

@@ -1,9 +1,7 @@
 import pytest
-from click.testing import CliRunner
 
 import voice_detect as vd
 from voice_detect.audio import load
-from voice_detect.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -26,10 +24,3 @@ def encoder():
 def segmenter():
     with vd.Segmenter(threads=1) as model:
         yield model
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Runs a command in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-    return lambda *args, stdin=None: CliRunner().invoke(main, list(map(str, args)), input=stdin)

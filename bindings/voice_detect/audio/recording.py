@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import AudioError
 from ..files import cause
+from .channels import Downmix
 from .track import Samples, Track
 
 SAMPLE_RATE = 16_000
@@ -56,25 +57,6 @@ class Recording:
                 yield rate, block[self._picked]
         except OSError as error:
             raise AudioError(f"{self.name}: {cause(error)}") from None
-
-
-class Downmix:
-    """The mean of the channels, after turning over those that would cancel the loudest one."""
-
-    def __init__(self) -> None:
-        self._products = np.zeros((1, 1))  # of each pair of channels, over all blocks so far
-
-    def __call__(self, block: Samples) -> Samples:
-        if len(block) == 1:
-            return block.reshape(-1)
-        # einsum, because a matrix product would wake BLAS's threads beside the network's.
-        self._products = self._products + np.einsum("in,jn->ij", block, block)
-        energy = self._products.diagonal()
-        loudest = energy.argmax()
-        opposed = self._products[loudest] < -0.5 * np.sqrt(energy * energy[loudest])
-        weights = (np.where(opposed, -1, 1) / len(block)).astype(np.float32)
-        mono: Samples = np.einsum("i,in->n", weights, block)
-        return mono
 
 
 def _resampled(blocks: Iterable[tuple[int, Samples]]) -> Iterator[Samples]:

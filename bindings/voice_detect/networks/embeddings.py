@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import AudioError, InputError, OutputError
-from ..files import StrPath, atomic_write, cause
+from ..files import StrPath, atomic_write
 
 Vector = NDArray[np.float32]
 
@@ -62,16 +62,17 @@ class Embeddings:
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Reads an .npz file that `save` wrote."""
-        from zipfile import BadZipFile
+        from ..npz import read_arrays
 
+        return cls.from_arrays(path, read_arrays(path))
+
+    @classmethod
+    def from_arrays(cls, path: StrPath, stored: dict[str, NDArray[Any]]) -> Self:
         try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                version = int(stored["format_version"])
-                files, vectors = [str(name) for name in stored["files"]], stored["embeddings"]
-                about = str(stored["model"]), str(stored["identity"]), bool(stored["raw"])
-        except OSError as error:
-            raise InputError(f"{path}: {cause(error)}") from None
-        except (KeyError, ValueError, TypeError, EOFError, BadZipFile):
+            version = int(stored["format_version"])
+            files, vectors = [str(name) for name in stored["files"]], stored["embeddings"]
+            about = str(stored["model"]), str(stored["identity"]), bool(stored["raw"])
+        except (KeyError, ValueError, TypeError, OverflowError):
             raise InputError(f"{path}: not an .npz file written by `embed`") from None
         if version != FORMAT_VERSION:
             raise InputError(f"{path}: has format version {version}, not {FORMAT_VERSION}")
