@@ -35,6 +35,7 @@ static vd_filter pack_filter(vd_geometry g, const float * weights, bool narrow, 
 
 static vd_plan plan_conv(void * untyped, int threads) {
     vd_conv_job * job = untyped;
+    job->slices = 1;
     switch (job->filter.method) {
     case VD_PATCHES: return plan_patches(job, threads);
     case VD_DEPTHWISE: return plan_depthwise(job);
@@ -45,6 +46,12 @@ static vd_plan plan_conv(void * untyped, int threads) {
 
 static void conv_task(const void * untyped, int64_t index, float * scratch) {
     const vd_conv_job * job = untyped;
+    vd_conv_job slice;
+    if (job->slices > 1) {
+        slice = slice_of(*job, index % job->slices);
+        index /= job->slices;
+        job = &slice;
+    }
     switch (job->filter.method) {
     case VD_PATCHES: patches_task(job, index, scratch); break;
     case VD_DEPTHWISE: depthwise_task(job, index); break;

@@ -2,7 +2,34 @@
  */
 #pragma once
 
+#include "kernels/matrix.h"
 #include "kernels/pixelwise.h"
+
+/* Cuts each clip's `rows` of products into blocks of at most `most`, and returns the number of
+ * tasks. Where the threads would get too few rows to pay for streaming all the weights, they
+ * share out the outputs instead. */
+static int64_t split_products(vd_conv_job * job, int64_t rows, int64_t most, int threads) {
+    enum { FEW_ROWS = 48 };
+    const int64_t idle = threads / (job->out.clips * vd_ceil_div(rows, FEW_ROWS));
+    if (job->filter.geometry.groups == 1)
+        job->slices = vd_max(1, vd_min(idle, job->out.channels / 128));
+    job->block = even_block(rows, job->out.clips, most, threads / job->slices);
+    return job->slices * job->out.clips * vd_ceil_div(rows, job->block);
+}
+
+static vd_conv_job slice_of(vd_conv_job job, int64_t slice) {
+    const int64_t panels = vd_ceil_div(job.out.channels, PANEL),
+                  first = panels * slice / job.slices * PANEL;
+    const int64_t end = vd_min(panels * (slice + 1) / job.slices * PANEL, job.out.channels);
+    job.filter.matrix.skip_before = first;
+    job.filter.matrix.skip_after = job.out.channels - end;
+    job.out.channels = end - first;
+    job.out.data += first, job.bias += first;
+    if (job.add.channels) job.add.data += first;
+    if (job.gate.channels) job.gate.data += first;
+    if (job.after.scale) job.after.scale += first, job.after.shift += first;
+    return job;
+}
 
 /* The input pixel at a position that may lie in the padding; NULL stands for zeros. */
 INLINE const float * padded_pixel(const vd_conv_job * job, int64_t clip, int64_t frame,

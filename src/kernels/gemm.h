@@ -21,7 +21,7 @@ typedef struct {
 } product;
 
 typedef struct {
-    const float * weights;
+    const float *weights, *next; /* next: the panel after this one */
     int64_t words, columns;
     const float * row_units; /* of narrowed input rows */
 } panel;
@@ -64,14 +64,22 @@ INLINE void tiles(const int vectors, const bool narrow, const product * p, const
     const int64_t word_bytes = vectors * sizeof(vec);
     const int64_t stride =
         vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_max(p->rows / TILE_ROWS, 1) + 1);
-    uintptr_t ahead = (uintptr_t)w->weights + (w->words + narrow) * word_bytes;
+    uintptr_t ahead = (uintptr_t)w->next;
     int64_t row = 0;
     for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * w->words) {
         if (p->ahead) advance(p->ahead);
         tile(TILE_ROWS, vectors, narrow, p, w, row, ahead, stride);
     }
-    for (; row + 2 <= p->rows; row += 2) tile(2, vectors, narrow, p, w, row, ahead, 0);
-    if (row < p->rows) tile(1, vectors, narrow, p, w, row, ahead, 0);
+#define REST(rows)                                                                                 \
+    case rows: tile(rows, vectors, narrow, p, w, row, ahead, row ? 0 : stride); break
+    switch (p->rows - row) {
+        REST(1);
+        REST(2);
+        REST(3);
+        REST(4);
+        REST(5);
+    }
+#undef REST
 }
 
 static __attribute__((noinline)) void multiply_panel(const product * p, const panel * w,
@@ -91,7 +99,8 @@ static __attribute__((noinline)) void multiply_panel(const product * p, const pa
 
 /* About how many whole tiles a product has. */
 INLINE int64_t tiles_in(const vd_matrix * m, int64_t rows) {
-    return vd_max(rows / TILE_ROWS, 1) * vd_ceil_div(m->outputs, PANEL) *
+    return vd_max(rows / TILE_ROWS, 1) *
+           vd_ceil_div(m->outputs - m->skip_before - m->skip_after, PANEL) *
            vd_ceil_div(m->depth, MAX_CHUNK);
 }
 
@@ -101,7 +110,10 @@ static int64_t multiply_scratch(const vd_matrix * m, int64_t rows) {
 
 static void multiply(const vd_matrix * m, const product * whole, float * scratch) {
     const int64_t chunk = chunk_depth(m->depth);
-    panel w = {.weights = m->packed, .row_units = scratch};
+    const int64_t padded = vd_round_up(m->outputs, LANES),
+                  outputs = m->outputs - m->skip_before - m->skip_after;
+    const float * chunk_weights = m->packed;
+    panel w = {.row_units = scratch};
     for (int64_t k = 0; k < m->depth; k += chunk) {
         const int64_t depth = vd_min(chunk, m->depth - k);
         w.words = words_in(depth, m->narrow);
@@ -115,10 +127,16 @@ static void multiply(const vd_matrix * m, const product * whole, float * scratch
             narrow_rows(p.before, p.in, p.in_step, p.rows, depth, words, scratch);
             p.in = words, p.in_step = w.words;
         }
-        for (int64_t left = m->outputs; left > 0; left -= w.columns) {
+        const int64_t height = w.words + m->narrow;
+        w.weights = chunk_weights + height * m->skip_before;
+        chunk_weights += height * padded;
+        for (int64_t left = outputs; left > 0; left -= w.columns, w.weights = w.next) {
             w.columns = vd_min(PANEL, left);
+            w.next = left > PANEL ? w.weights + height * PANEL
+                                  : (const float *)((uintptr_t)chunk_weights +
+                                                    height * m->skip_before * sizeof(float));
             multiply_panel(&p, &w, m->narrow);
-            w.weights += (w.words + m->narrow) * vd_round_up(w.columns, LANES);
+
             p.out += w.columns;
             if (p.add) p.add += w.columns;
             if (p.bias) p.bias += w.columns;

@@ -47,7 +47,8 @@ typedef struct {
 typedef struct {
     float * packed;
     int64_t outputs, depth;
-    bool narrow; /* int16, as the rows that it multiplies will be */
+    bool narrow;                     /* int16, as the rows that it multiplies will be */
+    int64_t skip_before, skip_after; /* outputs that a product leaves out, from whole panels */
 } vd_matrix;
 
 typedef struct {
@@ -80,7 +81,7 @@ typedef struct {
     const float * bias;
     vd_activation activation;
     int gate_run;
-    int64_t block; /* set by the plan */
+    int64_t block, slices; /* set by the plan: a task takes one block of one slice of the outputs */
 } vd_conv_job;
 
 /* out = activation(affine(in) * factor * gate + add), or if `blend`,

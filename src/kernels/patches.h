@@ -75,9 +75,8 @@ static vd_plan plan_patches(vd_conv_job * job, int threads) {
     const vd_matrix * m = &job->filter.matrix;
     const int64_t most =
         vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), TUNE("DB", MAX_BLOCK));
-    job->block = even_block(pixels(&job->out), job->out.clips, most, threads);
-    return (vd_plan){job->out.clips * vd_ceil_div(pixels(&job->out), job->block),
-                     multiply_scratch(m, job->block) + job->block * patch_step(job)};
+    const int64_t tasks = split_products(job, pixels(&job->out), most, threads);
+    return (vd_plan){tasks, multiply_scratch(m, job->block) + job->block * patch_step(job)};
 }
 
 static void patches_task(const vd_conv_job * job, int64_t index, float * scratch) {

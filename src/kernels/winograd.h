@@ -180,11 +180,10 @@ INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_c
 }
 
 static vd_plan plan_winograd(vd_conv_job * job, int threads) {
-    job->block = even_block(tiling_of(job).tiles, job->out.clips, TUNE("WB", 48), threads);
+    const int64_t tasks = split_products(job, tiling_of(job).tiles, TUNE("WB", 48), threads);
     const tiling t = tiling_of(job);
-    return (vd_plan){job->out.clips * vd_ceil_div(t.tiles, job->block),
-                     t.zeros + (t.points + 1) * t.slab +
-                         multiply_scratch(&job->filter.matrix, job->block)};
+    return (vd_plan){tasks, t.zeros + (t.points + 1) * t.slab +
+                                multiply_scratch(&job->filter.matrix, job->block)};
 }
 
 static void winograd_task(const vd_conv_job * job, int64_t index, float * scratch) {
