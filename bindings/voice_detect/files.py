@@ -101,7 +101,7 @@ def _split(line: str, separator: str) -> list[str]:
 def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once the block has ended well.
 
-    A new file is readable by its owner alone if `private`; a replaced one keeps its mode.
+    A replaced file keeps its mode, except that a `private` one is for its owner alone.
     """
     try:
         if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
@@ -141,6 +141,8 @@ def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None
             raise OutputError(f"{output}: cannot write: it is a folder")
         if not Path(output).parent.is_dir():
             raise OutputError(f"{output}: cannot write: there is no folder {Path(output).parent}")
+        if not os.access(output if Path(output).exists() else Path(output).parent, os.W_OK):
+            raise OutputError(f"{output}: cannot write: no permission, or a read-only disk")
         written.add(identity)
 
 

@@ -110,7 +110,7 @@ def test_resampling_is_band_limited(rate):
 def test_headerless(alice, name):
     data = encoded(alice, name, f"pcm_{name}")
     assert likeness(load(Pipe(data), encoding=name, sample_rate=RATE), alice) > 0.995
-    with pytest.raises(vd.AudioError, match="sample rate"):
+    with pytest.raises(vd.InputError, match="sample rate"):
         load(data, encoding=name)
 
 
@@ -238,6 +238,7 @@ def test_a_damaged_header_gives_samples_or_an_audio_error(changes):
 def test_a_stream_is_read_no_further_than_needed():
     source = io.BytesIO(wav(np.zeros(120 * RATE)))
     with open_audio(source) as recording:
+        assert not recording.may_stall and open_audio(Pipe(wav(tone(440)))).may_stall
         assert recording.duration == pytest.approx(120)
         next(recording.blocks())
         assert source.tell() < 2 * 10 * RATE

@@ -93,8 +93,15 @@ def test_arrays_that_would_give_a_wrong_vector_are_refused(encoder, clip, form, 
 
 
 def test_an_array_needs_its_rate(encoder, clip):
-    with pytest.raises(vd.AudioError, match="sample_rate"):
-        encoder.embed(clip)
+    for call, audio in (encoder.embed, clip), (encoder.embed_many, [clip, clip]):
+        with pytest.raises(vd.InputError, match="sample_rate"):
+            call(audio)
+
+
+def test_one_clip_is_not_many(encoder, clip):
+    for audio in clip, wav(clip):
+        with pytest.raises(vd.InputError, match="use embed"):
+            encoder.embed_many(audio, sample_rate=RATE)
 
 
 @pytest.mark.parametrize("rate", [22050, 44100, 48000])

@@ -200,6 +200,12 @@ def test_ctrl_c(alice, tmp_path, command, name):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_closed_stdout_leaves_the_verdict(samples):
+    clips = samples / "a1.flac", samples / "a2.flac"
+    result = process("verify", *clips, preexec_fn=lambda: os.close(1))
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
 def test_a_bug_is_never_taken_for_a_verdict(run, samples, monkeypatch):
     monkeypatch.setattr("voice_detect.speech.Speech.blocks", lambda _: 1 / 0)
     result = run("verify", samples / "a1.flac", samples / "b1.flac")

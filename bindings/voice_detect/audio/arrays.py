@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import AudioError
+from ..errors import AudioError, InputError
 from .track import BLOCK_FRAMES, Track, check_layout, to_float
 
 
@@ -21,7 +21,7 @@ def read_array(name: str, audio: Any, rate: int | None) -> Track:
             f"{type(audio).__name__} of {values.dtype} with shape {values.shape}"
         )
     if rate is None:
-        raise AudioError(f"{name}: an array needs its sample_rate")
+        raise InputError(f"{name}: an array needs its sample_rate")
     if values.ndim == 1 or values.size == 0:
         values = values.reshape(1, -1)
     elif values.shape[0] > values.shape[1]:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, BinaryIO, Protocol, TypeAlias, cast
 
 import numpy as np
@@ -92,6 +92,9 @@ class Clip:
             return read_array(self.name, self.audio, self.sample_rate)
 
         reader = Reader(self.name, file)
+        return replace(self._decode(reader, resources), may_stall=reader.size is None)
+
+    def _decode(self, reader: Reader, resources: ExitStack) -> Track:
         if track := read_wav(reader):
             return track
         if self.encoding is not None and not reader.has_signature():

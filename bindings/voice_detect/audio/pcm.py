@@ -54,7 +54,7 @@ def read_headerless(reader: Reader, encoding: str, rate: int | None) -> Track:
     if encoding not in ENCODINGS:
         raise InputError(f"unknown encoding {encoding!r}; choose from {', '.join(ENCODINGS)}")
     if rate is None:
-        raise AudioError(f"{reader.name}: audio with no header needs its sample rate too")
+        raise InputError(f"{reader.name}: audio with no header needs its sample rate too")
     return _track(reader, ENCODINGS[encoding], rate, 1, None)
 
 

@@ -25,6 +25,7 @@ class Recording:
             )
         self.name = name
         self.source_rate = track.rate
+        self.may_stall = track.may_stall
         self.duration = track.seconds
         self.channels = track.channels if channel is None else 1
         self._blocks = track.blocks

@@ -25,6 +25,7 @@ class Track:
     channels: int
     seconds: float | None  # an estimate, if the source gives one
     blocks: Blocks
+    may_stall: bool = False  # a pipe, whose writer can keep a read waiting
 
 
 def check_layout(name: str, rate: float, channels: int) -> None:

@@ -49,6 +49,9 @@ class _Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+            if getattr(sys, name) is None:  # the caller closed it
+                setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
         with _one_line_errors():
             return super().make_context(*args, **kwargs)
 

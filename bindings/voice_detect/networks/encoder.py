@@ -1,5 +1,6 @@
 """Speaker encoders: one vector for each clip."""
 
+import io
 import os
 import threading
 import warnings
@@ -65,7 +66,7 @@ class Encoder(Model):
         """
         if isinstance(inputs, str | os.PathLike):
             inputs = [inputs]
-        elif isinstance(inputs, bytes | Clip) or hasattr(inputs, "read"):
+        elif _is_one_clip(inputs):
             raise InputError("embed_many takes a list of inputs; for one input, use embed")
         clips = [
             Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
@@ -116,6 +117,12 @@ class Encoder(Model):
         return Embeddings(names, vectors, self.name, self.network.identity, raw, errors)
 
 
+def _is_one_clip(inputs: object) -> bool:
+    if isinstance(inputs, np.ndarray):  # an array of names, or of clips, is many
+        return inputs.ndim == 1 and inputs.dtype.kind in "fiu"
+    return isinstance(inputs, bytes | Clip | io.IOBase)
+
+
 def _cut(blocks: Iterable[Samples]) -> Iterator[Samples]:
     return pieces(blocks, PIECE_SECONDS * SAMPLE_RATE, whole=WHOLE_SECONDS * SAMPLE_RATE)
 
@@ -123,7 +130,7 @@ def _cut(blocks: Iterable[Samples]) -> Iterator[Samples]:
 def embed(
     audio: Audio,
     *,
-    model: StrPath | None = None,
+    model: StrPath = Encoder.default,
     sample_rate: int | None = None,
     channel: int | None = None,
     encoding: str | None = None,
@@ -131,9 +138,12 @@ def embed(
     threads: int | None = None,
     precision: Precision = "exact",
     device: str = "cpu",
+    token: str | None = None,
 ) -> Vector:
     """`Encoder.embed`, with a model that is loaded once in each process."""
-    encoder = load_once(Encoder, model, threads=threads, precision=precision, device=device)
+    encoder = load_once(
+        Encoder, model, threads=threads, precision=precision, device=device, token=token
+    )
     return encoder.embed(
         audio, sample_rate=sample_rate, channel=channel, encoding=encoding, raw=raw
     )

@@ -33,8 +33,8 @@ if hasattr(os, "register_at_fork"):
 def load_once(kind: Callable[..., T], *args: object, **options: object) -> T:
     """`kind(*args, **options)`, made once in this process, for the one-call functions."""
     # The same words name other weights in another current folder or store.
-    files = [_version(value) for value in (*args, *options.values())]
-    key = (kind, *args, *options.items(), *files, os.environ.get("VOICE_DETECT_MODELS"))
+    given = frozenset((k, v, _version(v)) for k, v in (*enumerate(args), *options.items()))
+    key = kind, given, os.environ.get("VOICE_DETECT_MODELS")
     with _loading:
         if key not in _loaded:
             _loaded[key] = kind(*args, **options)

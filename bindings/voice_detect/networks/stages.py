@@ -41,6 +41,7 @@ def dump(
     threads: int | None = None,
     precision: Precision = "exact",
     device: str = "cpu",
+    token: str | None = None,
 ) -> Stages:
     """Any network's stages for the whole clip, also written to the GGUF file `output` if given.
 
@@ -49,7 +50,7 @@ def dump(
     clip = Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
     if output is not None:
         check_outputs([output], [clip.name, model])
-    runtime = {"threads": threads, "precision": precision, "device": device}
+    runtime = {"threads": threads, "precision": precision, "device": device, "token": token}
     network = load_once(Model, model, **runtime).network
     whole = WHOLE_SECONDS * SAMPLE_RATE
     parts = pieces(clip.blocks(), whole // 2, whole=whole)
