@@ -17,6 +17,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 MAX_TEXT_BYTES = 1 << 30
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;,| "
+_COMMENT = re.compile(r"\s*(#+(\s|$)|;; )")  # not "#1.wav", or a spreadsheet's "#N/A"
 
 
 class Row(NamedTuple):
@@ -57,11 +58,11 @@ def parse_json(text: str) -> Any:
 
 
 def read_lines(path: StrPath) -> list[tuple[int, str]]:
-    """The numbered lines of a text file, less empty rows and comments (`#`, `;;`)."""
+    """The numbered lines of a text file, less empty rows and comments ("# ...", ";; ...")."""
     return [
         (number, line.strip())
         for number, line in enumerate(read_text(path).split("\n"), 1)
-        if line.strip(_SEPARATORS + '"\xa0\x1a') and not line.lstrip().startswith(("#", ";; "))
+        if line.strip(_SEPARATORS + '"\xa0\x1a') and not _COMMENT.match(line)
     ]
 
 

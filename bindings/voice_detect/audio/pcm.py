@@ -34,7 +34,8 @@ class Encoding:
             return _g711(self.kind)[np.frombuffer(data, np.uint8, count)]
         if self.width == 3:  # read as overlapping 32-bit words, and clear the neighbour's byte
             padded = b"\0" + data if self.order == "<" else data + b"\0"
-            return np.ndarray(count, f"{self.order}i4", padded, strides=(3,)) & -256
+            words: NDArray[np.int32] = np.ndarray(count, f"{self.order}i4", padded, strides=(3,))
+            return words & -256
         return np.frombuffer(data, f"{self.order}{self.kind}{self.width}", count)
 
 
@@ -128,4 +129,4 @@ def _g711(law: str) -> NDArray[np.int16]:
         size = ((step + 32 << segment) - 33) * 4
     else:
         size = np.where(segment, step + 32 << segment, 2 * step) * 4
-    return np.where(code & 0x80, -size, size).astype(np.int16)
+    return np.array(np.where(code & 0x80, -size, size), np.int16)
