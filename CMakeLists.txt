@@ -3,6 +3,7 @@ project(voice_detect C CXX)
 
 option(VD_WERROR "Treat warnings in voice-detect's own code as errors" OFF)
 option(VD_TESTS "Build the example and the C tests" OFF)
+set(VD_SANITIZE "" CACHE STRING "Sanitizers for voice-detect's own code, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -19,6 +20,11 @@ find_package(Threads REQUIRED)
 
 include(cmake/ggml.cmake)
 
+if(VD_SANITIZE)
+    add_compile_options(-fsanitize=${VD_SANITIZE} -fno-sanitize-recover=all -g1)
+    add_link_options(-fsanitize=${VD_SANITIZE})
+endif()
+
 add_library(vd_settings INTERFACE)
 target_include_directories(vd_settings INTERFACE src)
 target_include_directories(vd_settings SYSTEM INTERFACE ${GGML_DIR}/include ${GGML_DIR}/src)
@@ -30,7 +36,7 @@ target_compile_options(vd_settings INTERFACE
 target_link_libraries(vd_settings INTERFACE ggml Threads::Threads $<$<PLATFORM_ID:Linux>:m>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "kernels/isa.c$")
+list(FILTER sources EXCLUDE REGEX "src/(kernels/isa|cuda/form).c$")
 add_library(vd_objects OBJECT ${sources})
 target_link_libraries(vd_objects PUBLIC vd_settings)
 
@@ -39,7 +45,7 @@ function(add_kernels isa)
     add_library(vd_${isa} OBJECT src/kernels/isa.c)
     target_link_libraries(vd_${isa} PRIVATE vd_settings)
     target_compile_definitions(vd_${isa} PRIVATE VD_ISA=${isa} VD_ISA_${isa})
-    target_compile_options(vd_${isa} PRIVATE $<$<CONFIG:Release>:-O2> ${ARGN})
+    target_compile_options(vd_${isa} PRIVATE $<$<CONFIG:Release>:-O$<IF:$<BOOL:${VD_SANITIZE}>,1,2>> ${ARGN})
     target_sources(vd_objects INTERFACE $<TARGET_OBJECTS:vd_${isa}>)
 endfunction()
 include(CheckSymbolExists)
@@ -51,6 +57,10 @@ if(VD_X86_64)
     add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 elseif(VD_AARCH64)
     add_kernels(neon)
+endif()
+
+if(GGML_CUDA)
+    include(cmake/cuda.cmake)
 endif()
 
 add_library(voice_detect SHARED)

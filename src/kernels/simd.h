@@ -8,7 +8,11 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLL /* instrumenting the unrolled copies takes minutes */
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #ifndef TUNE
 #define TUNE(name, value) (value)
 #endif

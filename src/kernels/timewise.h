@@ -142,7 +142,7 @@ static void time_norm_task(const void * untyped, int64_t index, float * scratch)
     const vd_norm_job * job = untyped;
     strip s;
     find_strip(&s, &job->in, 1, index);
-    if (s.step == 1) { /* a waveform: its frames fill vectors as channels otherwise do */
+    if (s.step == 1 && job->out.frame_step == 1) { /* a waveform: its frames fill vectors as channels otherwise do */
         norm_row(job, s.in, pixel(&job->out, s.clip, 0, 0), s.frames, true);
         return;
     }

@@ -1,0 +1,20 @@
+# The models are those that scripts/fetch_test_models.py leaves in VOICE_DETECT_MODELS.
+set(models "$ENV{VOICE_DETECT_MODELS}")
+
+add_executable(embed ../../examples/embed.c)
+target_link_libraries(embed PRIVATE voice_detect)
+
+add_executable(test_kernels kernels.c harness.c conv.c elementwise.c sequences.c)
+target_link_libraries(test_kernels PRIVATE vd_objects)
+add_test(NAME kernels COMMAND test_kernels)
+
+add_executable(test_api api.c)
+target_link_libraries(test_api PRIVATE voice_detect Threads::Threads $<$<PLATFORM_ID:Linux>:m>)
+foreach(model campplus segmentation)
+    add_test(NAME api_${model} COMMAND test_api ${models}/${model}.gguf)
+endforeach()
+
+foreach(program embed test_kernels test_api)
+    target_compile_options(${program} PRIVATE
+        -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${VD_WERROR}>:-Werror>)
+endforeach()

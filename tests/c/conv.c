@@ -1,0 +1,128 @@
+#include "harness.h"
+
+#include <stdio.h>
+
+static int edge_channels(trial * t) {
+    return ONE_OF(t, 1, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 80);
+}
+
+/* Each family leads to another method, or to another edge of one. */
+static vd_geometry random_geometry(trial * t, vd_extent * size) {
+    vd_geometry g = {.groups = 1, .kernel = {1, 1}, .stride = {1, 1}, .dilation = 1};
+    g.inputs = edge_channels(t), g.outputs = edge_channels(t);
+    size->bands = ONE_OF(t, 1, 1, 2, 3, 4, 5, 9), size->frames = (int)between(t, 1, 26);
+    switch (between(t, 0, 8)) {
+    case 0: /* linear, over several blocks */
+        size->frames = ONE_OF(t, 47, 48, 49, 191, 193) / size->bands;
+        g.stride.bands = ONE_OF(t, 1, 1, 2), g.stride.frames = ONE_OF(t, 1, 1, 2);
+        break;
+    case 1: /* several chunks, or several slices */
+        size->bands = 1, g.kernel.frames = ONE_OF(t, 1, 3);
+        if (SOMETIMES(t))
+            g.outputs = ONE_OF(t, 256, 257, 400);
+        else
+            g.inputs = ONE_OF(t, 1023, 1024, 1025, 2049), g.outputs %= 40, size->frames %= 9;
+        break;
+    case 2: /* Winograd */
+    case 3:
+        g.kernel = (vd_extent){ONE_OF(t, 1, 2, 3, 3, 3), 3};
+        g.stride.frames = ONE_OF(t, 1, 2), g.stride.bands = SOMETIMES(t) ? 2 : g.stride.frames;
+        if (g.stride.frames == 2)
+            g.outputs += 63;
+        else
+            g.dilation = ONE_OF(t, 1, 1, 2, 3);
+        if (g.inputs * g.outputs < 300) size->frames *= 9;
+        g.inputs = g.inputs % 40 + 7;
+        break;
+    case 4: /* long filters */
+        g.inputs = 1, g.outputs = g.outputs % 35 + 1, g.kernel.frames = ONE_OF(t, 63, 64, 129, 251);
+        g.stride.frames = ONE_OF(t, 1, 3, 7, 10);
+        size->bands = ONE_OF(t, 1, 1, 1, 2),
+        size->frames = g.kernel.frames + ONE_OF(t, 0, 9, 700, 2500);
+        return g;
+    case 5: /* depthwise, or in groups */
+        g.groups = g.outputs = g.inputs;
+        if (SOMETIMES(t))
+            g.groups = ONE_OF(t, 2, 3, 8), g.inputs = g.groups * ONE_OF(t, 1, 4, 33),
+            g.outputs = g.groups * ONE_OF(t, 2, 5, 32);
+        /* fall through */
+    default:
+        g.kernel.bands = ONE_OF(t, 1, 1, 2, size->bands), g.kernel.frames = ONE_OF(t, 1, 2, 4, 5);
+        g.stride.bands = ONE_OF(t, 1, 2), g.stride.frames = ONE_OF(t, 1, 1, 2, 5);
+        g.dilation = ONE_OF(t, 1, 1, 2);
+    }
+    const int reach = g.dilation * (g.kernel.frames - 1);
+    g.outputs += !g.outputs;
+    if (!SOMETIMES(t)) {
+        g.pad_before = (vd_extent){SOMETIMES(t) ? 0 : g.kernel.bands / 2, (reach + 1) / 2};
+        g.pad_after = (vd_extent){g.pad_before.bands, reach / 2};
+        g.reflect = SOMETIMES(t);
+    }
+    size->bands = (int)vd_max(size->bands, g.kernel.bands - 2 * g.pad_before.bands);
+    size->frames = (int)vd_max(size->frames, g.pad_before.frames && !g.reflect ? 1 : reach + 1);
+    return g;
+}
+
+static double padded(const vd_conv_job * job, const vd_geometry * g, int64_t clip, int64_t frame,
+                     int64_t band, int64_t c) {
+    if (g->reflect && frame < 0) frame = -frame;
+    if (g->reflect && frame >= job->in.frames) frame = 2 * (job->in.frames - 1) - frame;
+    if (frame < 0 || frame >= job->in.frames || band < 0 || band >= job->in.bands) return 0;
+    return job->before.scale ? fmax(scaled(job->before, c, HERE(job->in, 0)), 0) : HERE(job->in, 0);
+}
+
+void test_conv(trial * t) {
+    vd_extent size;
+    const vd_geometry g = random_geometry(t, &size);
+    const int64_t clips = ONE_OF(t, 1, 1, 2), width = g.inputs / g.groups,
+                  depth = g.kernel.bands * g.kernel.frames * width;
+    const int64_t bands =
+        (size.bands + g.pad_before.bands + g.pad_after.bands - g.kernel.bands) / g.stride.bands + 1;
+    const int64_t frames = (size.frames + g.pad_before.frames + g.pad_after.frames -
+                            g.dilation * (g.kernel.frames - 1) - 1) /
+                               g.stride.frames +
+                           1;
+    const float * weights = random_floats(t, g.outputs * depth);
+
+    vd_conv_job job = {
+        .filter = t->kernels->pack_filter(g, weights, t->narrow, &t->arena, &t->arena, &t->escape)};
+    job.in = random_view(t, g.inputs, size.bands, size.frames, clips);
+    job.out = random_view(t, g.outputs, bands, frames, clips);
+    job.bias = random_floats(t, g.outputs);
+    job.activation = random_activation(t);
+    job.gate_run = (int)between(t, 1, 9);
+    if (SOMETIMES(t))
+        job.add = SOMETIMES(t) ? random_view(t, g.outputs, 1, 1, clips)
+                               : random_view(t, g.outputs, bands, frames, clips);
+    if (SOMETIMES(t))
+        job.gate = random_view(t, g.outputs, 1, vd_ceil_div(frames, job.gate_run), clips);
+    if (SOMETIMES(t)) job.after = random_affine(t, g.outputs);
+    if (depth == width && SOMETIMES(t)) job.before = random_affine(t, g.inputs);
+    DESCRIBE(t, "method %d, %d to %d in %d groups, kernel %dx%d, stride %dx%d, input %dx%d",
+             job.filter.method, g.inputs, g.outputs, g.groups, g.kernel.bands, g.kernel.frames,
+             g.stride.bands, g.stride.frames, size.bands, size.frames);
+    run(t, &t->kernels->conv, &job, &job.out);
+
+    /* Roundings add up as a random walk over the depth. A 16-bit value's step is its row's norm
+     * over 2^15, and Winograd's transforms magnify both. */
+    const double magnified = job.filter.method == VD_WINOGRAD_2D   ? 20
+                             : job.filter.method == VD_WINOGRAD_1D ? 5
+                                                                   : 1;
+    const double allowed =
+        1e-6 + magnified * (job.filter.matrix.narrow ? 4e-5 * depth : 1e-7 * depth + 1e-6);
+    EACH_VALUE (job.out) {
+        double sum = job.bias[c] + HERE(job.add, 0);
+        const float * w = weights + c * depth;
+        for (int i = 0; i < g.kernel.frames; i++)
+            for (int j = 0; j < g.kernel.bands; j++)
+                for (int64_t k = 0; k < width; k++)
+                    sum += *w++ *
+                           padded(&job, &g, clip,
+                                  frame * g.stride.frames - g.pad_before.frames + i * g.dilation,
+                                  band * g.stride.bands - g.pad_before.bands + j,
+                                  c / (g.outputs / g.groups) * width + k);
+        const double gate = at(&job.gate, clip, frame / job.gate_run, band, c, 1);
+        expect(t, HERE(job.out, 0), scaled(job.after, c, activated(job.activation, sum)) * gate,
+               allowed);
+    }
+}
