@@ -82,6 +82,12 @@ def test_link_keeps_apart_whom_a_recording_tells_apart(meeting):
     assert list(map(labels, linked)) == [[S0], [S0, S1]]
 
 
+def test_link_is_stricter_than_a_pair_threshold(meeting):
+    results = meeting(BOB), meeting(0.55 * BOB + np.sqrt(1 - 0.55**2) * DI)
+    assert list(map(labels, vd.link_speakers(results))) == [[S0], [S1]]
+    assert list(map(labels, vd.link_speakers(results, threshold=0.5))) == [[S0], [S0]]
+
+
 @pytest.mark.parametrize("suffix", ["json", "rttm"])
 def test_speaker_samples_leave_out_everyone_else(make_result, samples, tmp_path, suffix):
     audio, path = samples / "dialogue.m4a", tmp_path / f"a.{suffix}"

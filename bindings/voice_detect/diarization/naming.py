@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from ..networks.encoder import Encoder
     from ..voices.registry import Identification, Registry
 
+# Linking always uses the threshold for at least this many voices. Every speaker is compared with
+# every other, and people who were recorded in one room score higher than most strangers do.
+LINK_VOICES = 1000
+
 
 def name_speakers(result: Diarization, voices: "Registry", *, min_speakers: int = 1) -> Diarization:
     """Gives known people their names; strangers keep their numbers.
@@ -62,7 +66,7 @@ def link_speakers(
     speakers.sort(key=lambda s: (s[1] not in names[s[0]], -results[s[0]].speakers[s[1]].talk_time))
     for at, label in speakers:
         result, labels = results[at], names[at]
-        match = _identify(result, label, people, exclude=labels.values())
+        match = _identify(result, label, people, exclude=labels.values(), linking=True)
         if label not in labels:
             labels[label] = (match and match.name) or next(spare)
         if match is not None:
@@ -77,7 +81,9 @@ def link_speakers(
     ]
 
 
-def require_threshold(encoder: "Encoder", threshold: float | None, *, voices: int = 1000) -> None:
+def require_threshold(
+    encoder: "Encoder", threshold: float | None, *, voices: int = LINK_VOICES
+) -> None:
     """Refuses, before any work, an encoder whose matches among so many voices have no verdict."""
     from ..scoring.judge import Judge
 
@@ -107,11 +113,20 @@ def _names(result: Diarization, voices: "Registry", min_speakers: int) -> dict[s
 
 
 def _identify(
-    result: Diarization, label: str, voices: "Registry", exclude: Iterable[str] = ()
+    result: Diarization,
+    label: str,
+    voices: "Registry",
+    *,
+    exclude: Iterable[str] = (),
+    linking: bool = False,
 ) -> "Identification | None":
     """None if the speaker said too little for a verdict."""
     try:
-        return voices.identify_vector(_voiceprint(result, label), exclude=exclude)
+        voice, threshold = _voiceprint(result, label), None
+        if linking:
+            crowd = max(LINK_VOICES, len(voices))
+            threshold = voices.verifier.judge.threshold(voice, voice, voices=crowd)
+        return voices.identify_vector(voice, threshold=threshold, exclude=exclude)
     except NoSpeechError:
         return None
 
@@ -120,7 +135,7 @@ def _voiceprint(result: Diarization, label: str) -> Voiceprint:
     speaker = result.speakers[label]
     if speaker.vector is None:
         raise NoSpeechError(f"{label} said too little to embed")
-    return Voiceprint(speaker.vector, speaker.talk_time, result.telephone)
+    return Voiceprint(speaker.vector, speaker.talk_time, result.band)
 
 
 def _overlap(result: Diarization, labels: Sequence[str]) -> bool:
