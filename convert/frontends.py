@@ -2,6 +2,7 @@
 
 from .errors import ConvertError
 from .settings import Metadata, Settings
+from .weights import Values, Weights
 
 SAMPLE_RATE = 16000
 MEL_ALIASES = ("n_mels", "num_mel_bins", "feat_dim")
@@ -54,6 +55,34 @@ def filterbank(
     if not is_kaldi:
         options["top_db"] = settings.get("top_db", 80.0)
     return _common(settings, kind) | {f"frontend.{key}": value for key, value in options.items()}
+
+
+def stored_filterbank(
+    weights: Weights,
+    settings: Settings,
+    kind: str,
+    *,
+    window: Values,
+    mels: Values,
+    shift: int,
+    preemphasis: float,
+) -> Metadata:
+    """A filterbank whose window and mel weights [n_mels, n_fft / 2 + 1] come with the checkpoint."""
+    n_fft = 2 * (mels.shape[1] - 1)
+    if not (16 <= shift <= len(window) <= n_fft and 0 <= preemphasis <= 1):
+        raise ConvertError(
+            f"frames of {len(window)} samples, hop {shift}, n_fft {n_fft} and "
+            f"pre-emphasis {preemphasis:g} do not make a filterbank"
+        )
+    weights.put("frontend.window", window)
+    weights.put("frontend.mels", mels)
+    return _common(settings, kind) | {
+        "frontend.n_mels": len(mels),
+        "frontend.frame_length": len(window),
+        "frontend.frame_shift": shift,
+        "frontend.n_fft": n_fft,
+        "frontend.preemphasis": preemphasis,
+    }
 
 
 def _common(settings: Settings, kind: str) -> Metadata:

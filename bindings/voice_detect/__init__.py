@@ -38,6 +38,7 @@ _MODULES = {
     "networks.embeddings": ["Embeddings"],
     "networks.encoder": ["Encoder", "embed"],
     "networks.segmenter": ["Region", "Segmentation", "Segmenter", "vad"],
+    "networks.spoof": ["SpoofDetector", "SpoofScore", "spoof"],
     "networks.stages": ["dump"],
     "output.formats": ["render", "save"],
     "output.readback": ["speaker_samples"],
@@ -108,6 +109,9 @@ if TYPE_CHECKING:
     from .networks.segmenter import Segmentation as Segmentation
     from .networks.segmenter import Segmenter as Segmenter
     from .networks.segmenter import vad as vad
+    from .networks.spoof import SpoofDetector as SpoofDetector
+    from .networks.spoof import SpoofScore as SpoofScore
+    from .networks.spoof import spoof as spoof
     from .networks.stages import dump as dump
     from .output.formats import render as render
     from .output.formats import save as save

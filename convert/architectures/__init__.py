@@ -7,7 +7,20 @@ from ..errors import ConvertError
 from ..readers import USE_THE_CHECKPOINT, Checkpoint
 from ..settings import Metadata, Settings
 from ..weights import Weights
-from . import campplus, ecapa_tdnn, eres2net, pyannet, resnet, wav2vec2
+from . import (
+    aasist,
+    campplus,
+    ecapa_tdnn,
+    eres2net,
+    pyannet,
+    rawnet2,
+    redimnet2,
+    resnet,
+    titanet,
+    wav2vec2,
+    wavlm,
+    xvector,
+)
 
 
 class Architecture(Protocol):
@@ -25,7 +38,13 @@ ARCHITECTURES: list[Architecture] = [
     eres2net,
     resnet,
     pyannet,
+    wavlm,
     wav2vec2,
+    aasist,
+    rawnet2,
+    redimnet2,
+    titanet,
+    xvector,
 ]
 
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.|model\.)+")  # DataParallel, torch.compile...

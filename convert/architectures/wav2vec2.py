@@ -70,7 +70,7 @@ def trunk(weights: Weights, settings: Settings) -> tuple[int, Metadata]:
     weights.layer("encoder.layer_norm", width)
     layers = settings.get("layers", weights.count("encoder.layers."), "num_hidden_layers")
     for index in range(layers):
-        _transformer_layer(weights, f"encoder.layers.{index}", width)
+        transformer_layer(weights, f"encoder.layers.{index}", width)
 
     heads = settings.get("heads", max(width // 64, 1), "num_attention_heads")
     if heads == 0 or width % heads:
@@ -108,7 +108,7 @@ def _positional_conv(weights: Weights, width: int) -> None:
     weights.keep(f"{_POSITIONS}.bias", width)
 
 
-def _transformer_layer(weights: Weights, name: str, width: int) -> None:
+def transformer_layer(weights: Weights, name: str, width: int) -> None:
     for projection in ("q_proj", "k_proj", "v_proj", "out_proj"):
         weights.layer(f"{name}.attention.{projection}", width, width)
     weights.layer(f"{name}.layer_norm", width)

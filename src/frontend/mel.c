@@ -46,32 +46,61 @@ static bool has_small_factors(int n) {
     return n == 1;
 }
 
+/* All but the window and the bands. */
+static vd_filterbank framing(vd_graph * g) {
+    vd_filterbank bank = {.n_fft = (int)vd_option(g, "frontend.n_fft", 16, 4096)};
+    bank.frame_length = (int)vd_option(g, "frontend.frame_length", 16, bank.n_fft);
+    bank.frame_shift = (int)vd_option(g, "frontend.frame_shift", 16, 4096);
+    bank.n_bands = (int)vd_option(g, "frontend.n_mels", 1, 512);
+    bank.preemphasis = vd_option(g, "frontend.preemphasis", 0, 1);
+    if (!g->loading) return bank;
+    vd_require(g, bank.n_fft % 2 == 0 && has_small_factors(bank.n_fft),
+               "an FFT of %d points is not supported", bank.n_fft);
+    double * roots = table(g, 2 * bank.n_fft);
+    vd_fill_roots(roots, bank.n_fft);
+    bank.roots = roots;
+    return bank;
+}
+
 vd_filterbank vd_mel_filterbank(vd_graph * g, vd_mel_shape shape) {
-    vd_filterbank * bank = vd_slot(g, sizeof *bank);
-    const int n_fft = (int)vd_option(g, "frontend.n_fft", 16, 4096);
-    const int length = (int)vd_option(g, "frontend.frame_length", 16, n_fft);
-    const int shift = (int)vd_option(g, "frontend.frame_shift", 16, 4096);
-    const int n_mels = (int)vd_option(g, "frontend.n_mels", 1, 512);
+    vd_filterbank *kept = vd_slot(g, sizeof *kept), bank = framing(g);
     const int window_kind = vd_choice(g, "frontend.window", WINDOWS);
     const double scale = vd_option(g, "frontend.scale", 1e-6, 1e6);
-    const double preemphasis = vd_option(g, "frontend.preemphasis", 0, 1);
     const double low = vd_option(g, "frontend.low_hz", 0, VD_SAMPLE_RATE / 2 - 1);
     const double high = vd_option(g, "frontend.high_hz", low + 1, VD_SAMPLE_RATE / 2);
-    if (!g->loading) return *bank;
-    vd_require(g, n_fft % 2 == 0 && has_small_factors(n_fft),
-               "an FFT of %d points is not supported", n_fft);
+    if (!g->loading) return *kept;
 
-    double *window = table(g, length), *roots = table(g, 2 * n_fft);
-    for (int i = 0; i < length; i++) window[i] = scale * window_at(window_kind, i, length);
-    for (int k = 0; k < n_fft; k++) {
-        roots[2 * k] = cos(2 * VD_PI * k / n_fft);
-        roots[2 * k + 1] = -sin(2 * VD_PI * k / n_fft);
+    double * window = table(g, bank.frame_length);
+    for (int i = 0; i < bank.frame_length; i++)
+        window[i] = scale * window_at(window_kind, i, bank.frame_length);
+    vd_band * bands = vd_alloc(&g->loading->small, &g->escape, bank.n_bands * sizeof *bands);
+    const double spacing = (mel(high) - mel(low)) / (bank.n_bands + 1);
+    for (int i = 0; i < bank.n_bands; i++)
+        bands[i] = band_at(g, shape, bank.n_fft, mel(low) + (i + 1) * spacing, spacing);
+    bank.window = window, bank.bands = bands;
+    return *kept = bank;
+}
+
+static const double * widened(vd_graph * g, const float * values, int count, double scale) {
+    double * wide = table(g, count);
+    for (int i = 0; i < count; i++) wide[i] = scale * values[i];
+    return wide;
+}
+
+vd_filterbank vd_stored_filterbank(vd_graph * g, double scale) {
+    vd_filterbank *kept = vd_slot(g, sizeof *kept), bank = framing(g);
+    if (!g->loading) return *kept;
+
+    const int bins = bank.n_fft / 2 + 1;
+    const float * window = vd_read(g, "frontend.window", "", VD_SHAPE(bank.frame_length))->data;
+    const float * row = vd_read(g, "frontend.mels", "", VD_SHAPE(bank.n_bands, bins))->data;
+    vd_band * bands = vd_alloc(&g->loading->small, &g->escape, bank.n_bands * sizeof *bands);
+    for (int i = 0; i < bank.n_bands; i++, row += bins) {
+        int first = 0, end = bins;
+        while (first < end && !row[first]) first++;
+        while (first < end && !row[end - 1]) end--;
+        bands[i] = (vd_band){first, end - first, widened(g, row + first, end - first, 1)};
     }
-    vd_band * bands = vd_alloc(&g->loading->small, &g->escape, n_mels * sizeof *bands);
-    const double spacing = (mel(high) - mel(low)) / (n_mels + 1);
-    for (int i = 0; i < n_mels; i++)
-        bands[i] = band_at(g, shape, n_fft, mel(low) + (i + 1) * spacing, spacing);
-    return *bank = (vd_filterbank){
-               length,           shift,          n_fft,          .preemphasis = preemphasis,
-               .window = window, .roots = roots, .bands = bands, .n_bands = n_mels};
+    bank.window = widened(g, window, bank.frame_length, scale), bank.bands = bands;
+    return *kept = bank;
 }

@@ -10,3 +10,5 @@ typedef enum {
 
 /* Fills in the frame sizes, window, roots and bands from the frontend.* options. */
 vd_filterbank vd_mel_filterbank(vd_graph * g, vd_mel_shape shape);
+/* The same, with the tensors frontend.window, times `scale`, and frontend.mels [bands][bins]. */
+vd_filterbank vd_stored_filterbank(vd_graph * g, double scale);

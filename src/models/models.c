@@ -4,14 +4,20 @@
 
 /* clang-format off */
 #define ARCHITECTURES(X) \
+    X(aasist) \
     X(campplus) \
     X(ecapa_tdnn) \
     X(eres2net) \
     X(pyannet) \
+    X(rawnet2) \
+    X(redimnet2) \
+    X(titanet) \
     X(wav2vec2) \
     X(wav2vec2_age_gender) \
     X(wav2vec2_emotion) \
-    X(wespeaker_resnet34)
+    X(wavlm_xvector) \
+    X(wespeaker_resnet34) \
+    X(xvector)
 /* clang-format on */
 
 #define DECLARE(name) extern const vd_architecture vd_##name;

@@ -1,9 +1,10 @@
 """Everything that is known about each model: source, pin, licence and thresholds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from .notices import PYANNOTE_NOTICE
+from .notices import AASIST_NOTICE, PYANNOTE_NOTICE
 from .sources import Source
 
 
@@ -17,6 +18,11 @@ class Entry:
     attribution: str
     threshold: float | None = None  # cosine similarity from which two clips are one speaker
     threshold_source: str | None = None
+    # By band, length of speech and number of voices; scoring/thresholds.py explains the columns.
+    case_thresholds: Mapping[tuple[str, str], tuple[float, ...]] | None = field(
+        default=None, hash=False
+    )
+    min_seconds: float = 0.0  # of speech, for a verdict
     cluster_distance: float | None = None  # cosine distance at which diarization stops merging
 
     @property
@@ -39,6 +45,15 @@ def _community_1(file: str, size: int, sha256: str) -> Source:
         "3533c8cf8e369892e6b79ff1bf80f7b0286a54ee",
     )
     return Source("huggingface", repo, revision, file, size, sha256, gated=True)
+
+
+def _aasist(file: str, size: int, sha256: str) -> Source:
+    revision = "a04c9863f63d44471dde8a6abcb3b082b07cd1d1"
+    return Source("github", "clovaai/aasist", revision, f"models/weights/{file}", size, sha256)
+
+
+def _asvspoof_2021(file: str, size: int, sha256: str) -> Source:
+    return Source("url", "https://www.asvspoof.org/asvspoof2021", "2021", file, size, sha256)
 
 
 _3D_SPEAKER = "By the 3D-Speaker project, Alibaba Group. Apache License 2.0."
@@ -168,6 +183,80 @@ _ENTRIES = [
         attribution=_3D_SPEAKER,
     ),
     Entry(
+        name="redimnet",
+        task="encoder",
+        description="ReDimNet2-B2, VoxCeleb2, 192 dimensions",
+        sources=(
+            Source(
+                "url",
+                "https://github.com/PalabraAI/redimnet2/releases/download/v1.0.0",
+                "v1.0.0",
+                "b2-vox2-lm.pt",
+                15897450,
+                "0545a29679a87fe1c662d2bbd05e3b3fe0d1b392832729abaa135e4079a2f77a",
+            ),
+        ),
+        license="MIT",
+        attribution="ReDimNet2, from PalabraAI/redimnet2; converted to GGUF. MIT License.",
+    ),
+    Entry(
+        name="titanet-small",
+        task="encoder",
+        description="NeMo's TitaNet-small, English, 192 dimensions",
+        sources=(
+            Source(
+                "url",
+                "https://api.ngc.nvidia.com/v2/models/nvidia/nemo/titanet_small/versions/1.19.0/files",
+                "1.19.0",
+                "titanet-s.nemo",
+                37505605,
+                "c9d82e1bffb53b240f2ca33c1eff23867869bebadb3ab0f834cc11be83a73ffe",
+            ),
+        ),
+        license="Apache-2.0",
+        attribution="By NVIDIA, with the NeMo toolkit. Apache License 2.0.",
+        threshold=0.4,
+        threshold_source="the default of its publisher, NeMo: 0.7 on (cosine + 1) / 2",
+    ),
+    Entry(
+        name="wavlm-sv",
+        task="encoder",
+        description="WavLM Base+ with an x-vector head, VoxCeleb1, 512 dimensions",
+        sources=(
+            Source(
+                "huggingface",
+                "microsoft/wavlm-base-plus-sv",
+                "feb593a6c23c1cc3d9510425c29b0a14d2b07b1e",
+                "pytorch_model.bin",
+                404547053,
+                "e906bce2fa42fb497a1d1a9ecf81548adb7e03b12a5644e32d2f42f0d6500fad",
+                settings={"normalize": False},
+            ),
+        ),
+        license="CC-BY-SA-3.0",
+        attribution="By Microsoft (UniSpeech); converted to GGUF. "
+        "CC BY-SA 3.0, https://creativecommons.org/licenses/by-sa/3.0/.",
+        threshold=0.86,
+        threshold_source="the example on its model card, as others quote it",
+    ),
+    Entry(
+        name="xvector",
+        task="encoder",
+        description="x-vector, VoxCeleb, 512 dimensions",
+        sources=(
+            Source(
+                "huggingface",
+                "speechbrain/spkrec-xvect-voxceleb",
+                "56895a2df401be4150a159f3a1c653f00051d477",
+                "embedding_model.ckpt",
+                18_000_000,
+                "9d96cafa0ede1a84799b67dc9b5645f31f5b7d094e7e4775e5d5c12547883a93",
+            ),
+        ),
+        license="Apache-2.0",
+        attribution="By the SpeechBrain project. Apache License 2.0.",
+    ),
+    Entry(
         name="segmentation",
         task="segmentation",
         description="pyannote segmentation-3.0, from its ungated ONNX re-export",
@@ -228,6 +317,54 @@ _ENTRIES = [
         license="CC-BY-NC-SA-4.0",
         attribution="By audEERING GmbH; converted to GGUF. For non-commercial use only: "
         "CC BY-NC-SA 4.0, https://creativecommons.org/licenses/by-nc-sa/4.0/.",
+    ),
+    Entry(
+        name="aasist",
+        task="spoof",
+        description="AASIST, ASVspoof 2019: genuine or synthetic speech",
+        sources=(
+            _aasist(
+                "AASIST.pth",
+                1281532,
+                "51d2d9cf0738172f61e2a384ec50a54a55363240f67c971ed55a92435bc1a1c0",
+            ),
+        ),
+        license="MIT",
+        attribution=AASIST_NOTICE,
+    ),
+    Entry(
+        name="aasist-l",
+        task="spoof",
+        description="AASIST-L, its smaller version",
+        sources=(
+            _aasist(
+                "AASIST-L.pth",
+                426428,
+                "814331d088032bb4c3fa61cc014789eadeed464209dd094ab3a2dd6ffbdce27a",
+            ),
+        ),
+        license="MIT",
+        attribution=AASIST_NOTICE,
+    ),
+    Entry(
+        name="rawnet2",
+        task="spoof",
+        description="RawNet2, the baseline of ASVspoof 2021's deepfake task",
+        sources=(
+            _asvspoof_2021(
+                "pre_trained_DF_RawNet2.zip",
+                71_000_000,
+                "db0f3e4ba6fdba23752e6e57e1507cd5b3de344d6a36c9699d4439be142dfbf5",
+            ),
+            _asvspoof_2021(
+                "pre_trained_DF_RawNet2.pth",
+                70515422,
+                "52d8ad5f524a0f600c7c876d7a157a8f06c44a03504d0b2795c852f5e42c9127",
+            ),
+        ),
+        license="unstated",
+        attribution="By EURECOM, for the ASVspoof 2021 challenge. Its code is under the MIT "
+        "License; no licence is stated for the weights.",
     ),
     Entry(
         name="community-1-segmentation",

@@ -1,11 +1,11 @@
 """Licence texts that must travel with the weights."""
 
-PYANNOTE_NOTICE = """\
-pyannote/segmentation-3.0, by Alexis Plaquet and Hervé Bredin (pyannote.audio).
+_MIT = """\
+{work}
 
 MIT License
 
-Copyright (c) 2023 CNRS
+Copyright (c) {holder}
 
 Permission is hereby granted, free of charge, to any person obtaining a copy
 of this software and associated documentation files (the "Software"), to deal
@@ -24,3 +24,9 @@ AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER
 LIABILITY, WHETHER IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM,
 OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE USE OR OTHER DEALINGS IN THE
 SOFTWARE."""
+
+PYANNOTE_NOTICE = _MIT.format(
+    work="pyannote/segmentation-3.0, by Alexis Plaquet and Hervé Bredin (pyannote.audio).",
+    holder="2023 CNRS",
+)
+AASIST_NOTICE = _MIT.format(work="AASIST, from clovaai/aasist.", holder="2021-present NAVER Corp.")
