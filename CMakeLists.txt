@@ -20,7 +20,9 @@ find_package(Threads REQUIRED)
 
 include(cmake/ggml.cmake)
 
+set(kernel_optimisation -O2) # they are unrolled by hand
 if(VD_SANITIZE)
+    set(kernel_optimisation -O1)
     add_compile_options(-fsanitize=${VD_SANITIZE} -fno-sanitize-recover=all -g1)
     add_link_options(-fsanitize=${VD_SANITIZE})
 endif()
@@ -45,7 +47,7 @@ function(add_kernels isa)
     add_library(vd_${isa} OBJECT src/kernels/isa.c)
     target_link_libraries(vd_${isa} PRIVATE vd_settings)
     target_compile_definitions(vd_${isa} PRIVATE VD_ISA=${isa} VD_ISA_${isa})
-    target_compile_options(vd_${isa} PRIVATE $<$<CONFIG:Release>:-O$<IF:$<BOOL:${VD_SANITIZE}>,1,2>> ${ARGN})
+    target_compile_options(vd_${isa} PRIVATE $<$<CONFIG:Release>:${kernel_optimisation}> ${ARGN})
     target_sources(vd_objects INTERFACE $<TARGET_OBJECTS:vd_${isa}>)
 endfunction()
 include(CheckSymbolExists)
