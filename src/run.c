@@ -9,7 +9,6 @@
 struct vd_run {
     const vd_model * model;
     vd_graph graph;
-    ggml_backend_t backend;
     ggml_gallocr_t allocator;
     vd_arena lasting, scratch, results;
     int64_t scratch_floats;
@@ -27,7 +26,7 @@ vd_run * vd_run_new(const vd_model * model) {
 void vd_run_free(vd_run * run) {
     if (!run) return;
     ggml_gallocr_free(run->allocator);
-    ggml_backend_free(run->backend);
+    ggml_backend_free(run->graph.backend);
     vd_contexts_free(&run->graph.contexts);
     vd_arena_clear(&run->lasting);
     vd_arena_clear(&run->scratch);
@@ -155,7 +154,7 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
     }
     for (const vd_transfer * in = g->inputs; in; in = in->next)
         ggml_backend_tensor_set(in->node, in->host, 0, ggml_nbytes(in->node));
-    const enum ggml_status status = g->device->compute(run->backend, graph);
+    const enum ggml_status status = g->device->compute(g->backend, graph);
     if (status == GGML_STATUS_ABORTED) vd_fail(&g->escape, VD_CANCELLED, "cancelled");
     if (status != GGML_STATUS_SUCCESS)
         vd_fail(&g->escape, g->device->is_gpu ? VD_BAD_DEVICE : VD_NO_MEMORY, "%s failed: %s",
@@ -168,11 +167,11 @@ static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run
     vd_graph * g = &run->graph;
     for (int32_t i = 0; i < n_clips; i++)
         check_clip(run->model->architecture, &clips[i], &g->escape);
-    if (!run->backend) run->backend = ggml_backend_dev_init(g->device->ggml, NULL);
-    if (!run->backend) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
+    if (!g->backend) g->backend = ggml_backend_dev_init(g->device->ggml, NULL);
+    if (!g->backend) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
     if (!g->device->is_gpu) { /* one thread, as ggml's own only spin: see pool.h */
-        ggml_backend_cpu_set_n_threads(run->backend, 1);
-        ggml_backend_cpu_set_abort_callback(run->backend, options.cancel ? is_set : NULL,
+        ggml_backend_cpu_set_n_threads(g->backend, 1);
+        ggml_backend_cpu_set_abort_callback(g->backend, options.cancel ? is_set : NULL,
                                             (void *)options.cancel);
     }
     g->keep_stages = options.stages;

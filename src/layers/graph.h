@@ -31,7 +31,7 @@ typedef struct {
 
 /* Where and how a model runs. */
 typedef struct {
-    char name[32];
+    char name[48];
     ggml_backend_dev_t ggml;
     const vd_form * form;
     enum ggml_status (*compute)(ggml_backend_t, struct ggml_cgraph *);
@@ -66,6 +66,7 @@ typedef struct {
     bool keep_stages, used_masks;
     vd_transfer *inputs, *outputs; /* the newest first */
 
+    ggml_backend_t backend;
     vd_pool * pool;
     int64_t scratch_floats; /* the most that a kernel needs on one thread */
     float * scratch;

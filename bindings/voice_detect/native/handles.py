@@ -53,9 +53,9 @@ class LoadedModel:
         self.pointer = ffi.gc(model, lib.vd_model_free)
 
     def compute(
-        self, clips: Sequence[Clip], *, threads: int, stages: bool, cancel: Any
+        self, clips: Sequence[Clip], *, threads: int, of: int, stages: bool, cancel: Any
     ) -> list[dict[str, Tensor]]:
-        """One `vd_run_compute`. `cancel` is a C `bool *`."""
+        """One `vd_run_compute`, on `threads` `of` those allowed. `cancel` is a C `bool *`."""
         c_clips = ffi.new("vd_clip[]", len(clips))
         for c_clip, (samples, masks) in zip(c_clips, clips, strict=True):
             c_clip.samples, c_clip.n_samples = ffi.from_buffer("float[]", samples), len(samples)
@@ -64,7 +64,7 @@ class LoadedModel:
                 c_clip.n_masks, c_clip.mask_frames = masks.shape
         error = ffi.new("vd_error *")
         run = self._take_run()
-        with BUDGET.take(threads) as granted:
+        with BUDGET.take(threads, of=of) as granted:
             options = ffi.new("vd_run_options *", [granted, stages, cancel])
             status = lib.vd_run_compute(run, c_clips, len(clips), options, error)
         results = [_tensors(run, index) for index in range(len(clips))]

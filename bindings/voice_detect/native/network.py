@@ -1,16 +1,17 @@
 """One loaded GGUF, and the spreading of many clips over threads."""
 
 import functools
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 
-from ..errors import CancelledError, InputError, ModelError
+from ..errors import CancelledError, DeviceError, InputError, ModelError
 from .handles import Clip, Floats, LoadedModel, Tensor
 from .library import ffi, lib
 from .threads import default_threads
@@ -19,12 +20,17 @@ Samples = Floats  # mono, at 16 kHz, in [-1, 1]
 Precision = Literal["exact", "fast"]
 
 _THREADS_PER_GRAPH = 8  # more only wait for each other
+_GPU_LANES = 4  # while some graphs compute, the features of others are made
+_GPU_GRAPH_SAMPLES = 40 * 16000  # a smaller graph is mostly the cost of its launches
+_SAMPLES_PER_THREAD = 16000  # on a GPU; fewer take less time than starting the thread
 _POLL_SECONDS = 0.05
 _QUICK_SAMPLES = 10 * 16000  # so little audio is done before a cancellation would be missed
 
 
 class Network:
-    """A network on one device. Threads may share it, and it survives a fork."""
+    """A network on one device. Threads may share it, and on the CPU it survives a fork."""
+
+    _gpu_process: ClassVar[int | None] = None
 
     def __init__(
         self,
@@ -41,6 +47,8 @@ class Network:
         self.path = Path(path)
         self.threads = threads or default_threads()
         self.precision: Precision = precision
+        self._on_gpu = not device.startswith("cpu")
+        self._refuse_forked_gpu()
         self._loaded: LoadedModel | None = LoadedModel(
             self.path, fast=precision == "fast", device=device
         )
@@ -52,8 +60,15 @@ class Network:
         self.identity = self.text("voice_detect.identity") or ""
         if not self.identity:
             raise ModelError(f"{self.path}: metadata 'voice_detect.identity' is missing")
-        # Graphs side by side: a GPU is kept busy by one while the next one's features are made.
-        self._lanes = self.threads if self.device.startswith("cpu") else min(2, self.threads)
+        # Graphs side by side.
+        self._lanes = min(_GPU_LANES, self.threads) if self._on_gpu else self.threads
+        if self._on_gpu:
+            Network._gpu_process = os.getpid()
+
+    def _refuse_forked_gpu(self) -> None:
+        """A GPU's driver does not survive a fork, and ggml would abort."""
+        if self._on_gpu and Network._gpu_process not in (None, os.getpid()):
+            raise DeviceError("this process was forked from one that uses the GPU: use 'spawn'")
 
     def close(self) -> None:
         """Frees the model, once the calls that are under way have ended."""
@@ -112,8 +127,13 @@ class Network:
         order = sorted(range(len(clips)), key=lambda i: -len(clips[i].samples))
         graphs: deque[list[int]] = deque()
         first = 0
-        while first < len(order):
-            count = self._per_graph(len(clips[order[first]].samples))
+        while left := len(order) - first:
+            length = len(clips[order[first]].samples)
+            # As many graphs as keep the lanes even, unless that makes them too small to pay.
+            needed = math.ceil(left / self._per_graph(length))
+            even = needed + -(len(graphs) + needed) % self._lanes
+            fewest = math.ceil(_GPU_GRAPH_SAMPLES / max(length, 1)) if self._on_gpu else 3
+            count = math.ceil(left / max(needed, min(even, left // fewest)))
             graphs.append(order[first : first + count])
             first += count
         return graphs
@@ -121,6 +141,7 @@ class Network:
     def _run(
         self, clips: Sequence[Clip], cancel: threading.Event | None = None, *, stages: bool = False
     ) -> list[dict[str, Tensor]]:
+        self._refuse_forked_gpu()
         model, graphs = self._model, self._graphs(clips)
         lanes = min(self._lanes, len(graphs))
         results: list[dict[str, Tensor]] = [{}] * len(clips)
@@ -128,12 +149,16 @@ class Network:
 
         def work() -> None:
             while not stop[0] and (indexes := _take(graphs)):
+                batch = [clips[i] for i in indexes]
                 # The last graphs ask for every thread, and get those that are idle.
                 threads = self.threads if not graphs else self.threads // lanes
-                if self.device.startswith("cpu"):
-                    threads = min(threads, _THREADS_PER_GRAPH)
-                batch = [clips[i] for i in indexes]
-                found = model.compute(batch, threads=threads, stages=stages, cancel=stop)
+                if self._on_gpu:
+                    useful = len(batch) * len(batch[0].samples) // _SAMPLES_PER_THREAD
+                    threads = max(1, min(self.threads // lanes, useful))
+                threads = min(threads, _THREADS_PER_GRAPH)
+                found = model.compute(
+                    batch, threads=threads, of=self.threads, stages=stages, cancel=stop
+                )
                 for index, tensors in zip(indexes, found, strict=True):
                     results[index] = tensors
 

@@ -76,10 +76,10 @@ class _Budget:
         self._door.release()
 
     @contextlib.contextmanager
-    def take(self, wanted: int) -> Iterator[int]:
-        """Grants `wanted` threads less those that are busy, and always one."""
+    def take(self, wanted: int, *, of: int = 1) -> Iterator[int]:
+        """Grants up to `wanted` threads, as far as some `of` the total are idle; always one."""
         with self._door, self._changed:
-            granted = max(1, wanted - self._busy)
+            granted = max(1, min(wanted, of - self._busy))
             self._busy += granted
         try:
             yield granted
