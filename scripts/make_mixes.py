@@ -160,7 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speakers", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11])
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
     for seed in args.seeds:

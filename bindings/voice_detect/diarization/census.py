@@ -12,7 +12,8 @@ _STRICTER = 0.1  # similarity above the boundary at which the first grouping sto
 _TWIN_MARGIN = 0.2  # similarity above the boundary at which two groups are surely one person
 _MOST_GROUPS = 256
 _BRIEF = 1.0  # seconds; coughs and laughs this short resemble each other more than their owners
-_SECONDS_PER_NAT = 300
+_SECONDS_PER_NAT = 200  # of speech, for each further unit of log odds that a speaker must gain
+_ENOUGH_OVERLAP = 8.0  # seconds
 
 
 def census(likeness: Likeness, context: Context, seeds: Ints, count: SpeakerCount) -> Ints:
@@ -36,7 +37,9 @@ def _first_groups(likeness: Likeness, seeds: Ints, least: int) -> Ints:
 def _settle(likeness: Likeness, context: Context, labels: Ints, count: SpeakerCount) -> Ints:
     # The longer the recording, the more odd pieces it holds, so the more a speaker must show.
     speech = float(likeness.seconds.sum())
-    price = np.log1p(speech) + speech / _SECONDS_PER_NAT
+    # People talking over each other are a sign of company, and lower that price.
+    company = 1 + min(likeness.overlapped, _ENOUGH_OVERLAP)
+    price = np.log1p(speech / company) + speech / _SECONDS_PER_NAT
     while (groups := int(labels.max()) + 1) > count.least:
         sums = likeness.sums(labels)
         gains, fallback = _gains(likeness, context, labels, sums)

@@ -15,7 +15,8 @@ from .listener import Evidence, PieceListener
 from .timeline import Labels, Seconds
 
 _RATE = 50  # levels a second
-_LOUDER = 4.0  # 6 dB
+_LOUDER = 2.0  # 3 dB
+_ALIKE = 0.3  # the least cosine between an echo and its source
 _SAME_SOUND = 0.995  # correlation between two channels' levels
 
 
@@ -67,9 +68,8 @@ def join_channels(name: str, listeners: list[ChannelListener]) -> Call:
     spans = np.column_stack([edges[:-1], edges[1:]])
     confidence, level = np.zeros((2, len(spans), len(channels)), np.float32)
     for own, channel in enumerate(channels):
-        # A faint piece is an echo unless it sounds more like this party than like the loud one.
-        scores, loudest = channel.vectors @ voices.T, heard[own].argmax(axis=0)
-        echo = drowned[own] & (scores[:, own] <= scores[np.arange(len(scores)), loudest])
+        loud_voices = voices[heard[own].argmax(axis=0)]
+        echo = _echoes(channel, drowned[own], voices[own], loud_voices)
         for piece in np.flatnonzero(~echo):
             covered = slice(*np.searchsorted(edges, channel.spans[piece]))
             confidence[covered, own] = channel.pieces.certainty[piece]
@@ -79,6 +79,18 @@ def join_channels(name: str, listeners: list[ChannelListener]) -> Call:
     confidence = np.take_along_axis(confidence, order, axis=1)
     speakers = np.where(confidence > 0, order, -1)
     return Call(name, spans, Labels(speakers, confidence, voices, are_channels=True))
+
+
+def _echoes(
+    channel: Evidence, drowned: NDArray[np.bool_], own_voice: Floats, loud_voices: Floats
+) -> NDArray[np.bool_]:
+    """Which of the pieces that are louder on another channel are that channel's party."""
+    own, loud = channel.vectors @ own_voice, np.vecdot(channel.vectors, loud_voices)
+    seconds = channel.pieces.seconds * drowned
+    line_echoes = seconds[loud > np.maximum(own, _ALIKE)].sum() > seconds.sum() / 4
+    # On a line that does not echo, even a sound too brief to recognise is the party's own.
+    echoes: NDArray[np.bool_] = drowned & (loud >= own) & line_echoes
+    return echoes
 
 
 def _voice(channel: Evidence, usable: NDArray[np.bool_]) -> Floats:

@@ -29,7 +29,7 @@ def unit(vectors: Floats) -> Floats:
 
 def one_hot(labels: Ints, width: int) -> Floats:
     """[labels, width]. Label -1 gives a row of zeros."""
-    return (labels[:, None] == np.arange(width)).astype(np.float32)
+    return np.equal.outer(labels, np.arange(width)).astype(np.float32)
 
 
 def softmax(scores: Floats) -> Floats:

@@ -59,7 +59,7 @@ class WindowEvidence:
 
         # Frames with the same totals have the same labels.
         first = np.flatnonzero(np.r_[True, (totals[1:] != totals[:-1]).any(axis=1)])
-        votes = totals[first, :width] / voters[first].astype(np.float32)
+        votes = (totals[first, :width] / voters[first]).astype(np.float32)
         top = np.argsort(-votes, axis=1, kind="stable")[:, :2]
         speakers = np.where(np.arange(2) < counts[first], top, -1)
         # A turn runs from the middle of its first frame to the middle of the next.

@@ -43,9 +43,12 @@ class Likeness:
     def __init__(self, pieces: Pieces, vectors: Floats, boundary: float) -> None:
         self.vectors, self.boundary = vectors, boundary
         self.seconds = pieces.seconds * vectors.any(axis=1)
+        self.overlapped = float(self.seconds[pieces.counts == 2].sum())
         # The expected cosine with the speaker's own direction, which a second voice halves.
-        self.clarity = np.sqrt(_signal_share(self.seconds)) / pieces.counts
-        self.mass = self.seconds * self.clarity
+        self.clarity: Floats = np.sqrt(_signal_share(self.seconds)) / pieces.counts.astype(
+            np.float32
+        )
+        self.mass: Floats = self.seconds * self.clarity
 
     def sums(self, labels: Ints) -> Floats:
         """[groups, dimensions]: each group's vectors, weighted by their length."""
@@ -78,8 +81,8 @@ class Likeness:
         A telephone line makes all pieces more alike, and a noisy room less; both cancel here.
         """
         mass = group_sums(self.mass, labels)
-        products = np.vecdot(sums, sums) - group_sums(self.seconds**2, labels)
-        pairs = mass**2 - group_sums(self.mass**2, labels)
+        products = np.vecdot(sums, sums) - group_sums(np.square(self.seconds), labels)
+        pairs = np.square(mass) - group_sums(np.square(self.mass), labels)
         cohesion = np.maximum((products + _COHESION_PRIOR) / (pairs + _COHESION_PRIOR), 0.1)
         directions = sums / (mass * np.sqrt(cohesion))[:, None]
         similarities: Floats = directions @ directions.T

@@ -55,7 +55,8 @@ def count_probabilities(starts: Ints, probabilities: Floats, n_frames: int) -> F
     total = overlap_add(starts, probabilities @ CLASS_COUNTS * FRAME_WEIGHTS[:, None], n_frames)
     weight = total[:, :1] + total[:, 1:2] + total[:, 2:]
     total[weight[:, 0] == 0, 0] = 1  # a clip too short for any window
-    return total / np.where(weight > 0, weight, np.float32(1))
+    total /= np.where(weight > 0, weight, 1)
+    return total
 
 
 def speaker_counts(probabilities: Floats) -> NDArray[np.int8]:

@@ -142,7 +142,7 @@ def play(
             yield np.atleast_2d(block)
 
     # A thread that waits on an idle pipe could not be interrupted.
-    ahead = _READ_AHEAD if threads > 1 and not getattr(recording, "may_stall", False) else 0
+    ahead = _READ_AHEAD if threads > 1 and not recording.may_stall else 0
     done = 0
     with closing(_read_ahead(pieces(decoded(), _BLOCK), ahead)) as stream:
         for block in stream:

@@ -1,0 +1,164 @@
+"""Both pipelines on made-up talk, with stand-ins that read the samples as a script."""
+
+import copy
+import tracemalloc
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import voice_detect as vd
+from voice_detect.audio import Bandwidth
+from voice_detect.diarization.listener import PieceListener
+from voice_detect.evaluation.diarization import score_turns
+from voice_detect.networks.frames import CLASS_SPEAKERS
+from voice_detect.networks.windows import Windows
+from voice_detect.scoring.plda import Plda
+
+RATE, PEOPLE, WIDTH = 16000, 20, 96
+VOICES = np.linalg.qr(np.random.default_rng(0).standard_normal((WIDTH, PEOPLE)))[0].T
+
+
+def people_in(samples):
+    """[n, PEOPLE]: each person is one bit of a sample."""
+    return (np.rint(samples * 2**PEOPLE).astype(int)[:, None] >> np.arange(PEOPLE)) & 1
+
+
+def script(seed, people, seconds, *, turn=(1.5, 6), gap=(-0.6, 1)):
+    rng, now, turns = np.random.default_rng(seed), 0.0, []
+    bits = np.zeros(int(seconds * RATE), np.int32)
+    while now < seconds:
+        who, end = len(turns) % people, min(now + rng.uniform(*turn), seconds)
+        bits[int(now * RATE) : int(end * RATE)] |= 1 << who
+        turns.append(vd.Turn(now, end, str(who)))
+        now = max(now + 0.05, end + rng.uniform(*gap)) if end < seconds else end
+    return (bits / 2**PEOPLE).astype(np.float32), turns
+
+
+class StandIn:
+    threads, min_samples, identity, results = 1, 720, "scripted", {"embedding": WIDTH}
+
+    def __init__(self, size, doubt):
+        self.size, self.doubt, self.seconds = size, doubt, 0
+
+    def batch(self, n_samples):
+        return self.size
+
+    def run(self, clips, *, masks=None, cancel=None):
+        self.seconds += sum(map(len, clips)) / RATE
+        return [self.hear(*pair) for pair in zip(clips, masks or [None] * len(clips), strict=True)]
+
+
+class Segmentation(StandIn):
+    def hear(self, window, _):
+        active = people_in(window[495::270][:589])
+        rng = np.random.default_rng(active.sum())
+        local = active[:, rng.permutation(np.argsort(-active.sum(axis=0))[:3])]
+        logits = -4 * np.abs(local[:, None] - CLASS_SPEAKERS).sum(axis=2)
+        logits += self.doubt * rng.standard_normal((59, 7)).repeat(10, axis=0)[:589]
+        odds = np.exp(logits)
+        return {"probabilities": (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)}
+
+
+class Encoder(StandIn):
+    def hear(self, clip, masks):
+        active = people_in(clip[495::270][:589])
+        masks = np.ones((1, len(active))) if masks is None else masks
+        frames = masks.sum(axis=1, keepdims=True) + 1
+        noise = np.random.default_rng([len(clip), self.calls()]).normal(size=(len(masks), WIDTH))
+        vectors = masks @ active @ VOICES / frames + noise * np.sqrt(74 / frames / WIDTH)
+        return {"embedding": vectors.astype(np.float32)}
+
+    def calls(self):
+        self.count = getattr(self, "count", 0) + 1
+        return self.count
+
+
+@pytest.fixture
+def scripted(diarizer, monkeypatch):
+    monkeypatch.setattr(Windows, "_correct", lambda *_: None)  # a script is one steady sound
+
+    def make(kind="agglomerative", *, batch=6, doubt=0.0):
+        made = copy.copy(diarizer)
+        made.segmenter = SimpleNamespace(network=Segmentation(batch, doubt))
+        made.encoder = SimpleNamespace(network=Encoder(batch, doubt), name="scripted", entry=None)
+        if kind == "agglomerative":
+            made.cluster_distance = 0.625
+        elif kind == "community-1":
+            steps = ((15 * np.eye(WIDTH), np.zeros(WIDTH)),)
+            made.plda = Plda(np.zeros(WIDTH), steps, np.full(WIDTH, 3.0))
+        return made
+
+    return make
+
+
+@pytest.mark.parametrize("kind", ["agglomerative", "no distance", "community-1"])
+@pytest.mark.parametrize("seed", range(24))
+def test_turn_invariants_and_counts_hold_for_any_network_output(scripted, check, kind, seed):
+    rng = np.random.default_rng(seed)
+    seconds = rng.choice([rng.uniform(0, 3), rng.uniform(9.9, 10.1), rng.uniform(3, 45)])
+    samples, _ = script(seed, rng.integers(1, 7), seconds, turn=(0.05, 5), gap=(-2, 2))
+    result = scripted(kind, doubt=rng.choice([0, 2, 9])).diarize(samples, sample_rate=RATE)
+    check(result)
+    for least, most in [(1, 1), (2, 2), (5, 5), (1, 2), (3, 50), (50, 50)]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            hinted = check(result.recluster(min_speakers=least, max_speakers=most))
+        assert len(hinted.speakers) <= most
+        assert [w.category for w in caught] == [vd.VoiceDetectWarning] * (
+            least > max(1, len(hinted.speakers))
+        )
+        if kind != "community-1" and sum(t.duration for t in result.exclusive) > 4 * least:
+            assert len(hinted.speakers) >= least
+
+
+@pytest.mark.parametrize("kind", ["agglomerative", "no distance", "community-1"])
+def test_the_script_is_recovered(scripted, kind):
+    samples, turns = script(1, 4, 240)
+    result = scripted(kind).diarize(samples, sample_rate=RATE)
+    assert len(result.speakers) == 4
+    assert score_turns(turns, result).der < 0.03
+
+
+@pytest.mark.parametrize("kind", ["agglomerative", "community-1"])
+def test_the_size_of_the_batches_changes_nothing(scripted, kind):
+    samples, _ = script(2, 3, 90)
+    first, *others = (
+        scripted(kind, batch=size, doubt=2).diarize(samples, sample_rate=RATE)
+        for size in (1, 5, 99)
+    )
+    assert first.turns
+    assert all(other.turns == first.turns for other in others)
+
+
+def test_twenty_people_keep_their_labels_and_each_second_is_embedded_once(scripted):
+    samples, turns = script(3, 20, 1500)
+    diarizer = scripted()
+    result = diarizer.diarize(samples, sample_rate=RATE)
+    assert len(result.speakers) == 20
+    assert score_turns(turns, result).confusion < 15
+    assert diarizer.encoder.network.seconds <= result.duration
+
+
+def test_the_audio_is_not_kept(scripted):
+    minute, _ = script(4, 3, 60)
+    listener = PieceListener(Segmentation(6, 0), Encoder(1, 0), Bandwidth(), None)
+    tracemalloc.start()
+    try:
+        for _ in range(20):
+            listener.push(minute.copy())
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 3 * minute.nbytes
+    assert listener.finish().spans[-1, 1] > 19 * 60
+
+
+def test_agglomerative_clustering_needs_a_distance_or_a_count(scripted):
+    diarizer, (samples, _) = scripted("no distance"), script(5, 3, 60)
+    diarizer.clustering = "agglomerative"
+    with pytest.raises(vd.InputError, match="no known cluster distance"):
+        diarizer.diarize(samples, sample_rate=RATE)
+    assert diarizer.segmenter.network.seconds == 0
+    assert len(diarizer.diarize(samples, sample_rate=RATE, speakers=3).speakers) == 3
