@@ -73,8 +73,13 @@ class Listener:
             if isinstance(vector, AudioError):
                 yield vector
             else:
-                facts = speech.seconds, speech.telephone, speech.several_speakers
-                yield Voiceprint(vector, *facts, source=speech.name)
+                yield Voiceprint(
+                    vector,
+                    speech.seconds,
+                    speech.band,
+                    several_speakers=speech.several_speakers,
+                    source=speech.name,
+                )
 
     def hear(self, *clips: Clip) -> list[Voiceprint]:
         """The voiceprints of all clips, or the first error."""

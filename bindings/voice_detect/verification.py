@@ -1,11 +1,11 @@
 """Are two clips of the same person?"""
 
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import dataclass, replace
+from typing import TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from voice_detect.audio import Audio, Clip
+from voice_detect.audio import Audio, Band, Clip
 from voice_detect.errors import InputError
 from voice_detect.files import StrPath
 from voice_detect.listener import Listener, ModelOptions, Reading
@@ -18,6 +18,20 @@ class VerifierOptions(ModelOptions, ScoringOptions, total=False):
     pass
 
 
+class SpoofOptions(TypedDict, total=False):
+    spoof_check: bool  # score each clip as genuine or synthetic
+    spoof_threshold: float | None  # also reject if a clip scores below this
+    spoof_model: StrPath | None
+
+
+class CallOptions(Reading, SpoofOptions, total=False):
+    threshold: float | None
+
+
+class VerifyOptions(VerifierOptions, Reading, SpoofOptions, total=False):
+    pass
+
+
 @dataclass(frozen=True)
 class Verification:
     """Its truth value is `same_speaker`; with no verdict, asking for it is an error."""
@@ -26,8 +40,9 @@ class Verification:
     threshold: float | None
     same_speaker: bool | None  # None if no threshold is known
     seconds: tuple[float, float]  # of speech on each side
-    telephone: tuple[bool, bool]
+    bands: tuple[Band, Band]
     probability: float | None = None  # with a calibration
+    spoof_scores: tuple[float | None, float | None] | None = None  # higher is more genuine
     reason: str | None = None  # why the verdict is not simply score >= threshold
 
     def __bool__(self) -> bool:
@@ -42,7 +57,7 @@ class Verifier:
     def __init__(
         self, model: Encoder | StrPath | None = None, **options: Unpack[VerifierOptions]
     ) -> None:
-        scoring, loading = split_options(options)
+        scoring, loading = split_options(options, ScoringOptions)
         self.listener = Listener(model, **loading)
         self.judge = Judge(self.listener.origin, self.listener.encoder.entry, **scoring)
 
@@ -51,12 +66,34 @@ class Verifier:
         return self.listener.hear(Clip(audio, **reading))[0]
 
     def verify(
-        self, a: Audio, b: Audio, *, threshold: float | None = None, **reading: Unpack[Reading]
+        self,
+        a: Audio | Voiceprint,
+        b: Audio | Voiceprint,
+        *,
+        threshold: float | None = None,
+        spoof_check: bool = False,
+        spoof_threshold: float | None = None,
+        spoof_model: StrPath | None = None,
+        **reading: Unpack[Reading],
     ) -> Verification:
         """Finds the speech in both clips and compares it. Refuses a clip with too little."""
         threshold = self.judge.checked(threshold)
-        first, second = self.listener.hear(Clip(a, **reading), Clip(b, **reading))
-        return self.verify_vectors(first, second, threshold=threshold)
+        screen = None
+        if spoof_check or spoof_threshold is not None or spoof_model is not None:
+            from voice_detect.screening import Screen
+
+            screen = Screen(self.listener, spoof_model, spoof_threshold)
+        sides = [s if isinstance(s, Voiceprint) else Clip(s, **reading) for s in (a, b)]
+        if screen:
+            sides = [screen.rereadable(s) if isinstance(s, Clip) else s for s in sides]
+        heard = iter(self.listener.hear(*(s for s in sides if isinstance(s, Clip))))
+        first, second = (next(heard) if isinstance(s, Clip) else s for s in sides)
+        result = self.verify_vectors(first, second, threshold=threshold)
+        if not screen:
+            return result
+        scores, objection = screen.check(*(s if isinstance(s, Clip) else None for s in sides))
+        result = replace(result, spoof_scores=scores)
+        return replace(result, same_speaker=False, reason=objection) if objection else result
 
     def verify_vectors(
         self,
@@ -75,22 +112,15 @@ class Verifier:
             threshold,
             None if threshold is None else score >= threshold,
             (a.seconds, b.seconds),
-            (a.telephone, b.telephone),
+            (a.band, b.band),
             self.judge.probability(score),
-            self.judge.why_no_threshold() if threshold is None else None,
+            reason=self.judge.why_no_threshold() if threshold is None else None,
         )
 
 
 def verify(
-    a: Audio,
-    b: Audio,
-    *,
-    model: Encoder | StrPath | None = None,
-    sample_rate: int | None = None,
-    channel: int | None = None,
-    encoding: str | None = None,
-    **options: Unpack[VerifierOptions],
+    a: Audio, b: Audio, *, model: Encoder | StrPath | None = None, **options: Unpack[VerifyOptions]
 ) -> Verification:
     """`Verifier.verify` in one call. To pick a channel of one input alone, pass it as a `Clip`."""
-    verifier = Verifier(model, **options)
-    return verifier.verify(a, b, sample_rate=sample_rate, channel=channel, encoding=encoding)
+    call, others = split_options(options, CallOptions)
+    return Verifier(model, **others).verify(a, b, **call)

@@ -134,13 +134,13 @@ def remove(names: tuple[str, ...], path: str) -> None:
 
 
 def _show(voice: Voice, as_json: bool) -> None:
-    telephone = voice.voiceprint.telephone
+    band = voice.voiceprint.band
     if as_json:
-        facts = {"seconds": verify.json_seconds(voice.seconds), "telephone": telephone}
+        facts = {"seconds": verify.json_seconds(voice.seconds), "band": band}
         echo_json({"name": voice.name, "clips": voice.clips, **facts})
     else:
         clips = f"{voice.clips} clip{'s' * (voice.clips != 1)}"
-        speech = verify.describe_speech(voice.seconds, telephone)
+        speech = verify.describe_speech(voice.seconds, band)
         echo(f"{printable(voice.name)}\t{clips}, speech {speech}")
 
 
@@ -148,5 +148,5 @@ def _describe(result: Identification) -> str:
     if result.score is None:
         return "(unknown)\tno voices are enrolled"
     figures = verify.describe_score(result.score, result.threshold, result.probability)
-    speech = verify.describe_speech(result.seconds, result.telephone)
+    speech = verify.describe_speech(result.seconds, result.band)
     return f"{printable(result.name or '(unknown)')}\t{figures}, speech {speech}"

@@ -1,6 +1,7 @@
 """Labelled clips: a trial list, a folder of speakers, or the vectors made from such a folder."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -123,7 +124,8 @@ def match_names(wanted: Sequence[str], known: Sequence[str], label: StrPath) -> 
 
 
 def _posix(name: str) -> str:
-    return name.replace("\\", "/")
+    """One spelling of a path, from Windows or macOS too."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/")
 
 
 def _without_suffix(name: str) -> str:

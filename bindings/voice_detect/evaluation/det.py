@@ -57,6 +57,7 @@ def det_svg(curves: Sequence[tuple[str, Curve]]) -> str:
         path = " ".join(f"{x},{y}" for x, y in points[moved].tolist())
         rates = curve.error_rates()
         ((x, y),) = place(np.array([rates.eer]), np.array([rates.eer]))
+        name = name if len(name) <= 32 else f"…{name[-31:]}"
         legend = f"{name}:  ● EER {rates.eer:.2%},  ■ minDCF {rates.min_dcf:.3f}"
         parts += [
             f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>',

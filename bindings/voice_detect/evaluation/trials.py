@@ -20,7 +20,17 @@ _LABELS = {
     **dict.fromkeys(["0", "0.0", "nontarget", "non-target", "imp", "false", "different"], False),
 }
 _LABEL_HEADINGS = {"label", "labels", "key", "target", "targettype", "is_target", "same", "truth"}
-_CLIP_HEADINGS = {"enroll", "enrol", "enrollment", "enrolment", "test", "file1", "path1"}
+_CLIP_HEADINGS = {
+    "enroll",
+    "enrol",
+    "enrollment",
+    "enrolment",
+    "test",
+    "file1",
+    "file2",
+    "path1",
+    "path2",
+}
 _FORMS = "expected `1 a.wav b.wav` (VoxCeleb) or `a b target` (Kaldi)"
 
 
@@ -46,7 +56,7 @@ class Trials:
 
 def read_trials(path: StrPath) -> tuple[list[str], Trials]:
     """The distinct clip names of a trial list, and its trials."""
-    rows = read_rows(path, columns=3)
+    rows = _named_columns(read_rows(path, columns=3))
     label = _label_column(path, rows)
     left, right = (column for column in range(3) if column != label)
     numbers: dict[str, int] = {}
@@ -75,6 +85,21 @@ def read_trials(path: StrPath) -> tuple[list[str], Trials]:
     if table[:, 2].all() or not table[:, 2].any():
         raise InputError(f"{path}: both same-speaker and different-speaker trials are needed")
     return list(numbers), Trials(table[:, 0], table[:, 1], table[:, 2] == 1)
+
+
+def _named_columns(rows: list[Row]) -> list[Row]:
+    """A wider table, cut down to the three columns that its header names."""
+    for number, header in enumerate(rows[:10]):
+        words = [field.lower() for field in header.fields]
+        clips = [column for column, word in enumerate(words) if word in _CLIP_HEADINGS]
+        labels = [column for column, word in enumerate(words) if word in _LABEL_HEADINGS]
+        if len(words) > 3 and (len(clips), len(labels)) == (2, 1):
+            columns = clips + labels
+            return rows[:number] + [
+                Row(line, [fields[c] for c in columns if c < len(fields)])
+                for line, fields in rows[number:]
+            ]
+    return rows
 
 
 def _label_column(path: StrPath, rows: Sequence[Row]) -> int:

@@ -89,7 +89,7 @@ def evaluate_verification(
 
     Two models, or sets of vectors, are compared. Clips are embedded whole unless `speech` is set.
     """
-    scoring, others = split_options(options)
+    scoring, others = split_options(options, ScoringOptions)
     data, systems = open_systems(source, **others)
     if len(systems) > 2:
         raise InputError(f"two models can be compared at once, not {len(systems)}")

@@ -11,7 +11,7 @@ from voice_detect.scoring.cohort import Cohort
 from voice_detect.scoring.origin import Origin
 from voice_detect.scoring.plda import Plda
 from voice_detect.scoring.scorer import Scorer
-from voice_detect.scoring.thresholds import default_threshold, min_seconds
+from voice_detect.scoring.thresholds import FEW_VOICES, case_threshold
 from voice_detect.scoring.voiceprint import Voiceprint
 from voice_detect.store.catalog import Entry
 
@@ -25,10 +25,10 @@ class ScoringOptions(TypedDict, total=False):
     threshold: float | None
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The scoring options, and all others."""
-    scoring = {key: options[key] for key in ScoringOptions.__optional_keys__ & options.keys()}
-    return scoring, {key: value for key, value in options.items() if key not in scoring}
+def split_options(options: Mapping[str, Any], kind: type) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that the TypedDict `kind` names, and all others."""
+    named = {key: value for key, value in options.items() if key in kind.__annotations__}
+    return named, {key: value for key, value in options.items() if key not in named}
 
 
 class Judge:
@@ -74,9 +74,11 @@ class Judge:
             return given
         if self.calibration:
             return self.calibration.impostors.raised(self.calibration.threshold, voices)
-        if self._entry and self.scorer.is_cosine:
-            return default_threshold(self._entry, a, b, voices)
-        return None
+        if not (self._entry and self.scorer.is_cosine):
+            return None
+        if self._entry.case_thresholds:
+            return case_threshold(self._entry.case_thresholds, a, b, voices)
+        return self._entry.threshold if voices <= FEW_VOICES else None
 
     def why_no_threshold(self, voices: int = 1) -> str:
         scores = "" if self.scorer.is_cosine else " with --cohort or --plda"
@@ -91,7 +93,7 @@ class Judge:
 
     def require_speech(self, name: str, seconds: float) -> None:
         """Refuses less speech than the least that the model was measured to be of use on."""
-        if not seconds >= (least := min_seconds(self._entry)):
+        if self._entry and seconds < (least := self._entry.min_seconds):
             raise NoSpeechError(
                 f"{name}: {math.floor(seconds * 100) / 100} s of speech is too little to judge "
                 f"a voice by; the minimum is {least:g} s"

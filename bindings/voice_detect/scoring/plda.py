@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from voice_detect.errors import InputError, ModelError
 from voice_detect.files import StrPath, atomic_write
-from voice_detect.scoring.archive import fingerprint, read_arrays
+from voice_detect.npz import read_arrays
+from voice_detect.scoring.archive import fingerprint
 from voice_detect.scoring.origin import UNKNOWN, Origin
 from voice_detect.scoring.vectors import Floats, as_floats, as_rows, normalize, require_dimensions
 

@@ -20,7 +20,7 @@ from voice_detect.scoring.vectors import (
 
 # A prepared row is a point followed by three numbers, so that rows can be stacked and indexed.
 _POINT, _BIAS, _MEAN, _DEVIATION = slice(-3), -3, -2, -1
-_BLOCK = 1 << 21  # cohort scores held at once
+_BLOCK = 512  # vectors prepared at once, which bounds the memory for their cohort scores
 
 
 class Scorer:
@@ -55,17 +55,13 @@ class Scorer:
 
     def prepare(self, vectors: ArrayLike) -> Floats:
         """One row per vector, for `pairs` and `table`."""
-        vectors = as_rows(vectors)
-        rows = self._project(vectors)
-        if self.cohort:
-            require_dimensions(vectors, self.cohort.vectors.shape[1], self.cohort.label)
-            step, top = max(1, _BLOCK // len(self._cohort_rows)), self.cohort.top
-            for start in range(0, len(rows), step):
-                block = rows[start : start + step]
-                scores = self._base_table(block, self._cohort_rows)
-                closest = np.partition(scores, -top, axis=1)[:, -top:]
-                block[:, _MEAN] = closest.mean(axis=1)
-                block[:, _DEVIATION] = np.maximum(closest.std(axis=1), MIN_DEVIATION)
+        if not (isinstance(vectors, np.ndarray) and vectors.ndim == 2 and vectors.size):
+            vectors = as_rows(vectors)
+        first = self._prepare_block(vectors[:_BLOCK])
+        rows = np.empty((len(vectors), first.shape[1]))
+        rows[:_BLOCK] = first
+        for start in range(_BLOCK, len(rows), _BLOCK):
+            rows[start : start + _BLOCK] = self._prepare_block(vectors[start : start + _BLOCK])
         return rows
 
     def pairs(self, left: Floats, right: Floats) -> Floats:
@@ -83,7 +79,18 @@ class Scorer:
         _require_alike(left, right)
         return self._against_cohort(self._base_table(left, right), left[:, None], right[None])
 
-    def _project(self, vectors: Floats) -> Floats:
+    def _prepare_block(self, vectors: NDArray[Any]) -> Floats:
+        if self.cohort:
+            require_dimensions(vectors, self.cohort.vectors.shape[1], self.cohort.label)
+        rows = self._project(vectors)
+        if self.cohort:
+            scores, top = self._base_table(rows, self._cohort_rows), self.cohort.top
+            closest = np.partition(scores, -top, axis=1)[:, -top:]
+            rows[:, _MEAN] = closest.mean(axis=1)
+            rows[:, _DEVIATION] = np.maximum(closest.std(axis=1), MIN_DEVIATION)
+        return rows
+
+    def _project(self, vectors: NDArray[Any]) -> Floats:
         points, biases = self.plda.split(vectors) if self.plda else (normalize(vectors), 0.0)
         rows = np.empty((len(points), points.shape[1] + 3))
         rows[:, _POINT], rows[:, _BIAS], rows[:, _MEAN], rows[:, _DEVIATION] = points, biases, 0, 1

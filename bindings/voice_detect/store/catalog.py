@@ -78,8 +78,17 @@ _ENTRIES = [
         ),
         license="Apache-2.0",
         attribution=_3D_SPEAKER,
-        threshold=0.50,
+        threshold=0.48,
         threshold_source="minDCF point (prior 0.01) on LibriSpeech dev-clean readers",
+        case_thresholds={  # from scripts/measure_thresholds.py
+            ("wide", "wide"): (0.424, 0.444, 0.451, 0.480, 0.558),
+            ("wide", "narrow"): (0.405, 0.416, 0.423, 0.443, 0.499),
+            ("wide", "line"): (0.406, 0.413, 0.420, 0.437, 0.495),
+            ("narrow", "narrow"): (0.559, 0.586, 0.603, 0.671, 0.730),
+            ("narrow", "line"): (0.559, 0.586, 0.603, 0.671, 0.730),
+            ("line", "line"): (0.633, 0.668, 0.693, 0.758, 0.813),
+        },
+        min_seconds=1.0,
         cluster_distance=0.625,
     ),
     Entry(

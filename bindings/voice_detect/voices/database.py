@@ -1,7 +1,7 @@
 """Where voices are kept: an SQLite database, private to its owner, or one in memory."""
 
+import math
 import os
-import secrets
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from voice_detect.errors import VoicesError
 from voice_detect.scoring.origin import Origin
+from voice_detect.scoring.voiceprint import BANDS
 from voice_detect.voices.voice import Voice
 
 FORMAT_VERSION = 1
@@ -28,8 +29,9 @@ _SCHEMA = (
         name TEXT NOT NULL, identity TEXT NOT NULL, dimensions INTEGER NOT NULL,
         revision INTEGER NOT NULL)""",
     """CREATE TABLE voices (
-        name TEXT NOT NULL PRIMARY KEY, clips INTEGER NOT NULL, telephone_clips INTEGER NOT NULL,
-        seconds REAL NOT NULL, weight REAL NOT NULL, vector BLOB NOT NULL)""",
+        name TEXT NOT NULL PRIMARY KEY, seconds REAL NOT NULL, weight REAL NOT NULL,
+        wide_clips INTEGER NOT NULL, narrow_clips INTEGER NOT NULL, line_clips INTEGER NOT NULL,
+        vector BLOB NOT NULL)""",
 )
 
 
@@ -81,10 +83,16 @@ class Transaction:
 
     def put(self, voices: Iterable[Voice]) -> None:
         rows = (
-            (v.name, v.clips, v.telephone_clips, v.seconds, v.weight, v.vector.astype("<f4").data)
+            (
+                v.name,
+                v.seconds,
+                v.weight,
+                *(v.clips_by_band.get(band, 0) for band in BANDS),
+                v.vector.astype("<f4").data,
+            )
             for v in voices
         )
-        self._run_many("INSERT OR REPLACE INTO voices VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._run_many("INSERT OR REPLACE INTO voices VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self._revise()
 
     def delete(self, names: Iterable[str]) -> None:
@@ -97,13 +105,15 @@ class Transaction:
         )
 
     def _revise(self) -> None:
-        self.revision = secrets.randbits(63)
+        self.revision = int.from_bytes(os.urandom(8), signed=True)
         self._run("UPDATE model SET revision = ?", (self.revision,))
 
     def _voice(self, row: tuple[Any, ...]) -> Voice:
         match row:
-            case (str(name), int(clips), int(telephone), float(seconds), float(weight), blob):
-                return Voice(name, clips, telephone, seconds, weight, self._vectors([blob])[0])
+            case (str(name), float(seconds), float(weight), int(), int(), int(), blob):
+                clips = {band: count for band, count in zip(BANDS, row[3:6], strict=True) if count}
+                if clips and min(clips.values()) > 0 and seconds >= 0 and 0 < weight < math.inf:
+                    return Voice(name, clips, seconds, weight, self._vectors([blob])[0])
         raise self._damaged()
 
     def _vectors(self, blobs: Iterable[bytes]) -> NDArray[np.float32]:

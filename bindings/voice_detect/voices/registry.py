@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack, get_args
 
 from numpy.typing import ArrayLike
 
-from voice_detect.audio import Audio, Clip
+from voice_detect.audio import Audio, Band, Clip
 from voice_detect.errors import AudioError, InputError, VoiceDetectWarning, VoicesError
 from voice_detect.files import StrPath
 from voice_detect.listener import Reading, all_heard
 from voice_detect.networks.encoder import Encoder
 from voice_detect.scoring.vectors import as_rows, as_vector, require_dimensions
 from voice_detect.scoring.voiceprint import Voiceprint
-from voice_detect.verification import Verification, Verifier, VerifierOptions
+from voice_detect.verification import CallOptions, Verification, Verifier, VerifierOptions
 from voice_detect.voices.database import Transaction
 from voice_detect.voices.enrolment import as_clips, files_by_speaker, speaker_clip, warn_of_doubts
 from voice_detect.voices.index import Index
@@ -38,7 +38,7 @@ class Identification:
     score: float | None  # of the closest voice
     threshold: float | None
     seconds: float  # of speech
-    telephone: bool
+    band: Band
     probability: float | None = None  # with a calibration: that this pair is of one speaker
 
     def __bool__(self) -> bool:
@@ -189,24 +189,21 @@ class Registry(Roster):
             close = [self._known(view, name) for name in self._index.candidates(row, exclude)]
             count = len(self._index)
         if not close:
-            return Identification(None, None, None, probe.seconds, probe.telephone)
+            return Identification(None, None, None, probe.seconds, probe.band)
         scores = [judge.scorer.score(voice.vector, values) for voice in close]
         voice = close[scores.index(score := max(scores))]
         threshold = judge.threshold(probe, voice.voiceprint, voices=count, given=threshold)
         if threshold is None:
             raise InputError(judge.why_no_threshold(count))
         name = voice.name if score >= threshold else None
-        facts = probe.seconds, probe.telephone, judge.probability(score)
+        facts = probe.seconds, probe.band, judge.probability(score)
         return Identification(name, score, threshold, *facts)
 
-    def verify(
-        self, name: str, audio: Audio, *, threshold: float | None = None, **reading: Unpack[Reading]
-    ) -> Verification:
+    def verify(self, name: str, audio: Audio, **options: Unpack[CallOptions]) -> Verification:
         """Whether the clip is of the person enrolled as `name`."""
         with self._transaction() as view:
             voice = self._known(view, name)
-        probe = self.verifier.voiceprint(audio, **reading)
-        return self.verifier.verify_vectors(voice.voiceprint, probe, threshold=threshold)
+        return self.verifier.verify(voice.voiceprint, audio, **options)
 
     @contextmanager
     def _transaction(self, *, write: bool = False) -> Iterator[Transaction]:

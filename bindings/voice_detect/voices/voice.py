@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -9,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from voice_detect.audio import Band
 from voice_detect.errors import VoicesError
 from voice_detect.scoring.vectors import as_rows, as_vector, direction, normalize
 from voice_detect.scoring.voiceprint import Voiceprint
@@ -39,8 +41,7 @@ class Voice:
     """
 
     name: str
-    clips: int
-    telephone_clips: int
+    clips_by_band: dict[Band, int]
     seconds: float
     weight: float
     vector: NDArray[np.float32] = field(repr=False)
@@ -52,19 +53,24 @@ class Voice:
             raise VoicesError(f"{name}: no clips to enrol from")
         rows = as_rows([as_vector(clip.vector) for clip in prints])
         total, length = normalize(rows).sum(axis=0), np.linalg.norm(rows, axis=1).sum()
-        clips, seconds = len(prints), sum(clip.seconds for clip in prints)
-        telephone_clips = sum(bool(clip.telephone) for clip in prints)
+        bands, seconds = Counter(clip.band for clip in prints), sum(clip.seconds for clip in prints)
         if earlier:
             total += normalize(earlier.vector) * earlier.weight
             length += np.linalg.norm(earlier.vector) * earlier.clips
-            clips, seconds = clips + earlier.clips, seconds + earlier.seconds
-            telephone_clips += earlier.telephone_clips
+            bands.update(earlier.clips_by_band)
+            seconds += earlier.seconds
+        clips = bands.total()
         if not 1e-30 < length / clips < 1e30:
             raise VoicesError(f"{name}: the vectors' lengths are beyond single precision")
         vector = (direction(total / clips) * length / clips).astype(np.float32)
-        return cls(name, clips, telephone_clips, float(seconds), math.sqrt(total @ total), vector)
+        return cls(name, dict(bands), float(seconds), math.sqrt(total @ total), vector)
+
+    @property
+    def clips(self) -> int:
+        return sum(self.clips_by_band.values())
 
     @property
     def voiceprint(self) -> Voiceprint:
-        telephone = 2 * self.telephone_clips >= self.clips
-        return Voiceprint(self.vector, self.seconds, telephone, source=self.name)
+        mix = self.clips_by_band
+        commonest = max(mix, key=mix.__getitem__)
+        return Voiceprint(self.vector, self.seconds, commonest, mix=mix, source=self.name)
