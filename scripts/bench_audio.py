@@ -67,11 +67,12 @@ def folder(speech: list[Samples], scratch: Path, formats: list[Format], count: i
     for index, file in enumerate(chosen):
         (clips / f"{index:04}{file.suffix}").hardlink_to(file)
     network = vd.Encoder().network
-    network.run(list(decoded.values()) * 2)  # until every core is awake
-    alone = timed(network.run, [decoded[file] for file in chosen])
+    batch = list(decoded.values())
+    rate = sum(map(len, batch)) / min(timed(network.run, batch) for _ in range(6))
     command = [sys.executable, "-m", "voice_detect.cli", "embed", clips, "-o", scratch / "x.npz"]
     whole = timed(subprocess.check_call, command)
-    minutes = sum(len(decoded[file]) for file in chosen) / SAMPLE_RATE / 60
+    total = sum(len(decoded[file]) for file in chosen)
+    minutes, alone = total / SAMPLE_RATE / 60, total / rate
     print(f"{count} clips, {minutes:.0f} minutes, {network.threads} threads")
     print(f"network alone {alone:.1f} s, whole command {whole:.1f} s: {alone / whole:.0%}")
 

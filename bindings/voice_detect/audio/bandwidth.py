@@ -33,9 +33,6 @@ class Bandwidth:
             return "wide"
         return "line" if all(self._is_empty(*edge) for edge in _LINE_EDGES) else "narrow"
 
-    def is_telephone(self, source_rate: int) -> bool:
-        return self.band(source_rate) != "wide"
-
     def _is_empty(self, hertz: tuple[int, int], decibels: int) -> bool:
         return self._between(*hertz) < 10 ** (-decibels / 10) * self._between(*_VOICE_BAND)
 
