@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     /* One GEMM tile of 10 s windows: more only push the activations out of the cache. */
@@ -77,6 +78,7 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
         .kernels = vd_find_kernels(NULL),
         .narrow = precision == VD_FAST,
         .is_gpu = true,
+        .process = getpid(),
         .splits_products = precision == VD_EXACT,
         .graph_samples = GPU_SAMPLES,
     };
@@ -110,6 +112,10 @@ vd_device vd_find_device(vd_model_options options, vd_escape * escape) {
     }
     vd_fail(escape, VD_BAD_DEVICE,
             "the device '%s' is unknown: there are cpu, cuda, metal and vulkan", name);
+}
+
+bool vd_device_is_lost(const vd_device * device) {
+    return device->is_gpu && device->process != getpid();
 }
 
 static size_t free_memory(const vd_device * device) {

@@ -5,6 +5,9 @@
 
 vd_device vd_find_device(vd_model_options options, vd_escape * escape);
 
+/* Whether a fork has cut the model off from its GPU. Even freeing would then abort. */
+bool vd_device_is_lost(const vd_device * device);
+
 /* Ends loading: checks the trial graph, and sizes batches from the memory that is free now. */
 void vd_device_prepare(vd_device * device, vd_graph * trial);
 

@@ -60,7 +60,7 @@ vd_model * vd_model_load(const void * gguf, size_t size, const vd_model_options 
 }
 
 void vd_model_free(vd_model * model) {
-    if (model) vd_weights_free(&model->weights);
+    if (model && !vd_device_is_lost(&model->device)) vd_weights_free(&model->weights);
     free(model);
 }
 

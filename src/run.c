@@ -24,7 +24,7 @@ vd_run * vd_run_new(const vd_model * model) {
 }
 
 void vd_run_free(vd_run * run) {
-    if (!run) return;
+    if (!run || vd_device_is_lost(run->graph.device)) return;
     ggml_gallocr_free(run->allocator);
     ggml_backend_free(run->graph.backend);
     vd_contexts_free(&run->graph.contexts);
@@ -167,6 +167,9 @@ static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run
     vd_graph * g = &run->graph;
     for (int32_t i = 0; i < n_clips; i++)
         check_clip(run->model->architecture, &clips[i], &g->escape);
+    if (vd_device_is_lost(g->device))
+        vd_fail(&g->escape, VD_BAD_DEVICE,
+                "this process was forked from one that uses the GPU: use 'spawn'");
     if (!g->backend) g->backend = ggml_backend_dev_init(g->device->ggml, NULL);
     if (!g->backend) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
     if (!g->device->is_gpu) { /* one thread, as ggml's own only spin: see pool.h */

@@ -48,7 +48,8 @@ class Network:
         self.threads = threads or default_threads()
         self.precision: Precision = precision
         self._on_gpu = not device.startswith("cpu")
-        self._refuse_forked_gpu()
+        if self._on_gpu and Network._gpu_process not in (None, os.getpid()):  # ggml would abort
+            raise DeviceError("this process was forked from one that uses the GPU: use 'spawn'")
         self._loaded: LoadedModel | None = LoadedModel(
             self.path, fast=precision == "fast", device=device
         )
@@ -64,11 +65,6 @@ class Network:
         self._lanes = min(_GPU_LANES, self.threads) if self._on_gpu else self.threads
         if self._on_gpu:
             Network._gpu_process = os.getpid()
-
-    def _refuse_forked_gpu(self) -> None:
-        """A GPU's driver does not survive a fork, and ggml would abort."""
-        if self._on_gpu and Network._gpu_process not in (None, os.getpid()):
-            raise DeviceError("this process was forked from one that uses the GPU: use 'spawn'")
 
     def close(self) -> None:
         """Frees the model, once the calls that are under way have ended."""
@@ -141,7 +137,6 @@ class Network:
     def _run(
         self, clips: Sequence[Clip], cancel: threading.Event | None = None, *, stages: bool = False
     ) -> list[dict[str, Tensor]]:
-        self._refuse_forked_gpu()
         model, graphs = self._model, self._graphs(clips)
         lanes = min(self._lanes, len(graphs))
         results: list[dict[str, Tensor]] = [{}] * len(clips)
