@@ -67,7 +67,7 @@ def stored_filterbank(
     shift: int,
     preemphasis: float,
 ) -> Metadata:
-    """A filterbank whose window and mel weights [n_mels, n_fft / 2 + 1] come with the checkpoint."""
+    """A filterbank whose window and mel weights [n_mels, n_fft / 2 + 1] are in the checkpoint."""
     n_fft = 2 * (mels.shape[1] - 1)
     if not (16 <= shift <= len(window) <= n_fft and 0 <= preemphasis <= 1):
         raise ConvertError(

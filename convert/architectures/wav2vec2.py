@@ -29,7 +29,7 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
             weights.layer(f"{head}.out_proj", outputs, width)
         name, labels = "wav2vec2_age_gender", _labels(settings, "female,male,child", 3)
     elif weights.has("projector.") or weights.has("classifier."):
-        layer_mix(weights, settings)
+        metadata |= layer_mix(weights, settings, metadata)
         projected = weights.shape("projector.weight", 2)[0]
         classes = weights.shape("classifier.weight", 2)[0]
         weights.layer("projector", projected, width)
@@ -85,12 +85,17 @@ def trunk(weights: Weights, settings: Settings) -> tuple[int, Metadata]:
     }
 
 
-def layer_mix(weights: Weights, settings: Settings) -> None:
+def layer_mix(weights: Weights, settings: Settings, trunk: Metadata) -> Metadata:
     """The learned weights of the transformer's states, if the head mixes them. After `trunk`."""
+    metadata: Metadata = {}
     if settings.get("layer_mix", "layer_weights" in weights, "use_weighted_layer_sum"):
         layers = sum(name.endswith(".final_layer_norm.weight") for name in weights.kept)
         weights.keep("layer_weights", layers + 1)
+        if trunk["wav2vec2.pre_norm"]:  # whether the last state is taken after the final norm
+            normed = settings.get("mix_final_norm", False, "tie_last_hidden_states")
+            metadata["wav2vec2.mix_final_norm"] = normed
     weights.drop("layer_weights")
+    return metadata
 
 
 def _positional_conv(weights: Weights, width: int) -> None:

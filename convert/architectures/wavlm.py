@@ -25,7 +25,7 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
     weights.keep(SIGNATURE[0], buckets, heads)
     for index in range(layers):
         _gate(weights, f"encoder.layers.{index}.attention", width, heads)
-    layer_mix(weights, settings)
+    metadata |= layer_mix(weights, settings, metadata)
 
     inputs = weights.shape("projector.weight", 2)[0]
     weights.layer("projector", inputs, width)

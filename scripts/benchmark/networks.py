@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,6 +26,7 @@ class Load:
 
 
 SHORT, LONG = Load("short", 2, 3, calls=3), Load("long", 10, 30)
+WINDOW = Load("1 window", 64600 / SECOND, 64600 / SECOND)  # the spoof detectors'
 
 # The names are those of gates.subjects.
 NETWORKS: dict[str, Sequence[Load]] = {
@@ -36,6 +37,13 @@ NETWORKS: dict[str, Sequence[Load]] = {
     "segmentation": (Load("8 windows", 10, 10, batch=8), Load("32 windows", 10, 10, batch=32)),
     "emotion": (SHORT, LONG),
     "age-gender": (Load("short", 2, 3), Load("long", 10, 12)),
+    "aasist": (WINDOW,),
+    "aasist-l": (WINDOW,),
+    "xvector": (SHORT, LONG),
+    "wavlm-sv": (SHORT, LONG),
+    "redimnet": (SHORT, LONG),
+    "titanet-small": (SHORT, LONG),
+    "rawnet2": (WINDOW, replace(WINDOW, name="6 windows", batch=6)),
 }
 
 HEADER = (

@@ -1,5 +1,6 @@
 """The checkpoints that go through the gates: one line each, in the order of PARITY.md."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,17 @@ def _wav2vec2_base(_: Path) -> Path:
     return Path([hf_hub_download("facebook/wav2vec2-base-960h", file) for file in files][-1])
 
 
+def _in_checkout(file: str) -> Fetch:
+    def find(_: Path) -> Path:
+        for path in (Path(folder, file) for folder in sys.path):
+            if path.is_file():
+                return path
+        raise FileNotFoundError(f"no checkout holds {file}")
+
+    return find
+
+
+_AASIST = "clovaai/aasist"
 _SHALLOW = {"layers": 2}
 
 SUBJECTS: dict[str, Published | Seeded] = {
@@ -63,4 +75,16 @@ SUBJECTS: dict[str, Published | Seeded] = {
     "wav2vec2-base-960h": Published(_wav2vec2_base),
     "emotion": Seeded("wav2vec2", "pytorch_model.bin", {"head": "emotion", "layers": 12}, _SHALLOW),
     "age-gender": Seeded("wav2vec2", "model.safetensors", {"head": "age", "layers": 24}, _SHALLOW),
+    "aasist": Published(_in_checkout("models/weights/AASIST.pth"), checkout=_AASIST),
+    "aasist-l": Published(_in_checkout("models/weights/AASIST-L.pth"), checkout=_AASIST),
+    "xvector": Seeded("xvector", "embedding_model.ckpt"),
+    "wavlm-sv": Seeded(
+        "wavlm_xvector", "pytorch_model.bin", {"large": False, "layers": 12}, _SHALLOW
+    ),
+    "wavlm-sv-large": Seeded(
+        "wavlm_xvector", "pytorch_model.bin", {"large": True, "layers": 8}, _SHALLOW
+    ),
+    "redimnet": Seeded("redimnet2", "b2-vox2-lm.pt", checkout="PalabraAI/redimnet2"),
+    "titanet-small": Seeded("titanet", "titanet-s.nemo", checkout="NVIDIA/NeMo"),
+    "rawnet2": Seeded("rawnet2", "pre_trained_DF_RawNet2.pth", checkout=_AASIST),
 }

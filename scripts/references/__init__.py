@@ -25,7 +25,13 @@ MARKERS = {
     "eres2net": "layer1_downsample.weight",
     "wespeaker_resnet34": "seg_1.weight",
     "pyannet": "sincnet.wav_norm1d.weight",
+    "wavlm_xvector": "attention.rel_attn_embed.weight",
     "wav2vec2": "feature_projection.projection.weight",
+    "aasist": "GAT_layer_S.att_weight",
+    "rawnet2": "bn_before_gru.weight",
+    "redimnet2": "fin_wght1d.w",
+    "titanet": "mconv.0.conv.weight",
+    "xvector": "blocks.0.conv.weight",
 }
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from unittest.mock import patch
 
+import torch
 from torch import Tensor, nn
 
 from gates.clips import SECOND, Array, Clip
@@ -67,3 +69,17 @@ def input_of(module: nn.Module) -> Iterator[list[Tensor]]:
     seen: list[Tensor] = []
     with module.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
         yield seen
+
+
+@contextmanager
+def output_of(module: nn.Module) -> Iterator[list[Tensor]]:
+    seen: list[Tensor] = []
+    with module.register_forward_hook(lambda _, __, output: seen.append(output)):
+        yield seen
+
+
+@contextmanager
+def in_default_dtype() -> Iterator[None]:
+    """For code that guards against float16 with `.float()`: it would end a float64 run."""
+    with patch.object(Tensor, "float", lambda tensor: tensor.to(torch.get_default_dtype())):
+        yield

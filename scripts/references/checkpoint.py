@@ -1,12 +1,15 @@
 """A checkpoint as torch reads it, so that a fault in our converter cannot reach the baselines."""
 
+import io
 import re
+import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import torch
+import yaml
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -15,6 +18,16 @@ class _Inert:
     """Stands in for the classes that training code pickles beside the tensors."""
 
     def __init__(self, *arguments: object) -> None: ...
+
+
+def _read_nemo(path: Path) -> dict[str, Any]:
+    with tarfile.open(path) as archive:
+        files = {Path(member.name).name: archive.extractfile(member) for member in archive}
+        config, weights = files.get("model_config.yaml"), files.get("model_weights.ckpt")
+        if not (config and weights):
+            raise ValueError(f"{path}: lacks model_config.yaml or model_weights.ckpt")
+        state = torch.load(io.BytesIO(weights.read()), map_location="cpu", weights_only=True)
+        return {"model_config": yaml.safe_load(config), "state_dict": state}
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,8 @@ class Checkpoint:
             raise ValueError(f"{path}: a reference needs the torch checkpoint, not an export")
         if path.suffix == ".safetensors":
             extras: dict[str, Any] = load_file(path)
+        elif path.suffix == ".nemo":
+            extras = _read_nemo(path)
         else:
             foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
             with torch.serialization.safe_globals([(_Inert, name) for name in foreign]):

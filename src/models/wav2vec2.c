@@ -58,7 +58,9 @@ vd_node * vd_wav2vec2_trunk(vd_graph * g, vd_set_bias * set_bias) {
         x = vd_transformer_layer(g, x, &t);
         vd_leave(g);
     }
-    if (t.pre_norm) x = vd_norm(g, x, "layer_norm", .epsilon = t.epsilon);
+    vd_node * normed = t.pre_norm ? vd_norm(g, x, "layer_norm", .epsilon = t.epsilon) : x;
     vd_leave(g);
-    return mix ? vd_map(g, x, .factor = &(float){share(mix, layers + 1, layers)}, .add = mixed) : x;
+    if (!mix) return normed;
+    if (t.pre_norm && vd_option(g, "wav2vec2.mix_final_norm", 0, 1)) x = normed;
+    return vd_map(g, x, .factor = &(float){share(mix, layers + 1, layers)}, .add = mixed);
 }
