@@ -13,22 +13,25 @@ typedef struct {
     /* A frame weighs 1, or mask[frame], or exp(scores[frame] - peaks). */
     const float *mask, *scores;
     int64_t score_step;
-    vec peaks[STRIP_VECTORS];
+    vec * peaks;
 } strip;
 
 INLINE vd_plan plan_strips(const vd_view * in, int64_t parts) {
     return (vd_plan){in->clips * parts * in->bands * vd_ceil_div(in->channels, STRIP), 0};
 }
 
-INLINE void find_strip(strip * s, const vd_view * in, int64_t parts, int64_t index) {
+INLINE strip find_strip(const vd_view * in, int64_t parts, int64_t index) {
     const span channels = span_of(index, in->channels, STRIP);
-    s->band = channels.clip % in->bands;
-    s->part = channels.clip / in->bands % parts;
-    s->clip = channels.clip / in->bands / parts;
-    s->first = channels.first, s->channels = channels.count;
-    s->in = pixel(in, s->clip, 0, s->band) + s->first;
-    s->step = in->frame_step, s->frames = in->frames;
-    s->mask = s->scores = NULL;
+    const int64_t band = channels.clip % in->bands, part = channels.clip / in->bands % parts;
+    const int64_t clip = channels.clip / in->bands / parts;
+    return (strip){clip,
+                   band,
+                   part,
+                   channels.first,
+                   channels.count,
+                   .in = pixel(in, clip, 0, band) + channels.first,
+                   .step = in->frame_step,
+                   .frames = in->frames};
 }
 
 /* The weighted sum of (x - centres)^power, for power 0, 1 or 2; `centres` may be NULL.
@@ -80,8 +83,7 @@ static vd_plan plan_mean(void * untyped, int threads) {
 static void mean_task(const void * untyped, int64_t index, float * scratch) {
     (void)scratch;
     const vd_mean_job * job = untyped;
-    strip s;
-    find_strip(&s, &job->in, job->out.frames, index);
+    strip s = find_strip(&job->in, job->out.frames, index);
     s.in += s.part * job->run * s.step;
     s.frames = vd_min(job->run, s.frames - s.part * job->run);
     vec sums[STRIP_VECTORS];
@@ -100,15 +102,15 @@ static vd_plan plan_statistics(void * untyped, int threads) {
 static void statistics_task(const void * untyped, int64_t index, float * scratch) {
     (void)scratch;
     const vd_statistics_job * job = untyped;
-    strip s;
-    find_strip(&s, &job->in, job->out.frames, index);
+    strip s = find_strip(&job->in, job->out.frames, index);
     vec weights[STRIP_VECTORS], means[STRIP_VECTORS], squares[STRIP_VECTORS];
+    vec peaks[STRIP_VECTORS];
     fill_strip(weights, s.frames);
     float correction = job->deviation.unbiased; /* taken from the weight, for the variance */
     if (job->scores.channels) {
         s.scores = pixel(&job->scores, s.clip, 0, s.band) + s.first;
         s.score_step = job->scores.frame_step;
-        fill_strip(s.peaks, -INFINITY);
+        fill_strip(s.peaks = peaks, -INFINITY);
         for (int64_t t = 0; t < s.frames; t++)
             EACH_VECTOR(c, n, s.channels,
                         s.peaks[c / LANES] =
@@ -140,9 +142,9 @@ static vd_plan plan_time_norm(void * job, int threads) {
 static void time_norm_task(const void * untyped, int64_t index, float * scratch) {
     (void)scratch;
     const vd_norm_job * job = untyped;
-    strip s;
-    find_strip(&s, &job->in, 1, index);
-    if (s.step == 1 && job->out.frame_step == 1) { /* a waveform: its frames fill vectors as channels otherwise do */
+    strip s = find_strip(&job->in, 1, index);
+    if (s.step == 1 && job->out.frame_step ==
+                           1) { /* a waveform: its frames fill vectors as channels otherwise do */
         norm_row(job, s.in, pixel(&job->out, s.clip, 0, 0), s.frames, true);
         return;
     }
