@@ -97,6 +97,14 @@ def test_a_rate_and_layout_that_change_on_the_way():
     assert likeness(samples[-12000:-4000], tone(440, 0.5)) > 0.97
 
 
+def test_a_stream_that_appears_late_in_a_broadcast():
+    data = encoded(tone(440, 20), "mpegts", "mp2", 32000)
+    packets = np.frombuffer(data, np.uint8).reshape(-1, 188)
+    strays = packets[(packets[:, 1] & 0x1F == 1) & (packets[:, 2] == 0)][:30].copy()
+    strays[:, 2] = 7  # another stream's id
+    assert len(load(Pipe(data + strays.tobytes()))) == pytest.approx(20 * RATE, abs=1500)
+
+
 @pytest.mark.parametrize("rate", [22050, 44100, 48000])
 def test_resampling_is_band_limited(rate):
     samples = load(tone(1000, 10, rate) + tone(8500, 10, rate), sample_rate=rate)

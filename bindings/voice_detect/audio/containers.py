@@ -105,6 +105,8 @@ def _frames(
                 bad, reason = bad + 1, cause(error)
     except av.FFmpegError as error:
         bad, reason = bad + 1, cause(error)
+    except IndexError:  # PyAV, at the very end of a broadcast in which new streams appeared
+        pass
     pipe.check()
     if bad > good:
         raise AudioError(f"{name}: cannot be decoded ({reason}): damaged, or {_UNKNOWN}")
