@@ -103,7 +103,9 @@ def test_bad_recording_is_reported_and_the_rest_go_on(run, short, talk):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        ("a.wav -o a.wav", "also an input"),
+        ("-o a.wav b.wav", "named like a recording"),
+        ("v.db -o ./v.db", "also an input"),
+        ("a.wav --json -o a.rttm", "no output takes the format json"),
         ("a.wav --transcript a.srt -o a.srt", "also an input"),
         ("a.wav --transcript . -f srt -o .", "also an input"),
         ("a.wav --voices v.db -o v.db", "also an input"),

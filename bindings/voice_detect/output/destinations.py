@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..audio.listing import AUDIO_SUFFIXES
 from ..errors import OutputError
 from ..files import StrPath, cause, check_outputs
 from .document import recording_name, rttm_field
@@ -36,12 +37,16 @@ def plan(
             or (several and not format_of(path) and not path.exists())
         ):
             folders.append(path)
+        elif path and path.suffix.lower() in AUDIO_SUFFIXES:  # as after `-o *.wav`
+            raise OutputError(
+                f"{path}: an output may not be named like a recording, or be an input"
+            )
         else:
             format = _format_for(path, formats, len(outputs))
             single.append(Destination(format, path, len(files) > 1))
             _check_sharing(single[-1], files)
     if not folders and (unused := set(formats) - {each.format for each in single}):
-        raise OutputError(f"no output takes the format {min(unused)}; give a folder with -o")
+        raise OutputError(f"no output takes the format {min(unused)}; add a folder, a file or -o -")
 
     foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
     if folders:
@@ -64,9 +69,9 @@ def plan(
 
 
 def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:
-    """A sole output takes the format that was asked for; among several, the suffix chooses."""
+    """The suffix chooses, but a sole .txt file may hold any format."""
     by_suffix = format_of(path) if path else None
-    if by_suffix and (outputs > 1 or not formats):
+    if by_suffix and not (by_suffix == "text" and outputs == 1 and formats):
         return by_suffix
     if len(formats) > 1:
         raise OutputError(

@@ -51,7 +51,7 @@ def write_json(document: Document) -> str:
         "format_version": JSON_VERSION,
         "file": document.file,
         "duration": result.duration,
-        "model": result.model,
+        **({"model": result.model} if result.model else {}),
         "speakers": [_speaker(s, document.embeddings) for s in result.speakers.values()],
         "turns": [
             {"start": t.start, "end": t.end, "speaker": t.speaker, "confidence": t.confidence}

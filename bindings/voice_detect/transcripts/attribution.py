@@ -39,7 +39,7 @@ def assign_speakers(
     last = max((cue.start for cue in transcript.cues), default=0.0)
     if last > result.duration + OVERRUN_SECONDS:
         message = (
-            f"the transcript runs past {last:.0f} s, but the recording ends at "
+            f"the transcript runs past {last:.0f} s, but {result.file or 'the audio'} ends at "
             f"{result.duration:.0f} s; is it of another recording?"
         )
         warnings.warn(message, VoiceDetectWarning, stacklevel=2)
