@@ -24,7 +24,7 @@ static void look_at(lookahead * ahead, const vd_view * v, int64_t clip, int64_t 
     const int64_t width = v->channels * sizeof(float), step = pitch(v) * sizeof(float);
     count = vd_min(count, pixels(v) - first);
     if (count <= 0 || v->clips * pixels(v) * width < CACHED_BYTES ||
-        count * width > TUNE("MS", 160) << 10)
+        count * width > MOST_STREAM_BYTES)
         return;
     const int64_t lines = count * vd_ceil_div(width, LINE);
     ahead->streams[ahead->count++] = (stream){(uintptr_t)pixel(v, clip, 0, 0) + first * step,

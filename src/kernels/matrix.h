@@ -29,8 +29,7 @@ static int64_t packed_floats(const vd_matrix * m) {
 
 /* Narrowing a row must cost less than its products save. */
 INLINE bool worth_narrowing(int64_t outputs, int64_t depth) {
-    return outputs >= 2 * LANES && depth >= 2 * LANES &&
-           outputs * depth >= TUNE("NQ", 8) * LANES * LANES;
+    return outputs >= 2 * LANES && depth >= 2 * LANES && outputs * depth >= 8 * LANES * LANES;
 }
 
 /* row[c...], or with an affine relu(affine(row))[c...]. */

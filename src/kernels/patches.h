@@ -73,8 +73,7 @@ static void gather(const vd_conv_job * job, span s, int group, float * patches) 
 
 static vd_plan plan_patches(vd_conv_job * job, int threads) {
     const vd_matrix * m = &job->filter.matrix;
-    const int64_t most =
-        vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), TUNE("DB", MAX_BLOCK));
+    const int64_t most = vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), MAX_BLOCK);
     const int64_t tasks = split_products(job, pixels(&job->out), most, threads);
     return (vd_plan){tasks, multiply_scratch(m, job->block) + job->block * patch_step(job)};
 }

@@ -110,18 +110,22 @@ static void max_pool_task(const void * untyped, int64_t index, float * scratch) 
     const vd_max_pool_job * job = untyped;
     const vd_view in = job->in;
     const vd_extent window = job->window;
+    const int64_t ahead =
+        vd_round_up(vd_ceil_div(FETCH_FLOATS, in.bands * in.channels), window.frames) *
+        in.frame_step;
     const int32_t bits = job->magnitude ? INT32_MAX : -1;
     EACH_TASK_PIXEL (&job->out, index) {
         const float * first = pixel(&in, s.clip, frame * window.frames, band * window.bands);
         float * out = HERE(out);
+        fetch_row(out, in.channels, FETCH_FLOATS);
         EACH_VECTOR(c, n, in.channels, {
             vec best = splat(-INFINITY);
             for (int i = 0; i < window.frames; i++)
-                for (int j = 0; j < window.bands; j++)
-                    best = larger(
-                        best,
-                        (vec)((ivec)load(first + i * in.frame_step + j * in.band_step + c, n) &
-                              bits));
+                for (int j = 0; j < window.bands; j++) {
+                    const float * x = first + i * in.frame_step + j * in.band_step + c;
+                    fetch(x, ahead);
+                    best = larger(best, (vec)((ivec)load(x, n) & bits));
+                }
             store(out + c, best, n);
         });
     }

@@ -7,16 +7,20 @@
 
 enum { MAX_CLIPS_TOGETHER = 2 * TILE_ROWS };
 
+/* sigmoid(a) tanh(b), with one division. */
+INLINE vec gated_tanh(vec a, vec b) {
+    const vec e = exponential(b + b);
+    return (e - 1) / madd(exponential(-a), e + 1, e + 1);
+}
+
 INLINE void lstm_step(const float * in, const float * recurrent, int64_t width, float * cell,
                       float * state) {
 #define GATE(i) (load(in + i * width + c, n) + load(recurrent + i * width + c, n))
-    EACH_VECTOR(c, n, width,
-                store(cell + c,
-                      madd(sigmoid(GATE(1)), load(cell + c, n),
-                           sigmoid(GATE(0)) * hyperbolic_tangent(GATE(2))),
-                      n));
-    EACH_VECTOR(c, n, width,
-                store(state + c, sigmoid(GATE(3)) * hyperbolic_tangent(load(cell + c, n)), n));
+    EACH_VECTOR(
+        c, n, width,
+        store(cell + c,
+              load(cell + c, n) / (1 + exponential(-GATE(1))) + gated_tanh(GATE(0), GATE(2)), n));
+    EACH_VECTOR(c, n, width, store(state + c, gated_tanh(GATE(3), load(cell + c, n)), n));
 }
 
 INLINE void gru_step(const float * in, const float * recurrent, int64_t width, float * state) {

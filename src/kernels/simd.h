@@ -13,9 +13,6 @@
 #else
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
-#ifndef TUNE
-#define TUNE(name, value) (value)
-#endif
 
 /* A GEMM tile is TILE_ROWS x TILE_VECTORS accumulators, which must leave registers for one row of
  * weights and one input. */

@@ -120,11 +120,17 @@ static void spectral_task(const vd_conv_job * job, int64_t index, float * scratc
     const float * in = pixel(&job->in, clip, 0, band);
     const int64_t last = job->in.frames - 1, step = job->in.frame_step,
                   hop = b.frames * f->geometry.stride.frames;
-    for (int64_t i = 0, at = s.first * f->geometry.stride.frames; i < b.size; i++, at++) {
-        half_vec samples = {0};
-        UNROLL for (int block = 0; block < HALF; block++) samples[block] =
-            in[vd_min(at + block * hop, last) * step];
-        ((dvec *)bins)[i] = widen(samples);
+    for (int64_t i = 0; i < b.size; i += LANES) {
+        vec rows[LANES] = {0};
+        UNROLL for (int block = 0; block < HALF; block++) {
+            const int64_t at = s.first * f->geometry.stride.frames + block * hop + i;
+            if (step == 1 && at + LANES <= last)
+                rows[block] = load(in + at, LANES);
+            else
+                for (int k = 0; k < LANES; k++) rows[block][k] = in[vd_min(at + k, last) * step];
+        }
+        transpose(rows);
+        UNROLL for (int k = 0; k < LANES; k++)((dvec *)bins)[i + k] = widen(*(half_vec *)&rows[k]);
     }
     to_terms(f, &b, (dvec *)bins, 0.5, (half_vec *)terms, 1);
 

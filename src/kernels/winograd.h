@@ -7,6 +7,8 @@
 #include "kernels/gemm.h"
 #include "kernels/winograd_rules.h"
 
+enum { MAX_TILES = 48 }; /* in a block: fewer stream the weights too often, more outgrow L2 */
+
 INLINE int frame_rule_of(const vd_filter * f) {
     return f->geometry.stride.frames == 1 ? STRIDE_1 : STRIDE_2;
 }
@@ -180,7 +182,7 @@ INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_c
 }
 
 static vd_plan plan_winograd(vd_conv_job * job, int threads) {
-    const int64_t tasks = split_products(job, tiling_of(job).tiles, TUNE("WB", 48), threads);
+    const int64_t tasks = split_products(job, tiling_of(job).tiles, MAX_TILES, threads);
     const tiling t = tiling_of(job);
     return (vd_plan){tasks, t.zeros + (t.points + 1) * t.slab +
                                 multiply_scratch(&job->filter.matrix, job->block)};

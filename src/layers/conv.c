@@ -30,7 +30,7 @@ static const vd_stored * read_weights(vd_graph * g, const char * name, const vd_
     const char * leaf = vd_peek(g, name, "") ? "" : "weight";
     const vd_stored * found = vd_peek(g, name, leaf);
     const vd_extent kernel = geometry->kernel;
-    const int64_t outputs = o->outputs.of ? o->outputs.of : o->channels;
+    const int64_t outputs = o->channels;
     int64_t inputs = o->inputs.of ? o->inputs.of : geometry->inputs / geometry->groups;
     if (o->flatten) inputs *= kernel.bands;
     const int least_rank = kernel.bands > 1 && !o->flatten ? 4 : kernel.frames > 1 ? 3 : 2;
@@ -62,30 +62,25 @@ static vd_conv_layer load(vd_graph * g, const vd_node * x, const char * name,
                           const vd_conv_options * o) {
     vd_geometry geometry = geometry_of(x, o);
     const vd_stored * stored = read_weights(g, name, &geometry, o);
-    const int64_t stored_outputs = stored->shape[0], first = o->outputs.first;
-    const int64_t outputs = geometry.outputs =
-        o->outputs.of ? o->outputs.count : (int)stored_outputs;
+    const int64_t outputs = geometry.outputs = (int)stored->shape[0];
     const int64_t inputs = geometry.inputs / geometry.groups,
                   taps = geometry.kernel.bands * geometry.kernel.frames;
     vd_require(g,
-               outputs > 0 && outputs % geometry.groups == 0 &&
-                   geometry.inputs % geometry.groups == 0 && first + outputs <= stored_outputs &&
+               outputs % geometry.groups == 0 && geometry.inputs % geometry.groups == 0 &&
                    (!o->inputs.of || o->inputs.first + inputs <= o->inputs.of),
                "the channels of tensor '%s' do not split as its layer needs", stored->name);
     vd_require(g, !o->before.name || taps == 1, "'%s': only a 1 x 1 kernel takes a norm before it",
                stored->name);
 
-    const float * stored_bias =
-        o->bias ? vd_read(g, name, "bias", VD_SHAPE(stored_outputs))->data : NULL;
-    const float * norm = vd_read_batch_norm(g, o->norm, stored_outputs);
+    const float * stored_bias = o->bias ? vd_read(g, name, "bias", VD_SHAPE(outputs))->data : NULL;
+    const float * norm = vd_read_batch_norm(g, o->norm, outputs);
     float *weights = vd_temporary(g, outputs * taps * inputs), *bias = vd_temporary(g, outputs);
     for (int64_t i = 0; i < outputs; i++) {
-        const float scale = norm ? norm[first + i] : 1;
-        reorder(stored->data + (first + i) * (stored->count / stored_outputs) +
-                    o->inputs.first * taps,
-                scale, inputs, geometry.kernel, weights + i * taps * inputs);
-        bias[i] = (stored_bias ? stored_bias[first + i] * scale : 0) +
-                  (norm ? norm[stored_outputs + first + i] : 0);
+        const float scale = norm ? norm[i] : 1;
+        reorder(stored->data + i * (stored->count / outputs) + o->inputs.first * taps, scale,
+                inputs, geometry.kernel, weights + i * taps * inputs);
+        bias[i] = (stored_bias ? stored_bias[i] * scale : 0) +
+                  (norm && !o->inputs.first ? norm[outputs + i] : 0);
     }
     const vd_conv_layer layer = {
         .geometry = geometry,

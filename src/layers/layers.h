@@ -22,7 +22,8 @@ typedef struct {
     bool no_affine;
 } vd_batch_norm;
 
-/* `count` of the `of` input or output channels that the weights have, from `first`. */
+/* `count` of the `of` input channels that the weights have, from `first`. Of a `norm` that several
+ * parts share, the part from 0 adds the shift. */
 typedef struct {
     int first, count, of;
 } vd_part;
@@ -33,7 +34,8 @@ typedef struct {
 typedef struct {
     vd_node * append;
     int room;
-    vd_node * reuse; /* a hint instead: the `add` or map input that nothing reads afterwards */
+    vd_node *
+        reuse; /* a hint instead: an operand, but no filter's input, that nothing reads later */
 } vd_place;
 
 /* after(activation(norm(filter(relu(before(x))) + bias) + add)) * gate
@@ -44,9 +46,9 @@ typedef struct {
     int channels;                  /* 0: as many as the weights have */
     vd_extent kernel, stride, pad; /* {bands, frames} */
     int dilation, groups;
-    bool reflect;            /* pad time by reflection */
-    bool flatten;            /* the bands count as input channels, and are their fast index */
-    vd_part inputs, outputs; /* use only a part of the weights */
+    bool reflect;   /* pad time by reflection */
+    bool flatten;   /* the bands count as input channels, and are their fast index */
+    vd_part inputs; /* use only a part of the weights */
     bool bias;
     vd_batch_norm before, norm, after;
     vd_node * add; /* the output's shape, or one pixel for each clip */
