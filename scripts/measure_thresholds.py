@@ -38,7 +38,7 @@ def search_rates(
             Voice.of("", [readers.voiceprint(bands[0], WHOLE, c) for c in own]).voiceprint
             for own in clips[:count, : fitting.CLIPS]
         ]
-        scores = readers.units[bands[1], length] @ normalize([v.vector for v in voices]).T
+        scores = readers.units[bands[1], length] @ normalize(np.array([v.vector for v in voices])).T
         for reader, own in enumerate(clips):
             for clip in own[fitting.CLIPS if reader < count else 0 :]:
                 best, probe = scores[clip].argmax(), readers.voiceprint(bands[1], length, clip)

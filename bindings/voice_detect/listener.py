@@ -1,12 +1,15 @@
 """From audio to voiceprints, for verification, enrolment, identification and evaluation alike."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypedDict
 
 from voice_detect.audio import Clip
 from voice_detect.errors import AudioError
-from voice_detect.files import StrPath
+from voice_detect.files import StrPath, cause
 from voice_detect.native import Precision
 from voice_detect.networks.encoder import Encoder
 from voice_detect.networks.model import load_once
@@ -84,6 +87,17 @@ class Listener:
     def hear(self, *clips: Clip) -> list[Voiceprint]:
         """The voiceprints of all clips, or the first error."""
         return all_heard(self.hear_each(clips))
+
+
+def rereadable(clip: Clip) -> Clip:
+    """For a clip that two networks must read: a stream or a pipe is held in memory."""
+    audio = sys.stdin.buffer if isinstance(clip.audio, str) and clip.audio == "-" else clip.audio
+    try:
+        if isinstance(audio, str | Path) and Path(audio).is_fifo():
+            return replace(clip, audio=Path(audio).read_bytes())
+        return replace(clip, audio=audio.read()) if hasattr(audio, "read") else clip
+    except (OSError, ValueError) as error:
+        raise AudioError(f"{clip.name}: {cause(error)}") from None
 
 
 def all_heard(results: Iterable[Voiceprint | AudioError]) -> list[Voiceprint]:

@@ -1,9 +1,6 @@
 """The spoof check of a verification."""
 
 import math
-import sys
-from dataclasses import replace
-from pathlib import Path
 
 from voice_detect.audio import Clip
 from voice_detect.errors import InputError
@@ -26,16 +23,6 @@ class Screen:
         self._detector = load_once(
             SpoofDetector, model, segmentation=segmentation, **listener.runtime
         )
-
-    @staticmethod
-    def rereadable(clip: Clip) -> Clip:
-        """The encoder and the detector both read the clip, which a stream or a pipe allows once."""
-        audio = (
-            sys.stdin.buffer if isinstance(clip.audio, str) and clip.audio == "-" else clip.audio
-        )
-        if isinstance(audio, str | Path) and Path(audio).is_fifo():
-            return replace(clip, audio=Path(audio).read_bytes())
-        return replace(clip, audio=audio.read()) if hasattr(audio, "read") else clip
 
     def check(self, a: Clip | None, b: Clip | None) -> tuple[Scores, str | None]:
         """A side without audio has no score."""

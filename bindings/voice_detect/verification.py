@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from voice_detect.audio import Audio, Band, Clip
 from voice_detect.errors import InputError
 from voice_detect.files import StrPath
-from voice_detect.listener import Listener, ModelOptions, Reading
+from voice_detect.listener import Listener, ModelOptions, Reading, rereadable
 from voice_detect.networks.encoder import Encoder
 from voice_detect.scoring.judge import Judge, ScoringOptions, split_options
 from voice_detect.scoring.voiceprint import Voiceprint
@@ -85,7 +85,7 @@ class Verifier:
             screen = Screen(self.listener, spoof_model, spoof_threshold)
         sides = [s if isinstance(s, Voiceprint) else Clip(s, **reading) for s in (a, b)]
         if screen:
-            sides = [screen.rereadable(s) if isinstance(s, Clip) else s for s in sides]
+            sides = [rereadable(s) if isinstance(s, Clip) else s for s in sides]
         heard = iter(self.listener.hear(*(s for s in sides if isinstance(s, Clip))))
         first, second = (next(heard) if isinstance(s, Clip) else s for s in sides)
         result = self.verify_vectors(first, second, threshold=threshold)

@@ -161,7 +161,12 @@ def test_a_calibration_holds_for_its_model_and_method_alone(tmp_path):
     with pytest.raises(vd.InputError, match="same --cohort"):
         Judge(ONE, calibration=path, cohort=vd.Cohort(np.eye(2)))
     good = json.loads(path.read_text())
-    for change in {"calibration_version": 2}, {"threshold": np.nan}, {"logistic": []}:
+    for change in (
+        {"calibration_version": 2},
+        {"threshold": np.nan},
+        {"threshold": 1e308},
+        {"logistic": []},
+    ):
         path.write_text(json.dumps(good | change))
         with pytest.raises(vd.InputError, match=r"cal\.json"):
             vd.Calibration.load(path)

@@ -29,7 +29,8 @@ def clips(samples):
 
 @pytest.fixture
 def enrolled(run, clips):
-    assert run("enroll", "ann", clips["a1"], "--voices", "v.db").exit_code == 0
+    result = run("enroll", "ann", "-", "--voices", "v.db", stdin=clips["a1"].read_bytes())
+    assert (result.exit_code, result.stderr) == (0, "")
     return ["--voices", "v.db"]
 
 
@@ -182,6 +183,13 @@ def test_enrolment_warns_of_doubtful_clips(clips, samples):
     assert [str(w.message).split(" with ")[0] for w in caught] == [f"{clips['b1']}: disagrees"]
     with pytest.warns(vd.VoiceDetectWarning, match="dialogue.m4a.*more than one speaker"):
         vd.Registry().enroll("ann", samples / "dialogue.m4a")
+
+
+def test_a_second_speaker_whom_the_speech_finder_misses_is_still_noticed(clips):
+    # So far apart that no window holds both.
+    samples = np.concatenate([load(clips["a1"]), np.zeros(200_000), load(clips["b1"])])
+    with pytest.warns(vd.VoiceDetectWarning, match="clip 1: .*more than one speaker"):
+        vd.Registry().enroll("ann", samples, sample_rate=16000)
 
 
 def test_a_voice_is_taken_from_a_diarization(run, clips, samples):

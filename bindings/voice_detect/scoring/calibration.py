@@ -1,7 +1,6 @@
 """A threshold and a probability scale fitted on the user's own data, and their JSON file."""
 
 import json
-import math
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from voice_detect.scoring.scorer import Scorer
 from voice_detect.scoring.thresholds import Impostors
 
 FORMAT_VERSION = 1
+_HUGE = 1e100  # beyond any score, yet far from overflow
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ class Calibration:
             value = content
             for key in keys:
                 value = value.get(key) if isinstance(value, dict) else None
-            if kind is float and type(value) is int and abs(value) < 1e300:
+            if kind is float and type(value) is int and abs(value) < _HUGE:
                 value = float(value)
-            if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
+            if type(value) is not kind or (isinstance(value, float) and not abs(value) < _HUGE):
                 raise InputError(f"{path}: not a calibration file: no valid {'.'.join(keys)}")
             return value
 

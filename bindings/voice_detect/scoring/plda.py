@@ -171,4 +171,7 @@ def _arrays(path: StrPath, *names: str) -> list[Floats]:
     arrays = read_arrays(path)
     if missing := [name for name in names if name not in arrays]:
         raise InputError(f"{path}: not a PLDA file: it has no {', '.join(missing)}")
-    return [as_floats(arrays[name], f"{path}: {name}") for name in names]
+    found = [as_floats(arrays[name], f"{path}: {name}") for name in names]
+    if any(np.abs(array).max(initial=0) > 1e15 for array in found):
+        raise InputError(f"{path}: holds values so large that scores would overflow")
+    return found

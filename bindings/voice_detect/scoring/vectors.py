@@ -67,14 +67,15 @@ def normalize(vectors: ArrayLike) -> Floats:
 
 def average(vectors: Iterable[ArrayLike]) -> Floats:
     """The unit vector along the mean of `vectors`, each counting equally whatever its length."""
-    return direction(normalize(as_rows(list(vectors))).mean(axis=0))
-
-
-def direction(mean: Floats) -> Floats:
-    """A mean of unit vectors, renormalised."""
-    if np.linalg.norm(mean) < _CANCELLED:
-        raise InputError("the vectors cancel, so their mean has no direction")
+    mean = normalize(as_rows(list(vectors))).mean(axis=0)
+    require_direction(float(np.linalg.norm(mean)))
     return normalize(mean)
+
+
+def require_direction(length: float) -> None:
+    """`length` is that of a mean of unit vectors."""
+    if length < _CANCELLED:
+        raise InputError("the vectors cancel, so their mean has no direction")
 
 
 def unit_cosines(left: Floats, right: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Where voices are kept: an SQLite database, private to its owner, or one in memory."""
 
-import math
 import os
 import sqlite3
 import threading
@@ -112,7 +111,7 @@ class Transaction:
         match row:
             case (str(name), float(seconds), float(weight), int(), int(), int(), blob):
                 clips = {band: count for band, count in zip(BANDS, row[3:6], strict=True) if count}
-                if clips and min(clips.values()) > 0 and seconds >= 0 and 0 < weight < math.inf:
+                if clips and min(clips.values()) > 0 and seconds >= 0 and 0 < weight < 2**63:
                     return Voice(name, clips, seconds, weight, self._vectors([blob])[0])
         raise self._damaged()
 

@@ -3,6 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,7 +11,8 @@ from voice_detect.audio import SAMPLE_RATE, Audio, Clip, expand
 from voice_detect.audio.listing import audio_files
 from voice_detect.errors import InputError, VoiceDetectWarning
 from voice_detect.files import StrPath
-from voice_detect.listener import Reading
+from voice_detect.listener import Listener, Reading
+from voice_detect.networks.model import load_once
 from voice_detect.scoring.judge import Judge
 from voice_detect.scoring.vectors import as_vector
 from voice_detect.scoring.voiceprint import Voiceprint
@@ -53,6 +55,19 @@ def files_by_speaker(folder: StrPath) -> dict[str, list[str]]:
             )
         found.setdefault(name, []).append(file)
     return found
+
+
+def count_speakers(listener: Listener, clip: Clip, heard: Voiceprint) -> Voiceprint:
+    """Diarizes a clip that seemed to hold one voice: the speech finder can miss similar ones."""
+    from voice_detect.diarization.diarizer import Diarizer
+
+    encoder = listener.encoder
+    if heard.several_speakers or not (encoder.entry and encoder.entry.cluster_distance):
+        return heard
+    paths = encoder.network.path, listener.segmenter.network.path
+    diarizer = load_once(Diarizer, paths[0], segmentation=paths[1], **listener.runtime)
+    talkers = [s for s in diarizer.diarize(clip).speakers.values() if s.talk_time >= 1]
+    return replace(heard, several_speakers=len(talkers) > 1)
 
 
 def warn_of_doubts(

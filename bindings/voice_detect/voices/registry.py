@@ -5,20 +5,28 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self, Unpack, get_args
+from functools import partial
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from voice_detect.audio import Audio, Band, Clip
 from voice_detect.errors import AudioError, InputError, VoiceDetectWarning, VoicesError
 from voice_detect.files import StrPath
-from voice_detect.listener import Reading, all_heard
+from voice_detect.listener import Reading, all_heard, rereadable
 from voice_detect.networks.encoder import Encoder
 from voice_detect.scoring.vectors import as_rows, as_vector, require_dimensions
 from voice_detect.scoring.voiceprint import Voiceprint
 from voice_detect.verification import CallOptions, Verification, Verifier, VerifierOptions
 from voice_detect.voices.database import Transaction
-from voice_detect.voices.enrolment import as_clips, files_by_speaker, speaker_clip, warn_of_doubts
+from voice_detect.voices.enrolment import (
+    as_clips,
+    count_speakers,
+    files_by_speaker,
+    speaker_clip,
+    warn_of_doubts,
+)
 from voice_detect.voices.index import Index
 from voice_detect.voices.roster import Roster
 from voice_detect.voices.voice import Voice, clean_name
@@ -121,13 +129,18 @@ class Registry(Roster):
                     earlier[name] = self._earlier(view, clean_name(name), existing)
             except VoicesError as error:
                 yield name, error
-        heard = self.verifier.listener.hear_each(c for name in earlier for c in people[name])
+        listener, judge = self.verifier.listener, self.verifier.judge
+        people = {name: list(map(rereadable, people[name])) for name in earlier}
+        heard = listener.hear_each(itertools.chain.from_iterable(people.values()))
         for name, voice in earlier.items():
             results = list(itertools.islice(heard, len(people[name])))
             try:
                 prints = all_heard(results)
+                for each in prints:
+                    judge.require_speech(each.source, each.seconds)
+                prints = list(map(partial(count_speakers, listener), people[name], prints))
                 if prints:
-                    warn_of_doubts(self.verifier.judge, name, prints, voice)
+                    warn_of_doubts(judge, name, prints, voice)
                 yield name, self.enroll_vectors({name: prints}, existing=existing)[0]
             except (AudioError, VoicesError) as error:
                 yield name, error
@@ -143,8 +156,6 @@ class Registry(Roster):
         dimensions = self.verifier.listener.encoder.dimensions
         for voice in voices:
             require_dimensions(voice.vector, dimensions, self.origin.name)
-            if existing != "add" or voice.name not in self:
-                self.verifier.judge.require_speech(voice.name, voice.seconds)
         if not voices:
             return []
         with self._database.lock:
@@ -152,6 +163,7 @@ class Registry(Roster):
                 for number, voice in enumerate(voices):
                     if earlier := self._earlier(view, voice.name, existing):
                         voices[number] = Voice.of(voice.name, prints[voice.name], earlier)
+                    self.verifier.judge.require_speech(voice.name, voices[number].seconds)
                 if not view.origin:
                     view.create(self.origin, dimensions)
                 view.put(voices)
@@ -217,7 +229,7 @@ class Registry(Roster):
 
     def _earlier(self, view: Transaction, name: str, existing: Existing) -> Voice | None:
         """The voice that new clips of `name` are to be added to."""
-        if existing not in get_args(Existing):
+        if existing not in ("refuse", "add", "replace"):
             raise InputError(f"existing must be refuse, add or replace, not {existing!r}")
         voice = view.get(name)
         if voice and existing == "refuse":
@@ -233,4 +245,6 @@ def _as_prints(vectors: Vectors) -> list[Voiceprint]:
         return [vectors]
     if isinstance(vectors, list | tuple) and all(isinstance(v, Voiceprint) for v in vectors):
         return list(vectors)
+    if isinstance(vectors, np.ndarray) and vectors.ndim == 1:
+        return [Voiceprint(vectors)]
     return [Voiceprint(row) for row in as_rows(vectors)]

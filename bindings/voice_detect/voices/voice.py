@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from voice_detect.audio import Band
 from voice_detect.errors import VoicesError
-from voice_detect.scoring.vectors import as_rows, as_vector, direction, normalize
+from voice_detect.scoring.vectors import as_rows, as_vector, normalize, require_direction
 from voice_detect.scoring.voiceprint import Voiceprint
 
 MAX_NAME_LENGTH = 200
@@ -52,18 +52,20 @@ class Voice:
         if not prints:
             raise VoicesError(f"{name}: no clips to enrol from")
         rows = as_rows([as_vector(clip.vector) for clip in prints])
-        total, length = normalize(rows).sum(axis=0), np.linalg.norm(rows, axis=1).sum()
+        if not 1e-30 < np.abs(rows).max(axis=1).min() <= np.abs(rows).max() < 1e30:
+            raise VoicesError(f"{name}: the vectors' lengths are beyond single precision")
+        lengths = np.sqrt(np.vecdot(rows, rows))
+        total, length = (1 / lengths) @ rows, sum(lengths.tolist())
         bands, seconds = Counter(clip.band for clip in prints), sum(clip.seconds for clip in prints)
         if earlier:
             total += normalize(earlier.vector) * earlier.weight
-            length += np.linalg.norm(earlier.vector) * earlier.clips
+            length += float(np.linalg.norm(earlier.vector)) * earlier.clips
             bands.update(earlier.clips_by_band)
             seconds += earlier.seconds
-        clips = bands.total()
-        if not 1e-30 < length / clips < 1e30:
-            raise VoicesError(f"{name}: the vectors' lengths are beyond single precision")
-        vector = (direction(total / clips) * length / clips).astype(np.float32)
-        return cls(name, dict(bands), float(seconds), math.sqrt(total @ total), vector)
+        weight, clips = math.sqrt(total @ total), bands.total()
+        require_direction(weight / clips)
+        vector = (total * (length / clips / weight)).astype(np.float32)
+        return cls(name, dict(bands), float(seconds), weight, vector)
 
     @property
     def clips(self) -> int:
