@@ -17,12 +17,12 @@ from pathlib import Path
 
 import numpy as np
 
-from native.gguf_files import ARCHITECTURES, small_model
+from native.gguf_files import EVERY_MODEL, small_model
 from voice_detect import AudioError, DeviceError, ModelError
 from voice_detect.native import Network
 
 NUMBERS = [-1, 0, 0.5, 1, 2, 3, 5, 7, 16, 17, 64, 400, 511, 4096, 8000, 2**31, 1e30, np.nan]
-TEXTS = ["", "kaldi", "speechbrain", "waveform", "zeros", "layer", "group", *ARCHITECTURES]
+TEXTS = ["", "kaldi", "speechbrain", "waveform", "zeros", "layer", "group", "titanet", "campplus"]
 
 
 def resized(values, old, new):
@@ -80,7 +80,7 @@ def trial(models, seed, path):
         change(parts, rng)
     path.write_bytes(parts.bytes() if chosen else changed_bytes(parts.bytes(), rng))
     try:
-        device = rng.choice(["cpu", "cpu", "cpu:stock"])
+        device = rng.choice(["cpu", "cpu", "cpu", "cpu:stock"])
         network = Network(path, threads=1, precision=rng.choice(["exact", "fast"]), device=device)
         lengths = [min(network.min_samples + extra, network.max_samples) for extra in (0, 700)]
         results = network.run([np.sin(np.arange(length, dtype=np.float32)) for length in lengths])
@@ -94,7 +94,7 @@ def fuzz(seeds, seconds=np.inf):
     """Counts the outcomes. The seed that is being tried stands last on standard error."""
     outcomes, end = Counter(), time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:
-        models = [small_model(architecture, Path(folder)) for architecture in ARCHITECTURES]
+        models = [small_model(architecture, Path(folder)) for architecture in EVERY_MODEL]
         for seed in seeds:
             print(seed, end="\r", file=sys.stderr, flush=True)
             faulthandler.dump_traceback_later(300, exit=True, file=sys.__stderr__)

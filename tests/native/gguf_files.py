@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import gguf
 import numpy as np
 
+import miniatures
 from torch_files import LAYOUTS, save, seeded
 from voice_detect import store
 from voice_detect.convert import convert
 
 REAL = {"campplus": "campplus", "pyannet": "segmentation"}
 ARCHITECTURES = sorted({*LAYOUTS, *REAL})
+EVERY_MODEL = sorted({*ARCHITECTURES, *miniatures.CONFIGS} - {"campplus"} | {"campplus-thin"})
 
 
 @dataclass
@@ -59,10 +61,18 @@ def _value(value):
 
 
 def small_model(architecture, folder):
-    if architecture in LAYOUTS:
-        path = convert(save(seeded(architecture), folder / "model.pt"), folder / "model.gguf").path
-    else:
+    if architecture == "campplus-thin":  # an eighth of the channels
+        model = small_model("campplus", folder)
+        for name, values in model.tensors.items():
+            model.tensors[name] = values[
+                tuple(slice(n if n % 32 else n // 8) for n in values.shape)
+            ]
+        return model
+    if architecture in REAL:
         path = store.locate(REAL[architecture])
+    else:
+        make = seeded if architecture in LAYOUTS else miniatures.checkpoint
+        path = convert(save(make(architecture), folder / "model.pt"), folder / "model.gguf").path
     reader = gguf.GGUFReader(path)
     return Parts(
         {key: field.contents() for key, field in reader.fields.items() if "GGUF." not in key},

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from native import fuzz
-from native.gguf_files import ARCHITECTURES, small_model
+from native.gguf_files import EVERY_MODEL, small_model
 from voice_detect import ModelError
 from voice_detect.native import Network
 
@@ -28,7 +28,7 @@ def model(tmp_path):
     return small_model("wespeaker_resnet34", tmp_path)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_every_tensor_is_needed_and_has_its_shape_checked(architecture, refusal, tmp_path):
     model = small_model(architecture, tmp_path)
     Network(model.write(tmp_path / "sound.gguf"))

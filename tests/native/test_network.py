@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import voice_detect as vd
-from native.gguf_files import ARCHITECTURES, small_model
+from native.gguf_files import EVERY_MODEL, small_model
 from voice_detect import native, store
 from voice_detect.audio import load
 from voice_detect.native import Network
@@ -23,7 +23,7 @@ def speech(samples):
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_results_depend_on_neither_threads_nor_batch(architecture, precision, speech, tmp_path):
     path = small_model(architecture, tmp_path).write(tmp_path / "small.gguf")
     alone, together = (Network(path, threads=n, precision=precision) for n in (1, 3))
@@ -37,7 +37,7 @@ def test_results_depend_on_neither_threads_nor_batch(architecture, precision, sp
     np.testing.assert_equal(together.run(clips[-2:-1]), wanted[-2:-1])
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_portable_kernels_agree_with_the_best(architecture, speech, tmp_path):
     path = small_model(architecture, tmp_path).write(tmp_path / "small.gguf")
     best, portable = Network(path), Network(path, device="cpu:portable")
