@@ -106,7 +106,7 @@ def converse(recipe: Recipe, readers: list[Reader], rng: np.random.Generator) ->
 def room_response(rng: np.random.Generator) -> Samples:
     """A direct path and a tail of equal energy that falls by 60 dB in 0.4 s."""
     tail = rng.standard_normal(int(0.4 * SAMPLE_RATE)) * np.logspace(0, -3, int(0.4 * SAMPLE_RATE))
-    return np.r_[1, tail / np.linalg.norm(tail)].astype(np.float32) / np.float32(np.sqrt(2))
+    return np.asarray(np.r_[1, tail / np.linalg.norm(tail)] / np.sqrt(2), np.float32)
 
 
 def music(n_samples: int, rng: np.random.Generator) -> Samples:
@@ -118,7 +118,7 @@ def music(n_samples: int, rng: np.random.Generator) -> Samples:
         chord = sum(np.sin(2 * np.pi * k * f * time) / k for f in pitches for k in range(1, 7))
         drum = rng.standard_normal(len(time)) * np.exp(-40 * time)
         beats.append(chord * np.exp(-3 * time) + 2 * drum)
-    return (0.02 * np.concatenate(beats)[:n_samples]).astype(np.float32)
+    return np.asarray(0.02 * np.concatenate(beats)[:n_samples], np.float32)
 
 
 def render(recipe: Recipe, placed: list[Placed], rng: np.random.Generator) -> Samples:
@@ -133,7 +133,7 @@ def render(recipe: Recipe, placed: list[Placed], rng: np.random.Generator) -> Sa
     if recipe.telephone:
         band = signal.butter(8, [300, 3400], "bandpass", fs=SAMPLE_RATE, output="sos")
         mix = signal.sosfilt(band, mix)
-    return (0.9 * mix / np.abs(mix).max()).astype(np.float32)
+    return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32)
 
 
 def write(stem: Path, mix: Samples, placed: list[Placed]) -> None:

@@ -32,6 +32,11 @@ def test_a_dialogue(samples, check):
     assert (result.model, result.band) == ("campplus", "wide")
 
 
+def test_spectral_clustering_counts_even_a_few_pieces(samples):
+    assert order(vd.diarize(samples / "dialogue.m4a", clustering="spectral")) == [0, 1, 0]
+    assert order(vd.diarize(samples / "a1.flac", clustering="spectral")) == [0]
+
+
 def test_speakers_carry_their_own_vectors(diarizer, dialogue, voices):
     result = diarizer.diarize(dialogue, sample_rate=RATE)
     alice = diarizer.encoder.embed(voices[0], sample_rate=RATE)

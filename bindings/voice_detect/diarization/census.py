@@ -10,6 +10,7 @@ from .likeness import Likeness
 
 _STRICTER = 0.1  # similarity above the boundary at which the first grouping stops
 _TWIN_MARGIN = 0.2  # similarity above the boundary at which two groups are surely one person
+_OFFSHOOT = 0.04  # similarity added for each factor of e between two groups' lengths
 _MOST_GROUPS = 256
 _BRIEF = 1.0  # seconds; coughs and laughs this short resemble each other more than their owners
 _SECONDS_PER_NAT = 200  # of speech, for each further unit of log odds that a speaker must gain
@@ -44,6 +45,9 @@ def _settle(likeness: Likeness, context: Context, labels: Ints, count: SpeakerCo
         sums = likeness.sums(labels)
         gains, fallback = _gains(likeness, context, labels, sums)
         similarities = likeness.similarities(labels, sums)
+        # A small group that resembles a large one is likelier its odd moments than another person.
+        sizes = np.log(group_sums(likeness.seconds, labels))
+        similarities += _OFFSHOOT * np.maximum(sizes - sizes[:, None], 0)
         np.fill_diagonal(similarities, -np.inf)
         twins = similarities.argmax(axis=1)
 

@@ -84,34 +84,34 @@ def _merge(vectors: Floats, weights: Floats, similarity: float, least: int) -> I
 def spectral(vectors: Floats, count: SpeakerCount) -> Ints:
     """Spectral clustering of unit vectors. The widest eigengap gives the number of clusters.
 
-    It uses only the order of the similarities, so it needs no threshold. Long recordings are
-    sampled evenly, and the vectors left out get -1.
+    It needs no threshold. Long recordings are sampled evenly, and the vectors left out get -1.
     """
     n = min(len(vectors), max(_SPECTRAL_SAMPLE, 4 * count.least))
     sample = np.linspace(0, len(vectors) - 1, n).round().astype(np.int64)
     labels = np.full(len(vectors), -1)
-    if n <= max(count.least, 4):
+    if n <= max(count.least, 3):
         labels[sample] = _merge(vectors[sample], np.ones(n, np.float32), -np.inf, count.least)
         return labels
-    ranks = np.argsort(np.argsort(-vectors[sample] @ vectors[sample].T, axis=1), axis=1)
-    most = min(count.clamp(min(_MOST_BY_EIGENGAP, n // 3)), n - 1)
+    cosines = vectors[sample] @ vectors[sample].T
+    ranks = np.argsort(np.argsort(-cosines, axis=1), axis=1)
+    most = min(count.clamp(min(_MOST_BY_EIGENGAP, n // 2)), n - 1)
 
     def widest_gap(neighbours: int) -> tuple[float, int, int]:
-        values = np.linalg.eigvalsh(_laplacian(ranks, neighbours))
+        values = np.linalg.eigvalsh(_laplacian(cosines, ranks, neighbours))
         gaps = np.diff(values)[count.least - 1 : most] / values[-1]
         # More neighbours widen every gap, and swallow the small clusters.
         return float(gaps.max()) / neighbours**0.5, count.least + int(gaps.argmax()), neighbours
 
-    choices = np.unique(np.geomspace(max(4, n / 40), max(4, n / 4), 7).round().astype(int))
+    choices = np.unique(np.geomspace(max(8, n / 40), max(8, n / 8), 5).round().astype(int))
     _, clusters, neighbours = max(map(widest_gap, choices.tolist()))
-    points = unit(np.linalg.eigh(_laplacian(ranks, neighbours))[1][:, :clusters])
+    points = unit(np.linalg.eigh(_laplacian(cosines, ranks, neighbours))[1][:, :clusters])
     labels[sample] = _merge(points, np.ones(n, np.float32), -np.inf, clusters)
     return labels
 
 
-def _laplacian(ranks: Ints, neighbours: int) -> Floats:
-    """Of the graph that links each vector to its nearest."""
-    links = (ranks < neighbours).astype(np.float32)
+def _laplacian(cosines: Floats, ranks: Ints, neighbours: int) -> Floats:
+    """Of the graph that links each vector to its nearest, by their cosine."""
+    links = np.where(ranks < neighbours, np.maximum(cosines, 1e-3), 0)
     links += links.T
     laplacian: Floats = np.diag(links.sum(axis=1)) - links
     return laplacian

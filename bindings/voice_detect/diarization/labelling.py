@@ -80,7 +80,7 @@ def label(
     speakers[pieces.counts == 1, 1] = -1
 
     alone = np.where(pieces.counts == 1, speakers[:, 0], -1)
-    voices = unit(group_sums(vectors * likeness.seconds[:, None], alone))
+    voices = unit(group_sums(vectors * pieces.seconds[:, None], alone))
     return Labels(speakers, _confidence(scores, speakers) * pieces.certainty[:, None], voices)
 
 

@@ -45,9 +45,7 @@ class Likeness:
         self.seconds = pieces.seconds * vectors.any(axis=1)
         self.overlapped = float(self.seconds[pieces.counts == 2].sum())
         # The expected cosine with the speaker's own direction, which a second voice halves.
-        self.clarity: Floats = np.sqrt(_signal_share(self.seconds)) / pieces.counts.astype(
-            np.float32
-        )
+        self.clarity = (np.sqrt(_signal_share(self.seconds)) / pieces.counts).astype(np.float32)
         self.mass: Floats = self.seconds * self.clarity
 
     def sums(self, labels: Ints) -> Floats:
