@@ -47,7 +47,7 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
     for key, value in _FIXED.items():
         settings.require(key, value)  # type: ignore[type-var]
     frontend = _frontend(weights, settings)
-    channels, bands = weights.shape("stem.0.weight", 4)[0], int(frontend["frontend.n_mels"])
+    channels, bands = weights.shape("stem.0.weight", 4)[0], weights.kept["frontend.mels"].shape[0]
     width, stride = channels * bands, 1
     weights.layer("stem.0", channels, 1, 3, 3)
     weights.layer("stem.1", channels)

@@ -115,6 +115,8 @@ class Model(Reference):
         self.network = TitaNet(checkpoint.extras["model_config"])
         self.front_end = FrontEnd(self.network)
         checkpoint.fill(self.network)
+        # An export keeps the masks' present length.
+        self.network.encoder.update_max_sequence_length(self.longest // 160, "cpu")
 
     def forward(self, features: Tensor) -> Tensor:
         """Without padding, and so, as in NeMo's own export, without the convolutions' masks."""
