@@ -94,7 +94,8 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
     return device;
 }
 
-vd_device vd_find_device(vd_model_options options, vd_escape * escape) {
+vd_device vd_find_device(vd_model_options options, const vd_architecture * architecture,
+                         vd_escape * escape) {
     static const struct {
         const char *kind, *backend;
     } KINDS[] = {{"cpu"}, {"cuda", "CUDA"}, {"metal", "MTL"}, {"vulkan", "Vulkan"}};
@@ -106,6 +107,8 @@ vd_device vd_find_device(vd_model_options options, vd_escape * escape) {
     for (int i = 0; i < VD_COUNT(KINDS); i++) {
         if (strlen(KINDS[i].kind) != length || strncmp(name, KINDS[i].kind, length)) continue;
         if (!KINDS[i].backend) return find_cpu(variant, options.precision, escape);
+        /* A recurrence compounds the rounding of float16, and takes most of the time anyway. */
+        if (architecture->recurrent) options.precision = VD_EXACT;
         if (index >= 0)
             return find_gpu(KINDS[i].kind, KINDS[i].backend, index, stock, options.precision,
                             escape);

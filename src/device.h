@@ -3,7 +3,8 @@
 
 #include "models/models.h"
 
-vd_device vd_find_device(vd_model_options options, vd_escape * escape);
+vd_device vd_find_device(vd_model_options options, const vd_architecture * architecture,
+                         vd_escape * escape);
 
 /* Whether a fork has cut the model off from its GPU. Even freeing would then abort. */
 bool vd_device_is_lost(const vd_device * device);

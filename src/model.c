@@ -13,7 +13,6 @@ int32_t vd_abi_version(void) {
 /* The first build makes a graph for a trial clip, which is never computed. */
 static void load(vd_model * model, vd_graph * g, const void * gguf, size_t size,
                  vd_model_options options) {
-    model->device = vd_find_device(options, &g->escape);
     model->weights.large.chunk_size = WEIGHT_CHUNK;
     model->weights.file = vd_file_read(gguf, size, &model->weights.small, &g->escape);
     const char * name = vd_model_text(model, "general.architecture");
@@ -27,6 +26,7 @@ static void load(vd_model * model, vd_graph * g, const void * gguf, size_t size,
                "the file has format version %g, and this release reads %d", *version->numbers,
                FORMAT_VERSION);
 
+    model->device = vd_find_device(options, a, &g->escape);
     g->clips =
         &(vd_clip){.n_samples = vd_min(vd_max(TRIAL_SAMPLES, a->min_samples), a->max_samples)};
     g->n_clips = 1;

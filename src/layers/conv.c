@@ -58,6 +58,20 @@ static void reorder(const float * from, float scale, int64_t inputs, vd_extent k
     }
 }
 
+/* filter(gain * x + shift) = gain * filter(x) + shift * the sum of the taps. A shift that is large
+ * beside the signal would otherwise set the size of every product's rounding. */
+static void fold_affine(vd_graph * g, const char * name, const vd_geometry * m, float * weights,
+                        float * bias) {
+    const float gain = *vd_read(g, name, "weight", VD_SHAPE(1))->data;
+    const float shift = *vd_read(g, name, "bias", VD_SHAPE(1))->data;
+    const int64_t depth = (int64_t)m->kernel.bands * m->kernel.frames * (m->inputs / m->groups);
+    for (int64_t i = 0; i < m->outputs; i++, weights += depth) {
+        double sum = 0;
+        for (int64_t k = 0; k < depth; k++) sum += weights[k], weights[k] *= gain;
+        bias[i] += (float)(shift * sum);
+    }
+}
+
 static vd_conv_layer load(vd_graph * g, const vd_node * x, const char * name,
                           const vd_conv_options * o) {
     vd_geometry geometry = geometry_of(x, o);
@@ -82,6 +96,7 @@ static vd_conv_layer load(vd_graph * g, const vd_node * x, const char * name,
         bias[i] = (stored_bias ? stored_bias[i] * scale : 0) +
                   (norm && !o->inputs.first ? norm[outputs + i] : 0);
     }
+    if (o->affine) fold_affine(g, o->affine, &geometry, weights, bias);
     const vd_conv_layer layer = {
         .geometry = geometry,
         .filter = g->device->form->prepare_filter(g, geometry, weights),

@@ -50,6 +50,7 @@ typedef struct {
     bool flatten;   /* the bands count as input channels, and are their fast index */
     vd_part inputs; /* use only a part of the weights */
     bool bias;
+    const char * affine; /* a norm of the one input channel, with no_affine; not with padding */
     vd_batch_norm before, norm, after;
     vd_node * add; /* the output's shape, or one pixel for each clip */
     vd_activation activation;
@@ -76,7 +77,8 @@ vd_node * vd_map_with(vd_graph * g, vd_node * x, vd_map_options options);
 /* Layer norm, over each pixel's channels; or instance norm, over each channel's frames. */
 typedef struct {
     bool over_time;
-    float epsilon; /* 0: 1e-5 */
+    bool no_affine; /* leave it to the convolution that follows */
+    float epsilon;  /* 0: 1e-5 */
     vd_activation activation;
 } vd_norm_options;
 #define vd_norm(g, x, name, ...) vd_norm_with(g, x, name, (vd_norm_options){__VA_ARGS__})

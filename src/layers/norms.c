@@ -36,7 +36,11 @@ vd_scaling vd_batch_norm_scaling(vd_graph * g, vd_batch_norm norm, int64_t chann
 vd_node * vd_norm_with(vd_graph * g, vd_node * x, const char * name, vd_norm_options o) {
     const int64_t channels = x->ne[VD_CHANNELS];
     vd_scaling * affine = vd_slot(g, sizeof *affine);
-    if (g->loading) {
+    if (g->loading && o.no_affine) {
+        float * identity = vd_temporary(g, 2 * channels);
+        for (int64_t i = 0; i < 2 * channels; i++) identity[i] = i < channels;
+        *affine = scaling(g, identity, identity + channels, channels);
+    } else if (g->loading) {
         const float * weight = vd_read(g, name, "weight", VD_SHAPE(channels))->data;
         *affine = scaling(g, weight, vd_read(g, name, "bias", VD_SHAPE(channels))->data, channels);
     }

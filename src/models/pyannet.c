@@ -12,10 +12,12 @@ static vd_node * pool_and_norm(vd_graph * g, vd_node * x, int index) {
 
 static vd_node * sincnet(vd_graph * g, vd_node * x) {
     vd_enter(g, "sincnet");
-    x = vd_norm(g, x, "wav_norm1d", .over_time = true);
+    x = vd_norm(g, x, "wav_norm1d", .over_time = true, .no_affine = true);
     const int taps = vd_size(g, "filters", 2),
               stride = (int)vd_option(g, "pyannet.sinc_stride", 1, 1024);
-    x = pool_and_norm(g, vd_conv(g, x, "filters", .kernel = {1, taps}, .stride = {1, stride}), 0);
+    x = vd_conv(g, x, "filters", .kernel = {1, taps}, .stride = {1, stride},
+                .affine = "wav_norm1d");
+    x = pool_and_norm(g, x, 0);
     for (int i = 1; i <= 2; i++)
         x = pool_and_norm(
             g, vd_conv(g, x, vd_name(g, "conv1d.%d", i), .kernel = {1, 5}, .bias = true), i);
