@@ -79,7 +79,7 @@ def show(
             widths = [max(len(title), _WIDTHS.get(title, 0)) for title in header]
             print("  ".join(map(str.ljust, line, widths)).rstrip(), flush=True)
         if write:
-            markdown_tables.update(PAGE, table, header, [row], keys=keys)
+            markdown_tables.update(PAGE, table, header, [row], keys=keys, order=networks.NETWORKS)
 
 
 def main() -> None:

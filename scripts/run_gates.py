@@ -16,7 +16,7 @@ from gates.subjects import SUBJECTS, Published
 from gen_baseline import generate
 from prepare import prepare
 from voice_detect.convert import ConvertError
-from voice_detect.errors import DownloadError
+from voice_detect.errors import DownloadError, VoiceDetectError
 from voice_detect.store.install import sha256_of
 
 REDUCED_SAMPLES = 5 * SECOND // 2
@@ -26,6 +26,9 @@ def run(name: str, options: argparse.Namespace) -> int:
     subject = SUBJECTS[name]
     if subject.checkout and not options.checkout:
         print(f"ABSENT {name}: needs --checkout, a clone of {subject.checkout}")
+        return parity.ABSENT
+    if options.checkpoint and not options.checkpoint.exists():
+        print(f"ABSENT {options.checkpoint}")
         return parity.ABSENT
     try:
         prepared = prepare(name, options.folder, reduced=options.reduced, own=options.checkpoint)
@@ -77,7 +80,10 @@ def main() -> int:
 
     references.use_checkouts(options.checkout)
     usual = [name for name, s in SUBJECTS.items() if not (options.reduced and s.checkout)]
-    return parity.overall([run(name, options) for name in options.names or usual])
+    try:
+        return parity.overall([run(name, options) for name in options.names or usual])
+    except (OSError, ValueError, ImportError, VoiceDetectError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
 
 
 if __name__ == "__main__":

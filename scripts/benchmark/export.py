@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+from gguf import GGUFReader
 
 from gates.clips import SECOND, Clip, read_recordings
 
@@ -37,6 +38,7 @@ _SHERPA_METADATA = {
 class Export:
     onnx: Path
     gguf: Path
+    source: str  # the hash of the checkpoint that the GGUF came from
     input_rank: int
     flop_polynomial: list[float]  # in the clip's seconds
 
@@ -48,9 +50,9 @@ class Export:
 def exported(
     name: str, folder: Path, checkouts: Sequence[Path], fixed_samples: int | None
 ) -> Export:
-    """Made on first use, which alone needs torch."""
+    """Made on first use, which alone needs torch, and again if the GGUF's weights change."""
     onnx, gguf, facts = (folder / f"{name}.{suffix}" for suffix in ("onnx", "gguf", "onnx.json"))
-    if not facts.exists():
+    if not (facts.exists() and json.loads(facts.read_text()).get("source") == _source(gguf)):
         import references
         from prepare import prepare
 
@@ -58,6 +60,10 @@ def exported(
         export = _export(name, prepare(name, folder).checkpoint, onnx, gguf, fixed_samples)
         facts.write_text(json.dumps(asdict(export), default=str))
     return Export(**json.loads(facts.read_text()) | {"onnx": onnx, "gguf": gguf})
+
+
+def _source(gguf: Path) -> str:
+    return str(GGUFReader(gguf).fields["voice_detect.source_sha256"].contents())
 
 
 def _export(name: str, checkpoint: Path, path: Path, gguf: Path, fixed: int | None) -> Export:
@@ -108,4 +114,4 @@ def _export(name: str, checkpoint: Path, path: Path, gguf: Path, fixed: int | No
     error = np.abs(onnx_runtime(path, 1)(inputs[-1].numpy()) - expected).max()
     if not error <= 1e-2 * np.abs(expected).max():
         raise ValueError(f"{path}: the export differs from its reference by {error:.1e}")
-    return Export(path, gguf, inputs[0].ndim, polynomial.tolist())
+    return Export(path, gguf, _source(gguf), inputs[0].ndim, polynomial.tolist())
