@@ -83,14 +83,17 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
         .graph_samples = GPU_SAMPLES,
     };
     snprintf(device.name, sizeof device.name, "%s:%ld%s", kind, index, stock ? ":stock" : "");
-    if (!vd_has_headroom(&device))
-        vd_fail(escape, VD_NO_MEMORY, "out of memory on %s", device.name);
 #ifdef GGML_USE_CUDA
-    if (!stock && vd_cuda_has_kernels((int)index)) {
+    bool has_kernels;
+    const char * problem = vd_cuda_open((int)index, &has_kernels);
+    if (problem) vd_fail(escape, VD_BAD_DEVICE, "%s cannot be used: %s", device.name, problem);
+    if (has_kernels && !stock) {
         device.form = &vd_cuda_form;
         device.compute = vd_cuda_compute;
     }
 #endif
+    if (!vd_has_headroom(&device))
+        vd_fail(escape, VD_NO_MEMORY, "out of memory on %s", device.name);
     return device;
 }
 

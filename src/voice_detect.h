@@ -63,7 +63,8 @@ typedef struct {
     /* "cpu" (the default): the best fused kernels that this CPU runs;
      * "cpu:avx512", "cpu:avx2", "cpu:neon", "cpu:portable": those kernels;
      * "cpu:stock": ggml's own ops on the CPU, the reference for the kernels;
-     * "cuda", "metal", "vulkan", optionally with ":N": ggml's own ops on that GPU. */
+     * "cuda", "metal", "vulkan", optionally with ":N": that GPU, if the library was built for it;
+     * the same with ":stock" after it: ggml's own ops alone on that GPU. */
     const char * device;
 } vd_model_options;
 

@@ -5,11 +5,13 @@
 
 static __global__ void probe() {}
 
-/* The oldest architecture that the code for this GPU was compiled for is what counts. */
-bool vd_cuda_has_kernels(int device) {
-    cudaFuncAttributes attributes;
-    return cudaSetDevice(device) == cudaSuccess &&
-           cudaFuncGetAttributes(&attributes, probe) == cudaSuccess && attributes.ptxVersion >= 80;
+const char * vd_cuda_open(int device, bool * has_kernels) {
+    cudaFuncAttributes attributes = {};
+    cudaError_t error = cudaSetDevice(device);
+    if (!error) error = cudaFuncGetAttributes(&attributes, probe);
+    *has_kernels = attributes.ptxVersion >= 80;
+    cudaGetLastError(); /* or ggml would take it for its own */
+    return error ? cudaGetErrorString(error) : nullptr;
 }
 
 cudaStream_t vd_cuda_stream(ggml_backend_t backend) {

@@ -8,6 +8,7 @@
 
 extern const vd_form vd_cuda_form;
 
-/* Whether this GPU and this build have the instructions of compute capability 8.0. */
-bool vd_cuda_has_kernels(int device);
+/* Returns NULL, or why the GPU cannot be used: ggml would abort. The kernels need compute
+ * capability 8.0, of the GPU and of the build. */
+const char * vd_cuda_open(int device, bool * has_kernels);
 enum ggml_status vd_cuda_compute(ggml_backend_t backend, struct ggml_cgraph * graph);

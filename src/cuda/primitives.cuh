@@ -9,7 +9,7 @@
 
 #if __CUDA_ARCH__ >= 800
 #define AMPERE_ASM asm volatile
-#else /* vd_cuda_has_kernels keeps older GPUs away */
+#else /* vd_cuda_open keeps older GPUs away */
 #define AMPERE_ASM(...) __trap()
 #endif
 
