@@ -1,5 +1,8 @@
 #include "layers/form.h"
 
+/* So that a small file cannot claim any amount of memory. AASIST, the widest, makes 256. */
+enum { MAX_VALUES_PER_SAMPLE = 1024 };
+
 static int at_least_one(int value) {
     return value ? value : 1;
 }
@@ -121,6 +124,12 @@ vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_opt
                              (!m->reflect || m->pad_before.frames < vd_shortest(g, x)));
     const int64_t ne[] = {m->outputs, spare_bands / m->stride.bands + 1,
                           spare_frames / m->stride.frames + 1, x->ne[VD_CLIPS]};
+
+    vd_require(g,
+               !g->loading ||
+                   (double)ne[0] * ne[1] * ne[2] <= (double)MAX_VALUES_PER_SAMPLE * g->n_samples,
+               "'%s.%s' makes over %d values for each sample", g->scope, name,
+               MAX_VALUES_PER_SAMPLE);
 
     o.gate_run = at_least_one(o.gate_run);
     vd_require_broadcast(g, name, o.gate,

@@ -87,6 +87,13 @@ def test_files_that_are_no_models_or_claim_too_much(model, refusal):
         assert "empty or oversized" in refusal(b"GGUF" + struct.pack("<IQQ", 3, 1, 0) + tensor)
 
 
+def test_a_small_file_cannot_claim_much_memory(model, refusal):
+    model.tensors["conv1.weight"] = np.ones((4000, 1, 3, 3))
+    for leaf in ("weight", "bias", "running_mean", "running_var"):
+        model.tensors[f"bn1.{leaf}"] = np.ones(4000)
+    assert "over 1024 values for each sample" in refusal(model)
+
+
 def test_seeded_changes_are_refused_or_run():
     outcomes = fuzz.fuzz(range(400))
     assert outcomes["ran"] > 20

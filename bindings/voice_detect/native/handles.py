@@ -1,6 +1,7 @@
 """The C library's model and run objects, with their memory tied to Python's."""
 
 import mmap
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ class LoadedModel:
 
     def __init__(self, path: Path, *, fast: bool, device: str) -> None:
         self.path = path
+        self._runs: list[Any] = []
         self._idle_runs: list[Any] = []
         device_text = ffi.new("char[]", device.encode(errors="replace"))
         options = ffi.new(
@@ -50,7 +52,9 @@ class LoadedModel:
             raise ModelError(f"{path}: the file is empty") from None
         if not model:
             raise exception_for(error, path)
-        self.pointer = ffi.gc(model, lib.vd_model_free)
+        self.pointer = model
+        # Not at exit, when a daemon thread may still be running it.
+        weakref.finalize(self, _free, model, self._runs).atexit = False
 
     def compute(
         self, clips: Sequence[Clip], *, threads: int, of: int, stages: bool, cancel: Any
@@ -64,24 +68,29 @@ class LoadedModel:
                 c_clip.n_masks, c_clip.mask_frames = masks.shape
         error = ffi.new("vd_error *")
         run = self._take_run()
-        with BUDGET.take(threads, of=of) as granted:
-            options = ffi.new("vd_run_options *", [granted, stages, cancel])
-            status = lib.vd_run_compute(run, c_clips, len(clips), options, error)
-        results = [_tensors(run, index) for index in range(len(clips))]
-        self._idle_runs.append(run)
-        if status != lib.VD_OK:
-            raise exception_for(error, self.path)
-        return results
+        try:
+            with BUDGET.take(threads, of=of) as granted:
+                options = ffi.new("vd_run_options *", [granted, stages, cancel])
+                if lib.vd_run_compute(run, c_clips, len(clips), options, error) != lib.VD_OK:
+                    raise exception_for(error, self.path)
+            return [_tensors(run, index) for index in range(len(clips))]
+        finally:
+            self._idle_runs.append(run)
 
     def _take_run(self) -> Any:
         try:
             return self._idle_runs.pop()
         except IndexError:
-            model = self.pointer  # the closure keeps it alive for as long as the run
-            run = lib.vd_run_new(model)
-            if not run:
+            if not (run := lib.vd_run_new(self.pointer)):
                 raise MemoryError from None
-            return ffi.gc(run, lambda run: (lib.vd_run_free(run), model))
+            self._runs.append(run)
+            return run
+
+
+def _free(model: Any, runs: list[Any]) -> None:
+    for run in runs:
+        lib.vd_run_free(run)
+    lib.vd_model_free(model)
 
 
 def _tensors(run: Any, clip: int) -> dict[str, Tensor]:

@@ -93,7 +93,8 @@ class Network:
         return self._lanes * self._per_graph(n_samples)
 
     def _per_graph(self, n_samples: int) -> int:
-        return int(lib.vd_model_batch(self._model.pointer, n_samples))
+        model = self._model  # held, in case another thread closes it
+        return int(lib.vd_model_batch(model.pointer, n_samples))
 
     def run(
         self,
