@@ -81,6 +81,10 @@ int64_t vd_model_max_samples(const vd_model * model) {
     return model->architecture->max_samples;
 }
 
+bool vd_model_takes_masks(const vd_model * model) {
+    return model->weights.takes_masks;
+}
+
 int32_t vd_model_batch(const vd_model * model, int64_t n_samples) {
     return vd_device_batch(&model->device, model->architecture, n_samples);
 }

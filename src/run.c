@@ -40,7 +40,8 @@ static bool all_finite(const float * values, int64_t count) {
     return !wild;
 }
 
-static void check_clip(const vd_architecture * a, const vd_clip * clip, vd_escape * escape) {
+static void check_clip(const vd_model * model, const vd_clip * clip, vd_escape * escape) {
+    const vd_architecture * a = model->architecture;
 #define REFUSE(...) vd_fail(escape, VD_BAD_INPUT, __VA_ARGS__)
 #define REFUSE_LENGTH(bound, limit)                                                                \
     REFUSE("the clip has %lld samples at 16 kHz, and the " bound " length is %lld (%g s)",         \
@@ -49,6 +50,7 @@ static void check_clip(const vd_architecture * a, const vd_clip * clip, vd_escap
     if (clip->n_samples > a->max_samples) REFUSE_LENGTH("maximum", a->max_samples);
     if (!all_finite(clip->samples, clip->n_samples))
         REFUSE("the clip has samples that are NaN or infinite");
+    if (clip->n_masks && !vd_model_takes_masks(model)) REFUSE("this model takes no masks");
     if (clip->n_masks < 0 || (clip->n_masks && clip->mask_frames < 1))
         REFUSE("the masks are empty");
 }
@@ -144,8 +146,7 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
     if (!g->pool) g->pool = vd_pool_start(threads);
     if (!g->pool) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory");
     run->model->architecture->build(g);
-    if (g->clips->n_masks && !g->used_masks)
-        vd_fail(&g->escape, VD_BAD_INPUT, "this model takes no masks");
+
     struct ggml_cgraph * graph = vd_graph_finish(g);
     if (!allocate(run, graph)) return false;
     if (g->device->form != &vd_fused_form) {
@@ -165,8 +166,7 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
 
 static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run_options options) {
     vd_graph * g = &run->graph;
-    for (int32_t i = 0; i < n_clips; i++)
-        check_clip(run->model->architecture, &clips[i], &g->escape);
+    for (int32_t i = 0; i < n_clips; i++) check_clip(run->model, &clips[i], &g->escape);
     if (vd_device_is_lost(g->device))
         vd_fail(&g->escape, VD_BAD_DEVICE,
                 "this process was forked from one that uses the GPU: use 'spawn'");

@@ -104,6 +104,7 @@ VD_API const char * vd_model_text(const vd_model * model, const char * key);
 VD_API const char * vd_model_device(const vd_model * model);
 VD_API int64_t vd_model_min_samples(const vd_model * model);
 VD_API int64_t vd_model_max_samples(const vd_model * model);
+VD_API bool vd_model_takes_masks(const vd_model * model);
 /* How many clips of this length are worth passing to one vd_run_compute. */
 VD_API int32_t vd_model_batch(const vd_model * model, int64_t n_samples);
 

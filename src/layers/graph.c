@@ -84,5 +84,4 @@ void vd_graph_clear(vd_graph * g) {
     g->lengths = g->length_tensors = NULL;
     g->slot = NULL;
     g->scratch_floats = 0;
-    g->used_masks = false;
 }

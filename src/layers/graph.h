@@ -27,6 +27,7 @@ typedef struct {
     struct vd_slot * first_slot;
     vd_contexts constants;
     ggml_backend_buffer_t buffer; /* of the constants */
+    bool takes_masks;
 } vd_weights;
 
 /* Where and how a model runs. */
@@ -64,7 +65,7 @@ typedef struct {
     int64_t n_samples; /* of the longest clip */
     bool ragged;       /* some are shorter: see lengths.h */
     struct vd_note *lengths, *length_tensors;
-    bool keep_stages, used_masks;
+    bool keep_stages;
     vd_transfer *inputs, *outputs; /* the newest first */
 
     ggml_backend_t backend;

@@ -29,13 +29,14 @@ static vd_node * stretch_masks(vd_graph * g, const vd_node * x) {
         for (int64_t mask = 0; mask < clip->n_masks; mask++, to += frames)
             for (int64_t t = 0, n = vd_length(g, x, (int)(clip - g->clips)); t < n; t++)
                 to[t] = clip->masks[mask * clip->mask_frames + t * clip->mask_frames / n];
-    g->used_masks = true;
+
     return masks;
 }
 
 vd_node * vd_statistics_with(vd_graph * g, vd_node * x, vd_statistics_options o) {
     vd_require(g, !o.scores || ggml_are_same_shape(o.scores, x),
                "the scores of '%s' do not fit what they weigh", g->scope);
+    if (g->loading) g->loading->takes_masks |= o.masked;
     vd_node * masks = o.masked && g->clips->n_masks ? stretch_masks(g, x) : NULL;
     vd_require_frames(g, !o.deviation.unbiased || vd_shortest(g, x) > 1);
     const int64_t ne[] = {2 * x->ne[VD_CHANNELS], x->ne[VD_BANDS], masks ? g->clips->n_masks : 1,

@@ -56,7 +56,7 @@ static void build(vd_graph * g) {
                           .activation = VD_RELU);
     }
     vd_stage(g, "encoder_out", x);
-    x = vd_statistics(g, x, .deviation = vd_stored_deviation(g));
+    x = vd_statistics(g, x, .deviation = vd_stored_deviation(g), .masked = true);
     vd_result(
         g, "embedding",
         vd_conv(g, x, "dense.linear", .norm = {"dense.nonlinear.batchnorm", .no_affine = true}));

@@ -64,7 +64,7 @@ static void build(vd_graph * g) {
         fused = fuse(g, x, fused, vd_name(g, "fuse_mode%.*s", number, "1234"));
     }
     vd_stage(g, "encoder_out", fused);
-    x = vd_statistics(g, fused, .deviation = vd_stored_deviation(g));
+    x = vd_statistics(g, fused, .deviation = vd_stored_deviation(g), .masked = true);
     vd_result(g, "embedding", vd_conv(g, x, "seg_1", .flatten = true, .bias = true));
 }
 

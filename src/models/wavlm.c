@@ -49,7 +49,7 @@ static void build(vd_graph * g) {
         vd_leave(g);
     }
     vd_stage(g, "encoder_out", x);
-    x = vd_statistics(g, x, .deviation = {.unbiased = true});
+    x = vd_statistics(g, x, .deviation = {.unbiased = true}, .masked = true);
     vd_result(g, "embedding", vd_conv(g, x, "feature_extractor", .bias = true));
 }
 

@@ -15,7 +15,7 @@ static void build(vd_graph * g) {
                     .activation = {VD_LEAKY, 0.01f}, .after = {vd_name(g, "%d.norm", 3 * i + 2)});
     }
     vd_stage(g, "encoder_out", x);
-    x = vd_statistics(g, x, .deviation = {.unbiased = true});
+    x = vd_statistics(g, x, .deviation = {.unbiased = true}, .masked = true);
     vd_result(g, "embedding", vd_conv(g, x, vd_name(g, "%d.w", 3 * layers + 1), .bias = true));
     vd_leave(g);
 }

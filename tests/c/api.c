@@ -64,9 +64,10 @@ static void test_a_run_survives_refusals(const vd_model * model) {
           strstr(error.message, "minimum"));
     CHECK(vd_run_compute(run, &(vd_clip){samples, vd_model_max_samples(model) + 1}, 1, NULL,
                          NULL) == VD_BAD_INPUT);
-    CHECK(vd_run_compute(run, &(vd_clip){samples, least, samples, 1, 5}, 1, NULL, &error) ==
-              VD_BAD_INPUT &&
-          strstr(error.message, "masks"));
+    const vd_clip masked = {samples, SAMPLES, (const float[]){1, 1, 0, 0, 1, 1}, 2, 3};
+    const vd_status status = vd_run_compute(run, &masked, 1, NULL, &error);
+    CHECK(vd_model_takes_masks(model) ? status == VD_OK && vd_run_tensor(run, 0, 0)->frames == 2
+                                      : status == VD_BAD_INPUT && strstr(error.message, "masks"));
     samples[SAMPLES] = NAN;
     CHECK(vd_run_compute(run, clips + 1, 1, NULL, &error) == VD_BAD_INPUT &&
           strstr(error.message, "NaN"));

@@ -47,8 +47,11 @@ def test_portable_kernels_agree_with_the_best(architecture, speech, tmp_path):
         np.testing.assert_allclose(values, wanted[name], atol=1e-4 * np.abs(wanted[name]).max())
 
 
-def test_a_mask_of_ones_is_no_mask(speech, tmp_path):
-    network = Network(small_model("wespeaker_resnet34", tmp_path).write(tmp_path / "small.gguf"))
+@pytest.mark.parametrize(
+    "architecture", ["campplus", "eres2net", "wespeaker_resnet34", "xvector", "wavlm"]
+)
+def test_a_mask_of_ones_is_no_mask(architecture, speech, tmp_path):
+    network = Network(small_model(architecture, tmp_path).write(tmp_path / "small.gguf"))
     masks = np.float32([[1, 1, 1, 1], [1, 1, 0, 0]])
     whole, half = network.run([speech], masks=[masks])[0]["embedding"]
     np.testing.assert_allclose(whole, network.run([speech])[0]["embedding"][0], atol=1e-5)

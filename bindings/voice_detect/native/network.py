@@ -57,6 +57,7 @@ class Network:
         self.device: str = ffi.string(lib.vd_model_device(pointer)).decode()
         self.min_samples: int = lib.vd_model_min_samples(pointer)
         self.max_samples: int = lib.vd_model_max_samples(pointer)
+        self.takes_masks: bool = lib.vd_model_takes_masks(pointer)
         self.architecture = self.text("general.architecture") or ""
         self.identity = self.text("voice_detect.identity") or ""
         if not self.identity:
