@@ -263,3 +263,45 @@ def test_pieces_keep_every_sample_however_it_arrives(sizes, whole):
         assert len(cut) <= 1
     else:
         assert all(5 <= len(piece) <= 15 for piece in cut)
+
+
+@pytest.mark.parametrize(
+    ("name", "container", "codec"),
+    [("a", "w64", "pcm_s16le"), ("a", "flv", "aac"), ("a", "tta", "tta"), ("a.AAC", "adts", "aac")],
+)
+def test_a_stated_encoding_never_makes_noise_of_a_container(
+    alice, tmp_path, name, container, codec
+):
+    (path := tmp_path / name).write_bytes(encoded(alice[:RATE], container, codec))
+    np.testing.assert_array_equal(load(path, encoding="mulaw", sample_rate=8000), load(path))
+
+
+def test_a_wav_whose_recorder_died_gives_all_its_samples(alice):
+    stale = wav(alice[:1600])[:44] + wav(alice)[44:]
+    with pytest.warns(vd.VoiceDetectWarning, match="more samples than its header"):
+        np.testing.assert_array_equal(load(stale), alice)
+
+
+@pytest.mark.parametrize("tag", [b"iXML\0\0\1\0", b"\0cue \0\0\1\0", b"ID3\3", b"id3 \0\0\0\7"])
+def test_a_large_tag_is_not_taken_for_more_samples(alice, tag):
+    np.testing.assert_array_equal(load(wav(alice) + tag + b"x" * 65536), alice)
+
+
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_offsets_do_not_decide_the_channels_polarity(alice, polarity):
+    quiet = alice / 10
+    mixed = load(stereo(quiet + 0.05, polarity * (quiet - 0.05)), sample_rate=RATE)
+    np.testing.assert_allclose(mixed * np.sign(mixed @ quiet), quiet, atol=1e-6)
+
+
+def test_the_mix_keeps_its_polarity_when_the_other_channel_gets_louder():
+    sound = tone(440, 12)
+    gain = np.linspace(0.5, 2, len(sound), dtype=np.float32)
+    mixed = load(stereo(sound, -gain * sound), sample_rate=RATE)
+    np.testing.assert_allclose(mixed, (1 + gain) / 2 * sound, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_stereo_cut_inside_its_first_frame_is_empty(alice):
+    with pytest.warns(vd.VoiceDetectWarning, match="cut short"):
+        assert load(wav(stereo(alice, alice), 44100)[:46]).size == 0

@@ -16,16 +16,20 @@ class Downmix:
 
     def __init__(self) -> None:
         self._products = np.zeros((1, 1))  # of each pair of channels, over all blocks so far
+        self._signs = np.ones(1)
 
     def __call__(self, block: Samples) -> Samples:
         if len(block) == 1:
             return block.reshape(-1)
+        sound = block - block.mean(axis=1, keepdims=True)  # an offset says nothing of polarity
         # einsum, because a matrix product would wake BLAS's threads beside the network's.
-        self._products = self._products + np.einsum("in,jn->ij", block, block)
+        self._products = self._products + np.einsum("in,jn->ij", sound, sound)
         energy = self._products.diagonal()
         loudest = energy.argmax()
         opposed = self._products[loudest] < -0.5 * np.sqrt(energy * energy[loudest])
-        weights = (np.where(opposed, -1, 1) / len(block)).astype(np.float32)
+        # The loudest keeps its sign, or the mix would turn over whenever the lead changes.
+        self._signs = np.where(opposed, -1, 1) * np.broadcast_to(self._signs, len(block))[loudest]
+        weights = (self._signs / len(block)).astype(np.float32)
         mono: Samples = np.einsum("i,in->n", weights, block)
         return mono
 

@@ -97,7 +97,7 @@ class Clip:
     def _decode(self, reader: Reader, resources: ExitStack) -> Track:
         if track := read_wav(reader):
             return track
-        if self.encoding is not None and not reader.has_signature():
+        if self.encoding is not None and reader.may_be_samples():
             return read_headerless(reader, self.encoding, self.sample_rate)
         if not reader.peek(1):
             raise AudioError(f"{self.name}: is empty")

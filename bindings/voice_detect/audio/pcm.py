@@ -4,14 +4,16 @@ FFmpeg is left out here because it misreads big-endian WAV, and takes longer to 
 short clip takes to embed.
 """
 
+import re
 import struct
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import AudioError, InputError
+from ..errors import AudioError, InputError, VoiceDetectWarning
 from .reader import Reader
 from .track import BLOCK_FRAMES, Blocks, Track, check_layout, to_float, warn_cut_short
 
@@ -21,6 +23,7 @@ _UNSTATED_BY_SOX = range(0x7FFFE000, 0x7FFFF001)
 _KINDS = {1: "i", 3: "f", 6: "alaw", 7: "mulaw"}  # by WAV format tag
 _WIDTHS = {"i": (1, 2, 3, 4, 8), "f": (4, 8), "alaw": (1,), "mulaw": (1,)}
 _EXTENSIBLE = 0xFFFE
+_TAGS = (b"ID3", b"id3 ", b"LIST", b"APETAGEX")
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,9 @@ def read_wav(reader: Reader) -> Track | None:
     order = ">" if head[:4] == b"RIFX" else "<"
     try:
         chunks, size, start = _header(reader, order)
-        tag, channels, rate, _, _, bits = struct.unpack_from(order + "HHIIHH", chunks[b"fmt "])
+        tag, channels, rate, _, align, bits = struct.unpack_from(order + "HHIIHH", chunks[b"fmt "])
         if tag == _EXTENSIBLE:
             (tag,) = struct.unpack_from(order + "I", chunks[b"fmt "], 24)
-        (align,) = struct.unpack_from(order + "H", chunks[b"fmt "], 12)
         if b"ds64" in chunks:
             (size,) = struct.unpack_from("<Q", chunks[b"ds64"], 8)
     except (struct.error, KeyError):
@@ -84,6 +86,10 @@ def read_wav(reader: Reader) -> Track | None:
     (riff_size,) = struct.unpack_from(order + "I", head, 4)
     truly_empty = size == 0 and start < riff_size + 8 == reader.size  # other chunks follow
     unstated = (size in _UNSTATED or size in _UNSTATED_BY_SOX) and not truly_empty
+    if not unstated and _samples_go_on(reader, start + size, rate * channels * width, order):
+        message = f"{reader.name}: holds more samples than its header states; all are used"
+        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+        unstated = True
     reader.read(start)
     encoding = Encoding("u" if (kind, width) == ("i", 1) else kind, width, order)
     return _track(reader, encoding, rate, channels, None if unstated else size)
@@ -102,6 +108,21 @@ def _header(reader: Reader, order: str) -> tuple[dict[bytes, bytes], int, int]:
             chunks[kind] = reader.peek(min(size, 40), offset)
         offset += size + size % 2
     raise KeyError(b"data")
+
+
+def _samples_go_on(reader: Reader, end: int, second: int, order: str) -> bool:
+    """Whether a `second` of bytes follows the stated `end`, and is neither a chunk nor a tag.
+
+    A recorder that dies leaves an old length in the header, and past 4 GiB the length wraps.
+    """
+    if reader.size is None or (left := reader.size - end) < max(second, 16):
+        return False
+    tail = reader.peek_far(16, end)
+    for chunk in tail, tail[1:]:  # writers disagree on the padding byte
+        fits = struct.unpack_from(order + "I", chunk, 4)[0] < left
+        if (fits and re.match(rb"[\w ]{4}", chunk)) or chunk.startswith(_TAGS):
+            return False
+    return True
 
 
 def _track(reader: Reader, encoding: Encoding, rate: int, channels: int, size: int | None) -> Track:

@@ -8,7 +8,13 @@ from ..errors import AudioError
 MAX_HEADER_BYTES = 64 << 20
 MAX_BUFFERED_BYTES = 2 << 30
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
-_SIGNATURES = (b"RIFF", b"fLaC", b"OggS", b"ID3", b"FORM", b"NIST_1A", b".snd", b"\x1aE\xdf\xa3")
+_SIGNATURES = (
+    *b"RIFF RF64 BW64 riff fLaC OggS ID3 FORM NIST_1A .snd .SoX .RMF #!AMR Creative".split(),
+    *(b"TTA1", b"MAC ", b"DSD ", b"MPCK", b"tBaK", b"ajkg", b"nut/", b"\2dss", b"\3dss", b"FLV\1"),
+    *map(bytes.fromhex, ("1a45dfa3", "3026b275", "060e2b34")),  # Matroska, WMA, MXF
+)
+# These formats are bare runs of frames, whose first bytes could as well be samples.
+_FRAMED = (".aac", ".ac3", ".dts", ".eac3", ".m2ts", ".mp2", ".mp3", ".mpeg", ".mpg", ".mts", ".ts")
 
 
 class Reader:
@@ -38,6 +44,14 @@ class Reader:
         del self._ahead[:count]
         return head + self._take(count - len(head))
 
+    def peek_far(self, count: int, offset: int) -> bytes:
+        """Bytes from anywhere in a file whose `size` is known."""
+        position = self._file.tell()
+        self._file.seek(offset)
+        data = self._take(count)
+        self._file.seek(position)
+        return data
+
     def is_indexed(self) -> bool:
         """Whether this is MP4, CAF or WavPack, whose index or tags may stand at the end."""
         return self.peek(4, 4) in _MP4_BOXES or self.peek(4) in (b"caff", b"wvpk")
@@ -45,6 +59,10 @@ class Reader:
     def has_signature(self) -> bool:
         """Whether a common container's header shows that these are not bare samples."""
         return self.peek(8).startswith(_SIGNATURES) or self.is_indexed()
+
+    def may_be_samples(self) -> bool:
+        """Whether a stated encoding applies: neither its header nor its name says otherwise."""
+        return not (self.has_signature() or self.name.lower().endswith(_FRAMED))
 
     def rewound(self) -> BinaryIO:
         """The whole content as a file that can seek. A pipe's is kept in memory, not on disk."""

@@ -55,7 +55,8 @@ class Recording:
     def _decoded(self) -> Iterator[tuple[int, Samples]]:
         try:
             for rate, block in self._blocks:
-                yield rate, block[self._picked]
+                if block.size:
+                    yield rate, block[self._picked]
         except OSError as error:
             raise AudioError(f"{self.name}: {cause(error)}") from None
 
