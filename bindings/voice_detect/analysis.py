@@ -56,6 +56,10 @@ class Analysis:
 class _Head(Model):
     role = "one for emotion, or for age and gender"
 
+    @classmethod
+    def takes(cls, task: str) -> bool:
+        return task in ("emotion", "age-gender")
+
     @staticmethod
     def fits(network: Network) -> bool:
         return network.architecture in ("wav2vec2_emotion", "wav2vec2_age_gender")

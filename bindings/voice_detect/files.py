@@ -17,6 +17,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 MAX_TEXT_BYTES = 1 << 30
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;,| "
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _COMMENT = re.compile(r"\s*(#+(\s|$)|;; )")  # not "#1.wav", or a spreadsheet's "#N/A"
 
 
@@ -98,6 +99,12 @@ def _split(line: str, separator: str) -> list[str]:
     return fields
 
 
+def is_stream(path: StrPath) -> bool:
+    """Whether this is a pipe, a device or a descriptor, as in `-o /dev/stdout >> log`."""
+    special = Path(path).exists() and not Path(path).is_file()
+    return special or bool(_DESCRIPTOR.fullmatch(os.fspath(path)))
+
+
 @contextlib.contextmanager
 def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once the block has ended well.
@@ -105,8 +112,8 @@ def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
     A replaced file keeps its mode, except that a `private` one is for its owner alone.
     """
     try:
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
-            with Path(path).open("wb") as file:
+        if is_stream(path):
+            with Path(path).open("ab") as file:
                 yield file
             return
         target = Path(os.path.realpath(path))
@@ -133,18 +140,26 @@ def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None
     read = {_identity(path) for path in inputs}
     written = set()
     for output in outputs:
+        try:
+            _check_writable(Path(output))
+        except (OSError, ValueError) as error:  # ValueError: a NUL in the name
+            raise OutputError(f"{output}: cannot write: {cause(error)}") from None
         identity = _identity(output)
         if identity in read:
             raise OutputError(f"{output}: this output is also an input")
         if identity in written:
             raise OutputError(f"{output}: two results would be written to this one file")
-        if Path(output).is_dir():
-            raise OutputError(f"{output}: cannot write: it is a folder")
-        if not Path(output).parent.is_dir():
-            raise OutputError(f"{output}: cannot write: there is no folder {Path(output).parent}")
-        if not os.access(output if Path(output).exists() else Path(output).parent, os.W_OK):
-            raise OutputError(f"{output}: cannot write: no permission, or a read-only disk")
         written.add(identity)
+
+
+def _check_writable(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if stat.S_ISDIR(path.stat().st_mode):
+            raise OSError("it is a folder")
+    if not path.parent.is_dir():
+        raise OSError(f"there is no folder {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise OSError("no permission, or a read-only disk")
 
 
 def _identity(path: StrPath) -> tuple[int, int] | str:
@@ -153,4 +168,6 @@ def _identity(path: StrPath) -> tuple[int, int] | str:
         status = Path(path).stat()
     except OSError:
         return os.path.normcase(os.path.realpath(path))
+    except ValueError:  # a NUL: no file has this name
+        return os.fspath(path)
     return status.st_dev, status.st_ino

@@ -281,3 +281,9 @@ def test_the_documented_dask_recipe(folder, alone, monkeypatch):
         assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
         exec(recipe, names := {"client": client})
     np.testing.assert_array_equal(names["vectors"], [*alone, *[alone[1]] * 40])
+
+
+def test_a_dump_replaces_no_recording(run, folder):
+    before = Path("clips/0.wav").read_bytes()
+    assert run("dump", "-o", "clips/0.wav", "clips/1.wav").exit_code == 2
+    assert Path("clips/0.wav").read_bytes() == before

@@ -111,3 +111,26 @@ def test_a_list_names_files_beside_it_or_here():
     touch("d/here.wav")
     with pytest.raises(vd.InputError, match=r"line 1.*both"):
         expand(["d/list.txt"])
+
+
+@pytest.mark.parametrize("row", ["{},Ann", "7;{};0,5", "Ann\t{}", '"Lee, Ann","{}"', "{}|Hello."])
+def test_a_table_gives_its_column_of_audio(row):
+    touch("d/my call.wav")
+    Path("d/t.csv").write_text("\n".join(map(row.format, ["my call.wav", "gone.mp3"])))
+    assert expand(["d/t.csv"]) == ["d/my call.wav", "gone.mp3"]
+    Path("d/t.csv").write_text("1,my call.wav,gone.mp3")
+    with pytest.raises(vd.InputError, match="line 1: names several audio files"):
+        expand(["d/t.csv"])
+
+
+def test_writing_to_a_descriptor_keeps_what_its_file_holds():
+    Path("log").write_text("old ")
+    with Path("log").open("a") as log, atomic_write(f"/dev/fd/{log.fileno()}") as file:
+        file.write(b"new")
+    assert Path("log").read_text() == "old new"
+
+
+@pytest.mark.parametrize("name", ["x" * 400, "x\0"])
+def test_an_impossible_output_name_is_an_output_error(name):
+    with pytest.raises(vd.OutputError, match="cannot write"):
+        check_outputs([name], [name])

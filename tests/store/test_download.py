@@ -11,7 +11,7 @@ import trustme
 from huggingface_hub import constants
 
 import voice_detect as vd
-from voice_detect.store import locate
+from voice_detect.store import download, locate
 from voice_detect.store.catalog import CATALOG
 
 pytestmark = pytest.mark.usefixtures("hub")
@@ -102,6 +102,44 @@ def test_a_silent_hub_is_waited_for_once(hub, monkeypatch):
     hub.usual = lambda request: hub.stopping.wait()
     assert "did not answer in time" in failure()
     assert len(hub.requests) <= 1
+
+
+def test_a_long_timeout_is_for_a_slow_mirror_and_not_for_a_dead_one(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 300)
+    monkeypatch.setattr(download, "SILENT_SECONDS", 1)
+    resolve, asked = hub.usual, threading.Event()
+
+    def slow(request):
+        if request.path == "/":
+            request.reply(404)
+            asked.set()
+        elif asked.wait(60):
+            resolve(request)
+
+    hub.usual = lambda request: hub.stopping.wait()
+    assert "did not answer in time" in failure()
+    hub.usual = slow
+    assert vd.pull_models("tiny", token="hf_secret_good")[0].path
+    assert not any(r.headers["Authorization"] for r in hub.requests if r.path == "/")
+
+
+def test_a_model_for_another_task_is_refused_before_its_download(hub):
+    with pytest.raises(vd.ModelError, match="arrays: this plda model is not a speaker encoder"):
+        vd.Encoder("arrays")
+    assert hub.requests == []
+
+
+def test_a_damaged_stored_model_says_how_to_replace_it(hub):
+    [model] = vd.pull_models("tiny")
+    model.path.write_bytes(model.path.read_bytes()[:-100])
+    with pytest.raises(vd.ModelError, match=r"tiny\.gguf: .*models pull --force tiny"):
+        vd.Encoder("tiny")
+
+
+def test_a_long_token_is_not_taken_for_a_file_name(hub):
+    with pytest.raises(vd.DownloadError, match="rejected the token") as caught:
+        vd.embed(b"", model="gated", token="hf_secret" + "x" * 400)
+    assert "secret" not in str(caught.value)
 
 
 def test_an_untrusted_certificate_is_refused(hub, monkeypatch, tmp_path):

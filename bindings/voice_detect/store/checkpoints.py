@@ -7,7 +7,7 @@ from typing import Any
 
 from ..convert import Conversion, ConvertError, TensorInfo, convert, inspect
 from ..errors import ModelError, OutputError
-from ..files import StrPath, cause, check_outputs
+from ..files import StrPath, cause, check_outputs, is_stream
 from ..native import Network
 from .install import published_as, published_metadata, sha256_of
 
@@ -25,7 +25,7 @@ def convert_checkpoint(
     """
     path, target = Path(checkpoint), Path(output)
     check_outputs([target], [path])
-    if target.exists() and not target.is_file():
+    if is_stream(target):
         raise OutputError(f"{output}: a model can only be written to a regular file")
     digest = sha256_of(path)
     published = None

@@ -5,10 +5,10 @@ server's, and redirect addresses are never repeated: they can hold tokens and si
 """
 
 import logging
-import queue
 import ssl
 import threading
 import time
+from concurrent.futures import Future, wait
 from contextlib import closing
 from typing import IO, Any
 
@@ -25,6 +25,7 @@ RETRY_WAITS = (0.25, 1.0)  # seconds before each new attempt; an attempt that ga
 MAX_ATTEMPTS = 20
 MAX_RETRY_AFTER = 5  # seconds; a hub that asks for longer is reported instead
 CONNECT_SECONDS = 4.0
+SILENT_SECONDS = 4.0  # without an answer, before a host is asked for a sign of life, and after
 
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -113,7 +114,7 @@ def _attempt(
                 if file.tell() + len(chunk) > source.size:
                     raise DownloadError(f"the server sent more than {source.size:,} bytes")
                 bar.update(file.write(chunk))
-    except (httpx.TransportError, httpx.InvalidURL, queue.Empty) as error:
+    except (httpx.TransportError, httpx.InvalidURL, TimeoutError) as error:
         raise _connection_error(error, source, started=file.tell() > 0) from None
 
 
@@ -142,19 +143,29 @@ def _open(
 def _send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
     """One deadline for the answer: the client's own do not cover the name lookup, and start
     anew for each of a host's addresses."""
-    outcome: queue.SimpleQueue[httpx.Response | Exception] = queue.SimpleQueue()
+    answer, patience = _start(client, request), constants.HF_HUB_DOWNLOAD_TIMEOUT
+    # Mirrors need a long deadline, to fetch a file before they answer. A dead host does not get it.
+    if patience > constants.DEFAULT_DOWNLOAD_TIMEOUT and not wait([answer], SILENT_SECONDS).done:
+        front_page = _start(client, client.build_request("GET", request.url.join("/")))
+        try:
+            front_page.result(SILENT_SECONDS).close()
+        except (httpx.TransportError, TimeoutError):
+            patience = 0
+    return answer.result(patience)
+
+
+def _start(client: httpx.Client, request: httpx.Request) -> Future[httpx.Response]:
+    """Sends on a thread that, unlike an executor's, is not waited for at exit."""
+    answer: Future[httpx.Response] = Future()
 
     def send() -> None:
         try:
-            outcome.put(client.send(request, stream=True))
+            answer.set_result(client.send(request, stream=True))
         except Exception as error:
-            outcome.put(error)
+            answer.set_exception(error)
 
     threading.Thread(target=send, name=_THREAD, daemon=True).start()
-    result = outcome.get(timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
-    if isinstance(result, Exception):
-        raise result
-    return result
+    return answer
 
 
 def _status_error(response: httpx.Response, source: Source, *, with_token: bool) -> DownloadError:
@@ -170,8 +181,8 @@ def _status_error(response: httpx.Response, source: Source, *, with_token: bool)
     message = f"the server answered HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
     if status not in _TRANSIENT:
         return DownloadError(message)
-    wait = response.headers.get("Retry-After", "")
-    return _TransientError(message, int(wait[:9]) if wait.isdecimal() else 0)
+    delay = response.headers.get("Retry-After", "")
+    return _TransientError(message, int(delay[:9]) if delay.isdecimal() else 0)
 
 
 def _connection_error(error: BaseException, source: Source, *, started: bool) -> DownloadError:
@@ -183,6 +194,6 @@ def _connection_error(error: BaseException, source: Source, *, started: bool) ->
         return DownloadError(f"the certificate of {host} or its file server is not trusted")
     if started:
         return _TransientError(f"the download from {host} broke off")
-    if isinstance(error, httpx.TimeoutException | queue.Empty):
+    if isinstance(error, httpx.TimeoutException | TimeoutError):
         return DownloadError(f"{host} did not answer in time")  # waiting again would take too long
     return _TransientError(f"{host} cannot be reached")
