@@ -1,4 +1,6 @@
-"""3D-Speaker's ERes2Net, of any size."""
+"""3D-Speaker's ERes2Net, of any size, which WeSpeaker also trains."""
+
+import re
 
 from ..settings import Metadata, Settings
 from ..weights import Weights
@@ -29,6 +31,8 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
 
 
 def _block(weights: Weights, name: str, inputs: int, outputs: int, *, fused: bool) -> None:
+    if f"{name}.conv2_1.weight" in weights:
+        _number_from_first_slice(weights, name)
     width = weights.shape(f"{name}.convs.0.weight", 4)[0]
     slices = weights.count(f"{name}.bns.")
     conv_norm(weights, f"{name}.conv1", f"{name}.bn1", slices * width, inputs, 1, 1)
@@ -37,6 +41,16 @@ def _block(weights: Weights, name: str, inputs: int, outputs: int, *, fused: boo
         if fused and index > 0:
             _fusion(weights, f"{name}.fuse_models.{index - 1}", width)
     conv_norm(weights, f"{name}.conv3", f"{name}.bn3", outputs, slices * width, 1, 1)
+
+
+def _number_from_first_slice(weights: Weights, block: str) -> None:
+    """WeSpeaker's fusing blocks name their first slice apart, and number the rest from 0."""
+    pattern = re.compile(rf"^{re.escape(block)}\.(conv|bn)(?:2_1|s\.([0-9]{{1,3}}))\.")
+
+    def renumbered(match: re.Match[str]) -> str:
+        return f"{block}.{match[1]}s.{int(match[2] or -1) + 1}."
+
+    weights.unclaimed = {pattern.sub(renumbered, k): v for k, v in weights.unclaimed.items()}
 
 
 def _fusion(weights: Weights, name: str, channels: int) -> None:

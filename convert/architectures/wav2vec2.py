@@ -29,6 +29,7 @@ def convert(weights: Weights, settings: Settings) -> Metadata:
             weights.layer(f"{head}.out_proj", outputs, width)
         name, labels = "wav2vec2_age_gender", _labels(settings, "female,male,child", 3)
     elif weights.has("projector.") or weights.has("classifier."):
+        settings.require("problem_type", "single_label_classification")  # the others use no softmax
         metadata |= layer_mix(weights, settings, metadata)
         projected = weights.shape("projector.weight", 2)[0]
         classes = weights.shape("classifier.weight", 2)[0]

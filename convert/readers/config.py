@@ -11,7 +11,13 @@ from ..errors import ConvertError
 from .checkpoint import MAX_ENTRIES, check_limit
 
 MAX_CONFIG_BYTES = 1 << 18
-_BESIDE = ("config.json", "preprocessor_config.json", "hyperparams.yaml", "config.yaml")
+_BESIDE = (
+    "config.json",  # transformers
+    "preprocessor_config.json",
+    "processor_config.json",  # where a whole processor saves the same values
+    "hyperparams.yaml",  # SpeechBrain
+    "config.yaml",  # WeSpeaker, 3D-Speaker
+)
 
 
 class _Loader(yaml.SafeLoader):

@@ -24,7 +24,8 @@ _IGNORED = {
         for name in ("set", "frozenset", "dict", "list", "int", "long", "float", "bytes")
     ),
     *(f"pyannote.audio.core.task.{name}" for name in ("Specifications", "Problem", "Resolution")),
-    *(f"pathlib.{name}" for name in ("PosixPath", "WindowsPath")),
+    *(f"pathlib{part}.{kind}Path" for part in ("", "._local") for kind in ("Posix", "Windows")),
+    *(f"torch.{dtype}" for dtype in ("float16", "bfloat16", "float32", "float64")),
     *(f"numpy.{core}.multiarray.scalar" for core in ("core", "_core")),
     *(f"numpy.{core}.multiarray._reconstruct" for core in ("core", "_core")),
     "_codecs.encode",

@@ -142,3 +142,16 @@ def test_segmentations_export_holds_its_checkpoints_weights(converted, real):
     for bank in banks:
         np.testing.assert_array_equal(bank[:40], bank[:40, :, ::-1])
         np.testing.assert_array_equal(bank[40:], -bank[40:, :, ::-1])
+
+
+def test_wespeakers_eres2net_names_its_first_slice_apart(converted):
+    state = seeded("eres2net")
+    expected = converted(state).tensors
+
+    def wespeaker(name):
+        name = re.sub(r"^(layer[34]\.\d\.(conv|bn))s\.0\.", r"\g<1>2_1.", name)
+        return re.sub(r"^(layer[34]\.\d\.(convs|bns))\.1\.", r"\1.0.", name)
+
+    renamed = {wespeaker(name): values for name, values in state.items()}
+    assert "layer3.1.conv2_1.weight" in renamed
+    np.testing.assert_equal(converted(renamed).tensors, expected)

@@ -134,3 +134,15 @@ def test_labels_are_never_guessed_for_other_classes(converted, tmp_path):
     (tmp_path / "config.json").write_text('{"id2label": {"1": "b", "2": "c", "3": "d"}}')
     with pytest.raises(ConvertError, match="4 different labels"):
         converted(state)
+
+
+def test_a_whole_processors_configuration_is_read(converted, tmp_path):
+    (tmp_path / "processor_config.json").write_text('{"feature_extractor": {"do_normalize": true}}')
+    assert converted(seeded("wav2vec2_emotion")).metadata["frontend.normalize"] == 1
+
+
+@pytest.mark.parametrize("kind", ["regression", "multi_label_classification"])
+def test_a_head_whose_outputs_are_no_softmax_is_refused(converted, tmp_path, kind):
+    (tmp_path / "config.json").write_text(json.dumps({"problem_type": kind}))
+    with pytest.raises(ConvertError, match=f"problem_type is {kind}"):
+        converted(seeded("wav2vec2_emotion"))

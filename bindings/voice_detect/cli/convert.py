@@ -26,8 +26,8 @@ def convert(
 ) -> None:
     """Convert a torch, safetensors or NeMo checkpoint to GGUF. Nothing in it is executed.
 
-    The tensors give the architecture and its sizes. The rest comes from --set, then from a
-    config.json, preprocessor_config.json, hyperparams.yaml or config.yaml beside the checkpoint.
+    The tensors give the architecture and its sizes. The rest comes from --set, then from the
+    toolkit's files beside the checkpoint, such as config.json or hyperparams.yaml.
     Whatever was assumed is printed, under the keys that --set takes.
     """
     if inspect and not (output or pairs):
