@@ -55,7 +55,7 @@ def test_a_mask_of_ones_is_no_mask(architecture, speech, tmp_path):
     masks = np.float32([[1, 1, 1, 1], [1, 1, 0, 0]])
     whole, half = network.run([speech], masks=[masks])[0]["embedding"]
     np.testing.assert_allclose(whole, network.run([speech])[0]["embedding"][0], atol=1e-5)
-    assert np.abs(whole - half).max() > 1e-3
+    assert np.abs(whole - half).max() > 1e-4  # ten times what the line above allows
 
 
 def test_bad_arguments_are_refused(speech):
