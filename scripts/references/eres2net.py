@@ -1,5 +1,7 @@
 """3D-Speaker's ERes2Net."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -18,6 +20,7 @@ class Model(Encoder):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
+        checkpoint = _in_3d_speakers_names(checkpoint)
         channels = checkpoint.size("conv1.weight")
         mels = checkpoint.size("seg_1.weight", 1) // (4 * channels)
         self.front_end = filterbank(checkpoint.settings, "kaldi", mels)
@@ -32,6 +35,21 @@ class Model(Encoder):
     @property
     def pooling(self) -> nn.Module:
         return self.get_submodule("network.pool")
+
+
+def _in_3d_speakers_names(checkpoint: Checkpoint) -> Checkpoint:
+    """WeSpeaker's fusing blocks call their first slice conv2_1, and number the rest from 0."""
+
+    def rename(match: re.Match[str]) -> str:
+        block, kind, index = match.groups()
+        if f"{block}.conv2_1.weight" not in checkpoint.state:
+            return match[0]
+        return f"{block}.{kind}s.{int(index) + 1 if index else 0}."
+
+    pattern = re.compile(r"^(layer\d\.\d+)\.(conv|bn)(?:2_1|s\.(\d+))\.")
+    return replace(
+        checkpoint, state={pattern.sub(rename, k): v for k, v in checkpoint.state.items()}
+    )
 
 
 def seed(path: Path) -> None:
