@@ -45,8 +45,14 @@ def seed(path: Path, *, large: bool, layers: int) -> None:
     Wav2Vec2FeatureExtractor(do_normalize=large).save_pretrained(path.parent)
 
     network = WavLMForXVector(config)
-    seeding.randomise(network)
+    seeding.randomise(network, damp=("out_proj", "output_dense"))
     positional = "wavlm.encoder.pos_conv_embed.conv.parametrizations.weight.original0"
     network.get_parameter(positional).data.log_normal_(0.5, 0.3)  # the norm of each tap
     network.get_parameter("wavlm.encoder.layers.0.attention.rel_attn_embed.weight").data.normal_()
+    # Unfitted, all embeddings are nearly one vector, and their gates could hardly fail. What they
+    # share is cut until scores lie around 0.8, near the trained model's threshold of 0.86.
+    with torch.no_grad():
+        embeddings = network.eval()(seeding.speech(FrontEnd(path.parent))).embeddings
+        spread, mean = torch.std_mean(embeddings, dim=0)
+        network.feature_extractor.bias -= mean * (1 - 2 * spread.norm() / mean.norm())
     torch.save(network.state_dict(), path)
