@@ -18,6 +18,7 @@ from voice_detect.scoring.voiceprint import BANDS
 from voice_detect.voices.voice import Voice
 
 SPLITS = 25  # each is used both ways round
+DRAWS = 50  # of who is enrolled, in each held-out half; strangers pass too rarely for fewer
 CASES = [((0, 0), length) for length in reversed(range(len(LENGTHS)))] + [
     (bands, length) for bands in fitting.BAND_PAIRS[1:] for length in (WHOLE, LENGTHS.index(2.0))
 ]
@@ -31,6 +32,7 @@ def search_rates(
 ) -> tuple[float, float, float]:
     """Enrols three readers in four: their other clips named rightly and wrongly, and strangers'."""
     outcomes: dict[bool, list[tuple[bool, bool]]] = {True: [], False: []}
+    limits: dict[object, float] = {}  # three utterances always hold enough speech for a voice
     for seed in seeds:
         clips = fitting.shuffled_clips(readers, seed)
         count = len(clips) * 3 // 4
@@ -42,7 +44,14 @@ def search_rates(
         for reader, own in enumerate(clips):
             for clip in own[fitting.CLIPS if reader < count else 0 :]:
                 best, probe = scores[clip].argmax(), readers.voiceprint(bands[1], length, clip)
-                named = scores[clip, best] >= case_threshold(table, probe, voices[best], count)
+                case = (
+                    min(probe.seconds, SECONDS[-1]),
+                    probe.band,
+                    *voices[best].clips_by_band.items(),
+                )
+                if case not in limits:
+                    limits[case] = case_threshold(table, probe, voices[best], count)
+                named = scores[clip, best] >= limits[case]
                 outcomes[reader < count].append(
                     (named and best == reader, named and best != reader)
                 )
@@ -93,7 +102,10 @@ def main() -> None:
 
     rows = []
     for case in SEARCHES:
-        others = [search_rates(*each, *case, range(n, n + 2)) for n, each in enumerate(held_out)]
+        others = [
+            search_rates(*each, *case, range(n * DRAWS, (n + 1) * DRAWS))
+            for n, each in enumerate(held_out)
+        ]
         shares = np.mean(others, axis=0), search_rates(table, readers, *case, range(200))
         rows.append([*describe(*case), *(f"{a:.1%} / {b:.2%} / {c:.2%}" for a, b, c in shares)])
     print(render(["Enrolled, clip", "Speech", "Held out", "As shipped"], rows))

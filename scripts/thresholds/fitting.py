@@ -1,7 +1,7 @@
 """The default thresholds that some readers give, and the error rates of a table on others."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from voice_detect.scoring.voiceprint import BANDS
 
 PAIR_RATE = 0.0002  # false accepts to hold: about those of the minDCF point
 STRANGER_RATE = 0.0005  # named among a CROWD: a quarter of the 0.2% promised, as a margin
+MISS_RATE = 0.015  # not named among a CROWD: three quarters of the 2% allowed
 CLIPS = 3  # to enrol from
 BAND_PAIRS = list(itertools.combinations_with_replacement(range(len(BANDS)), 2))
 
@@ -44,8 +45,12 @@ def fit_table(readers: Readers, ordinary: float) -> Table:
     pairs = _holding(PAIR_RATE, false_pairs).reshape(len(BAND_PAIRS), -1)
     pairs[0, -1] = ordinary
     # This far out the cases' tails do differ, so each also has to hold the rate on its own scores.
-    rate, strangers = STRANGER_RATE / CROWD, [_against_voices(readers, b) for b in BAND_PAIRS]
+    owners, strangers = zip(*(_against_voices(readers, b) for b in BAND_PAIRS), strict=True)
+    rate = STRANGER_RATE / CROWD
     crowds = [_holding(rate, strangers), np.quantile(strangers, 1 - rate, axis=1), pairs[:, -1]]
+    # A few readers may include no two who sound alike, but they do show the misses. So a search
+    # is also as strict as its misses allow.
+    crowds.append(np.quantile(owners, MISS_RATE, axis=1))
     rows = np.column_stack([pairs, np.max(crowds, axis=0)]).round(3)
     # Real lines form a continuum, so one taken for narrow may be much like one taken for a line.
     alike, mixed = BAND_PAIRS.index((1, 1)), BAND_PAIRS.index((1, 2))
@@ -54,7 +59,7 @@ def fit_table(readers: Readers, ordinary: float) -> Table:
     return dict(zip(keys, map(tuple, rows.tolist()), strict=True))
 
 
-def _holding(rate: float, cases: list[Floats]) -> Floats:
+def _holding(rate: float, cases: Sequence[Floats]) -> Floats:
     """Each case's threshold for this rate of false accepts.
 
     One case has too few errors to place it. But on Fisher's scale the cases differ mostly in mean
@@ -65,15 +70,16 @@ def _holding(rate: float, cases: list[Floats]) -> Floats:
     return np.array([np.tanh(z.mean() + quantile * z.std()) for z in fisher])
 
 
-def _against_voices(readers: Readers, bands: tuple[int, int]) -> Floats:
-    """Scores of utterances against other people's voices."""
-    scores = []
+def _against_voices(readers: Readers, bands: tuple[int, int]) -> tuple[Floats, Floats]:
+    """Scores of voices against their owners' other utterances, and against other people's."""
+    owners, strangers = [], []
     for seed in range(40):
         clips = shuffled_clips(readers, seed)
         voices = normalize(readers.units[bands[0], WHOLE][clips[:, :CLIPS]].mean(axis=1))
-        others = readers.speakers[:, None] != readers.speakers[clips[:, 0]]
-        scores.append((readers.units[bands[1], WHOLE] @ voices.T)[others])
-    return np.concatenate(scores)
+        scores = readers.units[bands[1], WHOLE] @ voices.T
+        owners.append(np.take_along_axis(scores.T, clips[:, CLIPS:], axis=1).ravel())
+        strangers.append(scores[readers.speakers[:, None] != readers.speakers[clips[:, 0]]])
+    return np.concatenate(owners), np.concatenate(strangers)
 
 
 def shuffled_clips(readers: Readers, seed: int) -> NDArray[np.intp]:
