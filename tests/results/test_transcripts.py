@@ -1,4 +1,5 @@
 import json
+from collections import namedtuple
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import voice_detect as vd
+from voice_detect.transcripts.reading import TranscriptFolder
 
 WORDS = [("Ready?", 0.0, 0.5), ("Yes,", 4.1, 4.5), ("I", 5.0, 5.5), ("am.", 7.0, 8.0)]
 SPLIT = [("A", "Ready?"), ("B", "Yes, I am.")]
@@ -138,6 +140,7 @@ segments = st.fixed_dictionaries({"text": texts, "start": times, "end": times, "
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(st.lists(segments, max_size=4))
+@pytest.mark.filterwarnings("ignore:the transcript is empty")
 def test_no_text_is_lost(make_result, segments):
     result = make_result((0.5, 2, "A"), (1.5, 2.2, "B"), (3, 3.3, "A"), (3.3, 8, "C"))
     transcript = vd.assign_speakers(result, segments)
@@ -195,3 +198,55 @@ def test_refusals_name_the_file_and_cause(read, name, content, message):
 def test_transcripts_of_silence_are_empty(read):
     assert read('{"text": "", "segments": []}', "a.json").cues == ()
     assert read("WEBVTT\n\n").cues == read("").cues == ()
+
+
+@pytest.mark.parametrize("form", [dict, SimpleNamespace])
+def test_openais_bare_words_get_the_punctuation_of_its_text(result, form):
+    words = [form(word=text.strip("?,."), start=a, end=b) for text, a, b in WORDS]
+    for segments in None, [form(**WHOLE)]:
+        spoken = vd.assign_speakers(
+            result, form(text=WHOLE["text"], segments=segments, words=words)
+        )
+        assert [(w.text, w.start, w.end) for w in spoken.words] == WORDS
+        assert [w.speaker for w in spoken.words] == ["A", "B", "B", "B"]
+
+
+def test_whisper_cpps_tokens_are_joined_into_words(result):
+    tokens = [("", 0), (" 3", 3000), (".", 3200), ("5", 3400), (" un", 3900), ("likely", 4100)]
+    entries = [{"text": text, "offsets": {"from": at, "to": at + 200}} for text, at in tokens]
+    spoken = vd.assign_speakers(result, {"transcription": entries})
+    assert said(spoken) == [("A", "3.5"), ("B", "unlikely")]
+
+
+def test_named_tuples_are_read_by_name(result):
+    word = namedtuple("Word", "start end word")
+    assert said(vd.assign_speakers(result, [word(5, 6, "Yes")])) == [("B", "Yes")]
+
+
+@pytest.mark.parametrize("timed", ["Ready?", "ready"])
+def test_an_edited_cue_keeps_its_text(result, timed):
+    cue = vd.Cue("Ready? Yes.", 0, 3, words=(vd.Word(timed, 0, 1),))
+    assert said(vd.assign_speakers(result, vd.Transcript((cue,)))) == [("A", "Ready? Yes.")]
+
+
+def test_a_damaged_first_time_line_is_no_title(read):
+    with pytest.raises(vd.InputError, match="line 2: expected times"):
+        read(SRT.replace("00:00:00,000 ", ""))
+
+
+def test_text_may_start_like_a_time(read):
+    assert read(SRT + "2:03:59.5 is a record").cues[-1].text == "42 2:03:59.5 is a record"
+
+
+def test_webvtt_without_its_first_line(read):
+    assert read("00:01.000 --> 00:02.000\n<v Bo>R &amp; D", "a.vtt").cues[0].text == "R & D"
+
+
+def test_an_empty_transcript_of_speech_gets_a_warning(result, read):
+    with pytest.warns(vd.VoiceDetectWarning, match="the transcript is empty"):
+        assert vd.assign_speakers(result, read("")).cues == ()
+
+
+def test_a_folder_matches_accents_however_they_are_coded(read, tmp_path):
+    expected = read(SRT, "cafe\u0301.srt")
+    assert TranscriptFolder(tmp_path).read("calls/caf\u00e9.wav") == expected

@@ -16,7 +16,7 @@ from ..files import StrPath
 from .reading import read_transcript
 from .recognisers import parse_document
 from .text import ends_sentence, split_words
-from .timing import shares, timed_words
+from .timing import Timed, make_cue, shares, spell, timed_words
 from .transcript import Cue, Transcript, Word
 
 GUESS_SECONDS = 0.5  # how far off the time of a word may be, if it was spread over its cue
@@ -43,12 +43,15 @@ def assign_speakers(
             f"{result.duration:.0f} s; is it of another recording?"
         )
         warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+    if result.turns and not transcript.cues:
+        message = f"the transcript is empty, but {result.file or 'the audio'} holds speech"
+        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
     floor, own_turns = _Floor(result.exclusive), defaultdict(list)
     for turn in result.turns:
         own_turns[turn.speaker].append(turn)
     talk: dict[str | None, _Floor] = {name: _Floor(turns) for name, turns in own_turns.items()}
     cues: list[Cue] = []
-    for cue in transcript.cues:
+    for cue in map(_consistent, transcript.cues):
         words = cue.words or _spread(cue, floor)
         speakers = [floor.speaker(word) for word in words]
         _snap(words, speakers, talk, reach=0.0 if cue.words else GUESS_SECONDS)
@@ -81,6 +84,15 @@ class _Floor:
             around, key=lambda t: max(t.start - word.end, word.start - t.end), default=None
         )
         return nearest.speaker if nearest else None
+
+
+def _consistent(cue: Cue) -> Cue:
+    """A cue that the user built or edited may have words that no longer spell its text."""
+    if not cue.words or spell([word.text for word in cue.words], cue.text):
+        return cue
+    return make_cue(
+        cue.text, cue.start, cue.end, [Timed(w.text, w.start, w.end) for w in cue.words]
+    )
 
 
 def _split(cue: Cue, words: Sequence[Word], speakers: Sequence[str | None]) -> Iterator[Cue]:

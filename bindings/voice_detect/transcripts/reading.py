@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 from ..errors import InputError
 from ..files import StrPath, parse_json, read_text
@@ -14,11 +15,11 @@ SUFFIXES = (".json", ".srt", ".vtt")  # best first: Whisper writes all, and JSON
 
 def read_transcript(path: StrPath) -> Transcript:
     """Reads Whisper's or WhisperX's JSON, SRT or WebVTT."""
-    text = read_text(path)
+    text, suffix = read_text(path), Path(path).suffix.lower()
     try:
-        if Path(path).suffix.lower() == ".json" or text.lstrip().startswith("{"):
+        if suffix == ".json" or text.lstrip().startswith("{"):
             return Transcript(tuple(parse_document(parse_json(text))))
-        return Transcript(tuple(parse_subtitles(text)))
+        return Transcript(tuple(parse_subtitles(text, vtt=suffix == ".vtt")))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -30,10 +31,11 @@ class TranscriptFolder:
         self._folder = folder
         files = [file for file in Path(folder).glob("*") if file.suffix.lower() in SUFFIXES]
         files.sort(key=lambda file: SUFFIXES.index(file.suffix.lower()), reverse=True)
-        self._by_stem = {file.stem: file for file in files}
+        self._by_stem = {normalize("NFC", file.stem): file for file in files}
 
     def find(self, recording: StrPath) -> Path | None:
-        return self._by_stem.get(Path(recording).name) or self._by_stem.get(Path(recording).stem)
+        path = Path(normalize("NFC", str(Path(recording))))  # macOS may code "é" as two
+        return self._by_stem.get(path.name) or self._by_stem.get(path.stem)
 
     def files_for(self, recordings: Iterable[StrPath]) -> list[Path]:
         """Refuses two recordings of one stem, such as a/call.wav and b/call.wav."""

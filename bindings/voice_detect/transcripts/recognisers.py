@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import InputError
+from .text import letters
 from .timing import Timed, cues_from_words, make_cue
 from .transcript import Cue
 
@@ -19,15 +20,27 @@ _LISTS = ("segments", "chunks", "transcription", "word_segments", "words")
 
 def parse_document(document: object) -> list[Cue]:
     """The cues of a recogniser's whole result, or of a list of its segments or words."""
-    if not isinstance(document, Mapping):
+    lists = {key: found for key in _LISTS if (found := _field(document, key)) is not None}
+    if not lists and not isinstance(document, Mapping):
         return _cues(_listed(document, "the transcript"), [])
-    for key in _LISTS:
-        if document.get(key):
-            words = document.get("words") if key == "segments" else None
-            return _cues(_listed(document[key], key), _words(words))
-    if not document.keys() & set(_LISTS) or document.get("text"):
+    text = _field(document, "text")
+    for key, found in lists.items():
+        if items := _listed(found, key):
+            if key == "words" and isinstance(text, str):
+                return _punctuated(_cues(items, []), text)
+            return _cues(items, _words(lists.get("words") if key == "segments" else None))
+    if text or not (lists or text == ""):
         raise InputError('no timed text; expected "segments", "chunks" or "words"')
     return []
+
+
+def _punctuated(cues: list[Cue], text: str) -> list[Cue]:
+    """OpenAI's API lists bare words, and has their punctuation only in its whole `text`."""
+    words = [Timed(word.text, word.start, word.end) for cue in cues for word in cue.words]
+    if not words or letters(text) < sum(letters(cue.text) for cue in cues):
+        return cues
+    whole = make_cue(text, cues[0].start, cues[-1].end, words)
+    return cues_from_words([Timed(word.text, word.start, word.end) for word in whole.words])
 
 
 def _cues(items: list[Any], loose_words: list[Timed]) -> list[Cue]:
@@ -70,13 +83,13 @@ def _words(items: object) -> list[Timed]:
 
 
 def _timed(item: Any, name: str) -> Timed:
-    if isinstance(item, tuple | list) and len(item) == 3:
+    if isinstance(item, tuple | list) and len(item) == 3 and not hasattr(item, "start"):
         text, start, end = item
     else:
         text = _field(item, "text") if _field(item, "word") is None else _field(item, "word")
         start, end = _field(item, "start"), _field(item, "end")
     if not isinstance(text, str):
-        raise InputError(f'{name} has no "text" or "word"')
+        raise InputError(f'{name} has no "text" or "word", and is not (text, start, end)')
     unit = 1.0
     if isinstance(pair := _field(item, "timestamp"), tuple | list) and len(pair) == 2:
         start, end = pair

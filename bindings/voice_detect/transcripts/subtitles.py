@@ -11,7 +11,11 @@ from .transcript import Cue
 _TIME = r"(?:(\d{1,4}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
 _ARROW = r"(?:-{1,3} ?>|[\u2013\u2014]>|\u2192)"  # word processors change "-->"
 _TIME_LINE = re.compile(rf"{_TIME}\s*{_ARROW}\s*{_TIME}(?:\s.*)?")
-_BROKEN_TIME_LINE = re.compile(r"-?\d+:\d[\d:.,]*\s*-->.*|-?\d+:\d\d:\d\d[.,]\d+.*")
+_BROKEN_TIME_LINE = re.compile(
+    r"-?\d+:\d[\d:.,]*\s*-->.*"  # a start and an arrow
+    r"|\S*\s*-->\s*-?\d+:\d\d.*"  # an arrow and an end
+    r"|-?\d+:\d\d:\d\d[.,]\d+(\W*|\D{1,5}\d+:\d\d.*)"  # times without their arrow
+)
 # Only real markup goes: "<inaudible>" and "a < b" are text.
 _SRT_MARKUP = re.compile(r"</?[biu]>|</?font\b[^<>]*>|\{\\[^{}]*\}", re.IGNORECASE)
 _VTT_MARKUP = re.compile(
@@ -20,15 +24,16 @@ _VTT_MARKUP = re.compile(
 _VTT_BLOCK = re.compile(r"NOTE(\s|$)|(STYLE|REGION)$")
 
 
-def parse_subtitles(text: str) -> list[Cue]:
+def parse_subtitles(text: str, *, vtt: bool = False) -> list[Cue]:
     lines = [line.strip() for line in text.split("\n")]
-    vtt = text.lstrip()[:6].upper() == "WEBVTT"
+    signed = text.lstrip()[:6].upper() == "WEBVTT"
+    vtt |= signed
     times = {at: match for at, line in enumerate(lines) if (match := _TIME_LINE.fullmatch(line))}
     for at, line in enumerate(lines):
         if at not in times and _BROKEN_TIME_LINE.fullmatch(line):
             raise InputError(f"line {at + 1}: expected times such as 00:01:02,500 --> 00:01:04,000")
     if not times:
-        if text.strip() and not vtt:
+        if text.strip() and not signed:
             raise InputError("no timed text; expected Whisper's JSON, SRT or WebVTT")
         return []
 

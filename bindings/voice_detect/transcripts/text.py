@@ -50,6 +50,12 @@ def join_texts(texts: Iterable[str]) -> str:
     return "".join(parts)
 
 
+def runs_on(before: str, after: str) -> bool:
+    """Whether two texts that bring their own spaces are parts of one word."""
+    edges = before[-1] + after[0]
+    return not (any(map(str.isspace, edges)) or _TAKES_NO_SPACE.search(edges))
+
+
 def tidy(text: str) -> str:
     """On one line, with single spaces."""
     return " ".join(text.split())

@@ -1,12 +1,13 @@
 """Making cues whose words all have times, from words that may lack them or differ from the text."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .text import ends_sentence, join_texts, letters, split_words, tidy
+from .text import ends_sentence, join_texts, letters, runs_on, split_words, tidy
 from .transcript import Cue, Word
 
 LETTERS_PER_SECOND = 12.0  # for a last cue that has no end
@@ -30,7 +31,7 @@ def make_cue(text: str, start: float, end: float | None, given: Sequence[Timed] 
     if all(word.start is None for word in given):
         return Cue(text, start, end)
     texts = [tidy(word.text) for word in given]
-    if not _spell(texts, text):  # the text was corrected, or has the punctuation that they lack
+    if not spell(texts, text):  # the text was corrected, or has the punctuation that they lack
         texts = split_words(text)
 
     # Time as a function of the share of letters spoken, through every time that is known.
@@ -48,7 +49,7 @@ def cues_from_words(words: Sequence[Timed]) -> list[Cue]:
     """Groups words at sentence ends and pauses, into cues short enough for subtitles."""
     groups: list[list[Timed]] = []
     characters, clock = 0, 0.0
-    for word in (word for word in words if word.text.strip()):
+    for word in _whole_words([word for word in words if word.text.strip()]):
         start = clock if word.start is None else word.start
         if not groups or (
             word.start is not None
@@ -86,13 +87,29 @@ def timed_words(texts: Sequence[str], times: NDArray[np.float64]) -> tuple[Word,
     return tuple(Word(text, a, max(a, b)) for text, (a, b) in zip(texts, spans, strict=True))
 
 
+def _bring_spaces(words: Sequence[Timed]) -> bool:
+    """Whisper's words do; those of other recognisers do not."""
+    return any(word.text[0].isspace() for word in words)
+
+
+def _whole_words(entries: list[Timed]) -> list[Timed]:
+    """whisper.cpp may list tokens, such as " un" and "likely", which no cue may part."""
+    if not _bring_spaces(entries):
+        return entries
+    groups = [entries[:1]]
+    for before, entry in itertools.pairwise(entries):
+        if not runs_on(before.text, entry.text):
+            groups.append([])
+        groups[-1].append(entry)
+    return [Timed("".join(part.text for part in g), g[0].start, g[-1].end) for g in groups]
+
+
 def _spelled(words: Sequence[Timed]) -> str:
-    """Whisper's words bring their own spaces; those of other recognisers do not."""
     texts = [word.text for word in words]
-    return tidy("".join(texts) if any(t[0].isspace() for t in texts) else join_texts(texts))
+    return tidy("".join(texts) if _bring_spaces(words) else join_texts(texts))
 
 
-def _spell(texts: Sequence[str], text: str) -> bool:
+def spell(texts: Sequence[str], text: str) -> bool:
     """Whether `text` is these words, with or without spaces between them."""
     at = 0
     for word in texts:
