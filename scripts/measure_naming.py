@@ -11,13 +11,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+from scipy.signal import fftconvolve
+
 import voice_detect as vd
+from make_mixes import room_response
 from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.audio.listing import audio_files
+from voice_detect.voices.enrolment import files_by_speaker
 
 Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
 
+Prints = dict[str, list[vd.Voiceprint]]  # of each person's clips
+
 SPLITS, ENROLLED, CLIPS = 50, 30, 3
+ROOM_SPLITS, ROOM_ENROLLED = 200, 5
 
 
 def who(turns: Sequence[vd.Turn], truth: Sequence[vd.Turn], offset: float) -> dict[str, str]:
@@ -50,9 +58,7 @@ def new_labels(before: vd.Diarization, after: vd.Diarization) -> dict[str, str]:
     }
 
 
-def naming(
-    cases: Sequence[Case], encoder: vd.Encoder, prints: dict[str, list[vd.Voiceprint]]
-) -> str:
+def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> str:
     counts: Counter[str] = Counter()
     for seed in range(SPLITS):
         rng, voices = random.Random(seed), vd.Registry(encoder)
@@ -87,6 +93,40 @@ def linking(cases: Sequence[Case], encoder: vd.Encoder) -> str:
     )
 
 
+def in_one_room(files: dict[str, list[str]], verifier: vd.Verifier) -> Prints:
+    """Everyone from the same seat, which is the worst case, with noise 20 dB below the speech."""
+    rng = np.random.default_rng(0)
+    response = room_response(rng)
+
+    def heard(file: str) -> vd.Voiceprint:
+        samples = fftconvolve(load(file), response)
+        samples += rng.standard_normal(len(samples)) * samples.std() / 10
+        return verifier.voiceprint(samples, sample_rate=SAMPLE_RATE)
+
+    return {name: list(map(heard, own)) for name, own in files.items()}
+
+
+def room_naming(encoder: vd.Encoder, enrolled: Prints, heard: Prints, *, shared_room: bool) -> str:
+    """A speaker is one utterance, or the average of four, that was not enrolled."""
+    named: dict[tuple[int, bool], list[bool]] = {}
+    for seed in range(ROOM_SPLITS):
+        rng, voices = random.Random(seed), vd.Registry(encoder)
+        known, order = (
+            rng.sample(sorted(heard), ROOM_ENROLLED),
+            rng.sample(range(CLIPS + 4), CLIPS + 4),
+        )
+        voices.enroll_vectors({name: [enrolled[name][n] for n in order[:CLIPS]] for name in known})
+        for (name, own), count in itertools.product(heard.items(), (1, 4)):
+            vector = vd.average(own[n].vector for n in order[-count:])
+            found = voices.identify_vector(vector, shared_room=shared_room)
+            outcome = found.name == name if name in known else bool(found)
+            named.setdefault((count, name in known), []).append(outcome)
+    return "; ".join(
+        f"from {n}: {np.mean(named[n, True]):.1%} named, {np.mean(named[n, False]):.2%} strangers"
+        for n in (1, 4)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -94,10 +134,15 @@ def main() -> None:
     args = parser.parse_args()
     diarizer = vd.Diarizer(threads=args.threads)
     verifier = vd.Verifier(diarizer.encoder)
-    prints = {
-        folder.name: [verifier.voiceprint(file) for file in audio_files(folder)]
-        for folder in (args.data / "speakers").glob("*/")
-    }
+    files = files_by_speaker(args.data / "speakers")
+    prints = {name: list(map(verifier.voiceprint, own)) for name, own in files.items()}
+    room = in_one_room(files, verifier)
+    for place, enrolled in ("in the same room", room), ("elsewhere", prints):
+        print(f"Heard in one room, enrolled {place}")
+        for command, shared in ("--voices", True), ("identify", False):
+            print(
+                f"  {command}:", room_naming(diarizer.encoder, enrolled, room, shared_room=shared)
+            )
     for seconds in None, 60:
         cases = list(diarized(diarizer, args.data / "conversations", seconds))
         print(f"{len(cases)} recordings, {f'of {seconds} s' if seconds else 'whole'}")

@@ -1,16 +1,18 @@
 """Are two clips of the same person?"""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
 from voice_detect.audio import Audio, Band, Clip
-from voice_detect.errors import InputError
+from voice_detect.errors import InputError, VoiceDetectWarning
 from voice_detect.files import StrPath
 from voice_detect.listener import Listener, ModelOptions, Reading, rereadable
 from voice_detect.networks.encoder import Encoder
 from voice_detect.scoring.judge import Judge, ScoringOptions, split_options
+from voice_detect.scoring.vectors import Floats, as_vector, require_dimensions
 from voice_detect.scoring.voiceprint import Voiceprint
 
 
@@ -77,11 +79,12 @@ class Verifier:
         **reading: Unpack[Reading],
     ) -> Verification:
         """Finds the speech in both clips and compares it. Refuses a clip with too little."""
-        threshold = self.judge.checked(threshold)
         screen = None
         if spoof_check or spoof_threshold is not None or spoof_model is not None:
             from voice_detect.screening import Screen
 
+            if isinstance(a, Voiceprint) and isinstance(b, Voiceprint):
+                raise InputError("a spoof check needs audio, and both sides are voiceprints")
             screen = Screen(self.listener, spoof_model, spoof_threshold)
         sides = [s if isinstance(s, Voiceprint) else Clip(s, **reading) for s in (a, b)]
         if screen:
@@ -103,10 +106,9 @@ class Verifier:
         threshold: float | None = None,
     ) -> Verification:
         a, b = Voiceprint.of(a), Voiceprint.of(b)
-        for side in a, b:
-            self.judge.require_speech(side.source, side.seconds)
-        score = self.judge.scorer.score(a.vector, b.vector)
-        threshold = self.judge.threshold(a, b, given=threshold)
+        score = self.judge.scorer.score(self.admit(a), self.admit(b))
+        if (threshold := self.judge.checked(threshold)) is None:
+            threshold = self.judge.threshold(a, b)
         return Verification(
             score,
             threshold,
@@ -116,6 +118,16 @@ class Verifier:
             self.judge.probability(score),
             reason=self.judge.why_no_threshold() if threshold is None else None,
         )
+
+    def admit(self, voiceprint: Voiceprint) -> Floats:
+        """The vector, if it can be this model's and a verdict may rest on it."""
+        self.judge.require_speech(voiceprint.source, voiceprint.seconds)
+        vector = as_vector(voiceprint.vector)
+        require_dimensions(vector, self.listener.encoder.dimensions, self.listener.origin.name)
+        if voiceprint.several_speakers:
+            message = "seems to hold more than one speaker, whose voices are judged as one"
+            warnings.warn(f"{voiceprint.source}: {message}", VoiceDetectWarning, stacklevel=3)
+        return vector
 
 
 def verify(

@@ -127,3 +127,10 @@ def test_every_command_takes_the_calibration(run, samples, method):
     }
     assert verified["score"] == pytest.approx(identified["score"], rel=1e-6)
     assert verified["probability"] == calibration.logistic.probability(verified["score"])
+
+
+@pytest.mark.parametrize("command", [["calibrate"], ["evaluate", "verification"]])
+def test_a_dash_makes_no_file_of_that_name(run, command):
+    save_vectors("v.npz", 2)
+    assert run(*command, "v.npz", "-o", "-").exit_code == 2
+    assert not Path("-").exists()

@@ -110,6 +110,7 @@ def test_bad_recording_is_reported_and_the_rest_go_on(run, short, talk):
         ("a.wav --transcript . -f srt -o .", "also an input"),
         ("a.wav --voices v.db -o v.db", "also an input"),
         ("a.wav a.mp3 -o out", "both would name their outputs a"),
+        ("a.wav A.mp3 -o out", "both would name their outputs a"),
         ("a.wav a.mp3 -f rttm", "both would name their RTTM rows a"),
         ("a.wav a.mp3 --transcript .", "taken for both"),
         ("a.wav b.wav -o all.srt", "srt holds only one recording"),

@@ -115,3 +115,19 @@ def test_speaker_samples_take_the_speakers_channel(make_result, tmp_path):
     path.write_text(json.dumps(record | {"format_version": 2}))
     with pytest.raises(vd.InputError, match="only format_version 1"):
         vd.speaker_samples(stereo, path, "A", sample_rate=16_000)
+
+
+def test_a_stranger_who_sounds_like_the_room_is_neither_named_nor_joined(meeting, voices, encoder):
+    """Strangers in one simulated room score up to about 0.6 against each other."""
+    stranger = 0.6 * ANN + 0.8 * DI
+    assert voices.identify_vector(stranger).name == "Ann"
+    assert labels(vd.name_speakers(meeting(stranger), voices)) == [S0]
+    assert labels(vd.link_speakers([meeting(ANN, stranger)], voices=voices)[0]) == ["Ann", S0]
+    lenient = vd.Registry(encoder, threshold=0.5)
+    lenient.enroll_vectors({"Ann": ANN})
+    assert labels(vd.name_speakers(meeting(stranger), lenient)) == ["Ann"]
+
+
+def test_voices_of_different_bands_share_no_room(voices):
+    call = vd.Voiceprint(ANN, band="line")
+    assert voices.identify_vector(call, shared_room=True) == voices.identify_vector(call)

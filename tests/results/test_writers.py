@@ -110,3 +110,10 @@ def test_users_text_stays_text(make_result, tmp_path):
     assert [c.text for c in vd.read_transcript(tmp_path / "a.vtt").cues] == [f"=<b>&: {text}"]
     for format in "text", "srt":
         assert "\x1b" not in vd.render(result, format, transcript=words)
+
+
+def test_save_replaces_no_recording(make_result, tmp_path):
+    (other := tmp_path / "other.wav").write_bytes(b"RIFF")
+    with pytest.raises(vd.OutputError, match="named like a recording"):
+        vd.save(make_result((0, 1, "A")), other)
+    assert other.read_bytes() == b"RIFF"

@@ -131,7 +131,7 @@ def test_scores_with_no_known_threshold_get_no_verdict(run, enrolled, clips, vec
 def test_an_encoder_gets_no_invented_threshold():
     encoder = vd.Encoder()
     encoder.entry = None  # as for a checkpoint of the user's own
-    result = vd.Verifier(encoder).verify_vectors([1, 0], [1, 0])
+    result = vd.Verifier(encoder).verify_vectors(np.ones(192), np.ones(192))
     assert (result.score, result.threshold, result.same_speaker) == (1, None, None)
 
 
@@ -229,3 +229,49 @@ def test_the_spoof_check_adds_scores_and_rejects_below_its_threshold(run, clips,
     (registry := vd.Registry()).enroll("ann", clips["a1"])
     result = registry.verify("ann", clips["a2"], spoof_model=aasist, spoof_threshold=99)
     assert (bool(result), result.spoof_scores) == (False, (None, scores[1]))
+
+
+def test_a_forgotten_name_enrols_no_one(run, clips):
+    for person in "ann", "bob":
+        Path("people", person).mkdir(parents=True)
+        shutil.copy(clips["a1"], Path("people", person))
+    for paths in (clips["a1"], clips["a2"]), ("people/ann", "people/bob"):
+        result = run("enroll", *paths, "--voices", "v.db")
+        assert result.exit_code == 2 and "give NAME before the clips" in result.stderr
+    assert not Path("v.db").exists()
+    Path("people/ann").rename("ann")
+    assert run("enroll", "ann", "ann/", "--voices", "v.db").stdout.startswith("ann\t1 clip")
+
+
+def test_a_verdict_on_two_voices_in_one_clip_gets_a_warning(run, clips, samples, enrolled):
+    dialogue = samples / "dialogue.m4a"
+    for args in ("verify", clips["a1"], dialogue), ("identify", dialogue, *enrolled):
+        assert f"warning: {dialogue}: seems to hold more than one" in run(*args).stderr
+
+
+def test_a_threshold_beyond_any_cosine_gets_one_warning(run, clips):
+    result = run("verify", clips["a1"], clips["a2"], "--threshold", "48")
+    assert result.stderr.count("nothing passes a threshold of 48") == 1
+
+
+def test_a_spoof_check_never_passes_for_want_of_audio():
+    known = vd.Voiceprint(np.ones(192))
+    with pytest.raises(vd.InputError, match="needs audio"):
+        vd.Verifier().verify(known, known, spoof_threshold=0)
+
+
+def test_another_models_vectors_get_no_verdict():
+    with pytest.raises(vd.InputError, match="campplus has 192 dimensions"):
+        vd.Verifier().verify_vectors(np.ones(256), np.ones(256))
+
+
+def test_identify_each_takes_one_path_whole(clips, enrolled):
+    found = vd.Registry.open("v.db").identify_each(str(clips["a2"]))
+    assert [each.name for each in found] == ["ann"]
+
+
+@pytest.mark.parametrize("command", [["vad"], ["calibrate"], ["evaluate", "verification"]])
+def test_no_output_replaces_the_voices(run, clips, enrolled, command):
+    result = run(*command, clips["a1"], "-o", "v.db")
+    assert result.exit_code == 2 and "may not replace a database" in result.stderr
+    assert vd.Roster("v.db").names == ["ann"]

@@ -82,7 +82,7 @@ def test_any_sequence_of_changes_agrees_with_a_plain_search(method, vectors):
             "plda": vd.Plda.fit(vectors[:200] + vectors[:20].repeat(10, 0), np.arange(200) // 10)
         },
     }[method]
-    registry, known = vd.Registry(threshold=-1e9, **options), {}
+    registry, known = vd.Registry(threshold=-1e9 if options else -1, **options), {}
     score, random = vd.Scorer(**options).score, np.random.default_rng(1)
     for step in range(150):
         name = f"n{random.integers(12)}"

@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
 
-from voice_detect.audio.listing import AUDIO_SUFFIXES
 from voice_detect.cli import options, verify
 from voice_detect.cli.console import FAILURE, echo, echo_json, printable, progress_bar, report
 from voice_detect.cli.evaluate_diarization import diarization
-from voice_detect.errors import OutputError
 from voice_detect.evaluation.metrics import ErrorRates, OperatingPoint
 from voice_detect.evaluation.verification import (
     DRAWN_TRIALS,
@@ -21,6 +18,7 @@ from voice_detect.evaluation.verification import (
     require_svg,
 )
 from voice_detect.files import check_outputs
+from voice_detect.output.formats import refuse_slip
 
 _ERRORS_SHOWN = 20
 
@@ -116,8 +114,9 @@ def refuse_clashes(outputs: Iterable[str | None], source: str, settings: dict[st
     named = [settings.get(key) for key in ("cohort", "plda", "calibration", "segmentation")]
     inputs = [source, *settings["model"], *settings["vectors"], *filter(None, named)]
     for output in (outputs := [output for output in outputs if output is not None]):
-        if Path(output).suffix.lower() in AUDIO_SUFFIXES:
-            raise OutputError(f"{output}: this is the name of an audio file, perhaps of an input")
+        if output == "-":
+            raise click.UsageError("the report takes standard output; name a file in place of -")
+        refuse_slip(output)
     check_outputs(outputs, inputs)
 
 

@@ -1,10 +1,12 @@
 """`voice-detect enroll`, `identify` and `voices`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
+from voice_detect.audio.listing import is_audio
 from voice_detect.cli import options, verify
 from voice_detect.cli.console import Failures, echo, echo_json, printable, progress_bar
 from voice_detect.errors import AudioError
@@ -52,6 +54,7 @@ def enroll(
     if add and replace:
         raise click.UsageError("give --add or --replace, not both")
     if files:
+        _require_name(name, files)
         people = {name: reading.clips(files, folders=True)}
     elif name and Path(name).is_dir():
         people = {n: reading.clips(clips) for n, clips in files_by_speaker(name).items()}
@@ -131,6 +134,16 @@ def list_voices(path: str, as_json: bool) -> None:
 def remove(names: tuple[str, ...], path: str) -> None:
     """Remove names, leaving none of their bytes in the file."""
     Roster(path).remove(*names)
+
+
+def _require_name(name: str, files: tuple[str, ...]) -> None:
+    """After `enroll *.wav` or `enroll people/*`, the first path stands where the name should."""
+    paths = [os.path.abspath(path) for path in (name, *files)]  # noqa: PTH100 (takes any text)
+    siblings = len({Path(path).parent for path in paths}) == 1 and paths[0] not in paths[1:]
+    if is_audio(name) or (siblings and all(map(os.path.isdir, paths))):
+        raise click.UsageError(
+            f"{name} is a path: give NAME before the clips, or one folder of name/clip files"
+        )
 
 
 def _show(voice: Voice, as_json: bool) -> None:

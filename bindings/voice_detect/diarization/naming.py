@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError, NoSpeechError
 from ..scoring.origin import Origin
+from ..scoring.thresholds import ROOM_VOICES
 from ..scoring.voiceprint import Voiceprint
 from .result import Diarization, numbered
 
@@ -15,10 +16,6 @@ if TYPE_CHECKING:
     from ..files import StrPath
     from ..networks.encoder import Encoder
     from ..voices.registry import Identification, Registry
-
-# Linking always uses the threshold for at least this many voices. Every speaker is compared with
-# every other, and people who were recorded in one room score higher than most strangers do.
-LINK_VOICES = 1000
 
 
 def name_speakers(result: Diarization, voices: "Registry", *, min_speakers: int = 1) -> Diarization:
@@ -66,7 +63,7 @@ def link_speakers(
     speakers.sort(key=lambda s: (s[1] not in names[s[0]], -results[s[0]].speakers[s[1]].talk_time))
     for at, label in speakers:
         result, labels = results[at], names[at]
-        match = _identify(result, label, people, exclude=labels.values(), linking=True)
+        match = _identify(result, label, people, exclude=labels.values())
         if label not in labels:
             labels[label] = (match and match.name) or next(spare)
         if match is not None:
@@ -82,7 +79,7 @@ def link_speakers(
 
 
 def require_threshold(
-    encoder: "Encoder", threshold: float | None, *, voices: int = LINK_VOICES
+    encoder: "Encoder", threshold: float | None, *, voices: int = ROOM_VOICES
 ) -> None:
     """Refuses, before any work, an encoder whose matches among so many voices have no verdict."""
     from ..scoring.judge import Judge
@@ -113,20 +110,11 @@ def _names(result: Diarization, voices: "Registry", min_speakers: int) -> dict[s
 
 
 def _identify(
-    result: Diarization,
-    label: str,
-    voices: "Registry",
-    *,
-    exclude: Iterable[str] = (),
-    linking: bool = False,
+    result: Diarization, label: str, voices: "Registry", exclude: Iterable[str] = ()
 ) -> "Identification | None":
     """None if the speaker said too little for a verdict."""
     try:
-        voice, threshold = _voiceprint(result, label), None
-        if linking:
-            crowd = max(LINK_VOICES, len(voices))
-            threshold = voices.verifier.judge.threshold(voice, voice, voices=crowd)
-        return voices.identify_vector(voice, threshold=threshold, exclude=exclude)
+        return voices.identify_vector(_voiceprint(result, label), exclude=exclude, shared_room=True)
     except NoSpeechError:
         return None
 

@@ -125,7 +125,7 @@ def evaluate_verification(
 
 def _result(label: str, judge: Judge, scores: Floats, scored: Mask, same: Mask) -> ModelResult:
     curve = Curve(scores[scored], same)
-    threshold, probabilities = judge.checked(None), None
+    threshold, probabilities = judge.given, None
     if judge.calibration:
         threshold = judge.calibration.threshold if threshold is None else threshold
         probabilities = np.full(len(scores), np.nan)

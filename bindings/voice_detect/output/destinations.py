@@ -1,15 +1,15 @@
 """Which result goes to which file, settled and checked before any work."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..audio.listing import AUDIO_SUFFIXES
 from ..errors import OutputError
 from ..files import StrPath, cause, check_outputs
 from .document import recording_name, rttm_field
-from .formats import FORMATS, format_of
+from .formats import FORMATS, format_of, refuse_slip
 
 
 class Destination(NamedTuple):
@@ -37,11 +37,8 @@ def plan(
             or (several and not format_of(path) and not path.exists())
         ):
             folders.append(path)
-        elif path and path.suffix.lower() in AUDIO_SUFFIXES:  # as after `-o *.wav`
-            raise OutputError(
-                f"{path}: an output may not be named like a recording, or be an input"
-            )
         else:
+            refuse_slip(output)
             format = _format_for(path, formats, len(outputs))
             single.append(Destination(format, path, len(files) > 1))
             _check_sharing(single[-1], files)
@@ -50,7 +47,9 @@ def plan(
 
     foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
     if folders:
-        _check_names(files, [recording_name(file) for file in files], "outputs")
+        # On macOS and Windows, Call.txt would replace call.txt.
+        stems = [unicodedata.normalize("NFC", recording_name(file)).casefold() for file in files]
+        _check_names(files, stems, "outputs")
     own = [
         [
             Destination(format, folder / (recording_name(file) + FORMATS[format].suffix), False)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from voice_detect.errors import InputError
-from voice_detect.files import StrPath, atomic_write, read_text
+from voice_detect.files import StrPath, atomic_write, parse_json, read_text
 from voice_detect.scoring.logistic import Logistic
 from voice_detect.scoring.origin import Origin
 from voice_detect.scoring.scorer import Scorer
@@ -51,8 +51,8 @@ class Calibration:
     def load(cls, path: StrPath) -> Self:
         text = read_text(path)
         try:
-            content = json.loads(text)
-        except (ValueError, RecursionError) as error:
+            content = parse_json(text)
+        except InputError as error:
             raise InputError(f"{path}: not a calibration file: {error}") from None
 
         def field(kind: type, *keys: str) -> Any:

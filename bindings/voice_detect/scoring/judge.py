@@ -1,17 +1,18 @@
 """Which scores and which threshold hold, from the model and the user's options."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
-from voice_detect.errors import InputError, NoSpeechError
+from voice_detect.errors import InputError, NoSpeechError, VoiceDetectWarning
 from voice_detect.files import StrPath
 from voice_detect.scoring.calibration import Calibration
 from voice_detect.scoring.cohort import Cohort
 from voice_detect.scoring.origin import Origin
 from voice_detect.scoring.plda import Plda
 from voice_detect.scoring.scorer import Scorer
-from voice_detect.scoring.thresholds import FEW_VOICES, case_threshold
+from voice_detect.scoring.thresholds import FEW_VOICES, ROOM_VOICES, case_threshold
 from voice_detect.scoring.voiceprint import Voiceprint
 from voice_detect.store.catalog import Entry
 
@@ -55,28 +56,36 @@ class Judge:
             calibration.require(origin, self.scorer)
         self.calibration = calibration
         self._origin, self._entry = origin, entry
-        self._threshold: float | None = None
-        self._threshold = self.checked(threshold)
+        self.given: float | None = None if threshold is None else self.checked(threshold)
 
     def checked(self, threshold: float | None) -> float | None:
         """A threshold given for one call, or else the one given for all."""
         if threshold is None:
-            return self._threshold
+            return self.given
         if not math.isfinite(threshold):
             raise InputError(f"a threshold must be a finite number, not {threshold}")
+        if self.scorer.is_cosine and abs(threshold) > 1:
+            outcome = "nothing" if threshold > 0 else "everything"
+            message = f"scores lie between -1 and 1, so {outcome} passes a threshold of {threshold}"
+            warnings.warn(message, VoiceDetectWarning, stacklevel=3)
         return float(threshold)
 
     def threshold(
-        self, a: Voiceprint, b: Voiceprint, *, voices: int = 1, given: float | None = None
+        self, a: Voiceprint, b: Voiceprint, *, voices: int = 1, shared_room: bool = False
     ) -> float | None:
-        """For `a` against `b`, which is the closest of `voices` voices; None if none is known."""
-        if (given := self.checked(given)) is not None:
-            return given
+        """For `a` against `b`, which is the closest of `voices` voices; None if none is known.
+
+        `shared_room` allows for the two having been recorded in one place.
+        """
+        if self.given is not None:
+            return self.given
         if self.calibration:
             return self.calibration.impostors.raised(self.calibration.threshold, voices)
         if not (self._entry and self.scorer.is_cosine):
             return None
         if self._entry.case_thresholds:
+            if shared_room and a.band == b.band:
+                voices = max(voices, ROOM_VOICES)
             return case_threshold(self._entry.case_thresholds, a, b, voices)
         return self._entry.threshold if voices <= FEW_VOICES else None
 

@@ -12,6 +12,8 @@ SECONDS = (1.0, 1.5, 2.0, 3.0)  # of speech; from the last on, a clip is an ordi
 CROWD = 30  # voices
 # A published threshold is for one pair, and says nothing of the best of many strangers' scores.
 FEW_VOICES = 10
+# Strangers who were recorded in one room score as high as the closest of so many others would.
+ROOM_VOICES = 1000
 
 # For each pair of bands, in the order of BANDS: the threshold for two clips of each length in
 # SECONDS, and last for an ordinary utterance against a CROWD of voices.

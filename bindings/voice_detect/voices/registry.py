@@ -16,7 +16,7 @@ from voice_detect.errors import AudioError, InputError, VoiceDetectWarning, Voic
 from voice_detect.files import StrPath
 from voice_detect.listener import Reading, all_heard, rereadable
 from voice_detect.networks.encoder import Encoder
-from voice_detect.scoring.vectors import as_rows, as_vector, require_dimensions
+from voice_detect.scoring.vectors import as_rows, require_dimensions
 from voice_detect.scoring.voiceprint import Voiceprint
 from voice_detect.verification import CallOptions, Verification, Verifier, VerifierOptions
 from voice_detect.voices.database import Transaction
@@ -178,7 +178,7 @@ class Registry(Roster):
 
     def identify_each(self, clips: Iterable[Audio]) -> Iterator[Identification | AudioError]:
         """Each clip's result or error, in order, using all threads."""
-        for heard in self.verifier.listener.hear_each(map(Clip, clips)):
+        for heard in self.verifier.listener.hear_each(as_clips(clips)):
             try:
                 yield heard if isinstance(heard, AudioError) else self.identify_vector(heard)
             except AudioError as error:
@@ -190,11 +190,11 @@ class Registry(Roster):
         *,
         threshold: float | None = None,
         exclude: Iterable[str] = (),
+        shared_room: bool = False,
     ) -> Identification:
+        """`shared_room` raises the default threshold for people who may be recorded together."""
         probe, judge = Voiceprint.of(vector), self.verifier.judge
-        judge.require_speech(probe.source, probe.seconds)
-        values = as_vector(probe.vector)
-        require_dimensions(values, self.verifier.listener.encoder.dimensions, self.origin.name)
+        values, threshold = self.verifier.admit(probe), judge.checked(threshold)
         row = judge.scorer.prepare(values)
         with self._transaction() as view:
             self._index.update(view)
@@ -204,7 +204,9 @@ class Registry(Roster):
             return Identification(None, None, None, probe.seconds, probe.band)
         scores = [judge.scorer.score(voice.vector, values) for voice in close]
         voice = close[scores.index(score := max(scores))]
-        threshold = judge.threshold(probe, voice.voiceprint, voices=count, given=threshold)
+        if threshold is None:
+            known = voice.voiceprint
+            threshold = judge.threshold(probe, known, voices=count, shared_room=shared_room)
         if threshold is None:
             raise InputError(judge.why_no_threshold(count))
         name = voice.name if score >= threshold else None
