@@ -23,7 +23,9 @@ def test_meetings(diarizer, shared):
 
 
 # The two callers of this seed are alike enough to be merged at the wide band's distance.
-@pytest.mark.parametrize(("name", "seed"), [("one-sentence", 0), ("overlap", 0), ("telephone", 3)])
+@pytest.mark.parametrize(
+    ("name", "seed"), [("one-sentence", 0), ("overlap", 0), ("rapid", 100), ("telephone", 3)]
+)
 def test_hard_mixes(diarizer, shared, name, seed):
     mix, placed = make(RECIPES[name], shared / "speakers", [seed, list(RECIPES).index(name)])
     turns = [vd.Turn(at / 16000, (at + len(sound)) / 16000, who) for at, sound, who in placed]

@@ -80,6 +80,14 @@ def test_one_word_in_silence_is_one_speaker(diarizer, voices, check):
         diarizer.diarize(clip, sample_rate=RATE, speakers=3)
 
 
+def test_digital_silence_is_never_speech_and_a_lost_packet_is_no_pause(voices):
+    clip = np.pad(voices[1][12000:18400], 12800)
+    [(start, end)] = vd.vad(clip, sample_rate=RATE).speech
+    assert (start, end) == pytest.approx((0.8, 1.2), abs=0.02)
+    clip[16000:16640] = 0
+    assert len(vd.vad(clip, sample_rate=RATE).speech) == 1
+
+
 @pytest.mark.parametrize(
     ("length", "rate"),
     [(117968, 22050), (159999, RATE), (160000, RATE), (160001, RATE), (24007, RATE)],

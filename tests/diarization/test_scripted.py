@@ -38,6 +38,7 @@ def script(seed, people, seconds, *, turn=(1.5, 6), gap=(-0.6, 1)):
 
 class StandIn:
     threads, min_samples, identity, results = 1, 720, "scripted", {"embedding": WIDTH}
+    takes_masks = True
 
     def __init__(self, size, doubt):
         self.size, self.doubt, self.seconds = size, doubt, 0
@@ -64,7 +65,8 @@ class Segmentation(StandIn):
 class Encoder(StandIn):
     def hear(self, clip, masks):
         active = people_in(clip[495::270][:589])
-        masks = np.ones((1, len(active))) if masks is None else masks
+        masks = np.ones((1, 1)) if masks is None else masks
+        masks = masks[:, np.arange(len(active)) * masks.shape[1] // len(active)]
         frames = masks.sum(axis=1, keepdims=True) + 1
         noise = np.random.default_rng([len(clip), self.calls()]).normal(size=(len(masks), WIDTH))
         vectors = masks @ active @ VOICES / frames + noise * np.sqrt(74 / frames / WIDTH)
@@ -139,6 +141,23 @@ def test_twenty_people_keep_their_labels_and_each_second_is_embedded_once(script
     assert len(result.speakers) == 20
     assert score_turns(turns, result).confusion < 15
     assert diarizer.encoder.network.seconds <= result.duration
+
+
+def test_slices_find_the_changes_that_the_segmentation_misses(scripted):
+    class OneVoice(Segmentation):
+        def hear(self, window, masks):
+            return super().hear((window > 0) / 2**PEOPLE, masks)
+
+    def confusion(takes_masks):
+        diarizer = scripted()
+        diarizer.segmenter.network = OneVoice(6, 1)
+        diarizer.encoder.network.takes_masks = takes_masks
+        errors = score_turns(turns, diarizer.diarize(samples, sample_rate=RATE))
+        assert diarizer.encoder.network.seconds <= 120
+        return errors.confusion / errors.speech
+
+    samples, turns = script(6, 3, 120, turn=(2, 4), gap=(0, 0))
+    assert confusion(True) < 0.04 and confusion(False) > 0.08
 
 
 def test_the_audio_is_not_kept(scripted):

@@ -7,7 +7,7 @@ from .pieces import Pieces
 
 # The most log odds that the windows can give, however many agree: they tend to err together.
 SAME, DIFFERENT = 4.0, 2.0
-REACH = 2.0  # seconds between two pieces over which "same" fades
+REACH = 1.0  # seconds between two pieces over which "same" fades
 HALF = 1.0  # seconds of neighbouring speech that earn half of those odds
 _BLOCK = 64
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..native import Network
 from ..networks import frames
 from ..networks.frames import FRAME_OFFSET, FRAME_STEP, Floats
 from ..networks.windows import Windows
+from .changes import MASKS, Slices, divide, find_changes, pack
 from .clustering import unit
 from .counts import SpeakerCount
 from .labelling import Clustering, choose_clustering, label
@@ -22,23 +24,29 @@ _BANDWIDTH_SAMPLES = 1024  # from the middle of each piece
 
 @dataclass(frozen=True)
 class Evidence:
-    """What is kept of a recording: about 3 MB an hour."""
+    """What is kept of a recording: about 8 MB an hour."""
 
     pieces: Pieces
-    spans: Seconds
     vectors: Floats  # [pieces, dimensions]: unit length, or zeros for a piece too short to embed
+    slices: Slices  # empty if the encoder takes no masks
+    n_samples: int
+
+    @cached_property
+    def spans(self) -> Seconds:
+        return frames.edge_seconds(self.pieces.spans, self.n_samples)
 
     def label(
         self, count: SpeakerCount, clustering: Clustering | None, cluster_distance: float | None
     ) -> tuple[Seconds, Labels]:
-        labels = label(
-            self.pieces,
-            self.vectors,
-            count,
-            clustering=choose_clustering(clustering, cluster_distance, count),
-            cluster_distance=cluster_distance,
-        )
-        return self.spans, labels
+        """Finds the speakers, cuts the pieces that hold two of them, and labels afresh."""
+        clustering = choose_clustering(clustering, cluster_distance, count)
+        run = partial(label, count=count, clustering=clustering, cluster_distance=cluster_distance)
+        labels = run(self.pieces, self.vectors)
+        changes = find_changes(self.pieces, self.slices, labels.vectors)
+        if not changes.any():
+            return self.spans, labels
+        parts, vectors = divide(self.pieces, self.vectors, self.slices, changes)
+        return frames.edge_seconds(parts.spans, self.n_samples), run(parts, vectors)
 
 
 class PieceListener:
@@ -56,6 +64,7 @@ class PieceListener:
         self._encoder, self._cancel = encoder, cancel
         self._pieces: list[Pieces] = []
         self._vectors: list[Floats] = []
+        self._slices: list[Slices] = []
 
     def push(self, block: Samples) -> None:
         for batch in self._windows.push(block):
@@ -67,21 +76,23 @@ class PieceListener:
         n_samples = self._windows.tape.end
         last = [self._cutter.push(batch) for batch in self._windows.finish()]
         self._embed(Pieces.join([*last, self._cutter.finish(frames.frame_count(n_samples))]))
-        pieces = Pieces.join(self._pieces)
-        spans = frames.edge_seconds(pieces.spans, n_samples)
-        return Evidence(pieces, spans, np.concatenate(self._vectors))
+        vectors, slices = np.concatenate(self._vectors), np.concatenate(self._slices)
+        return Evidence(Pieces.join(self._pieces), vectors, slices, n_samples)
 
     def _embed(self, pieces: Pieces) -> None:
         spans = pieces.spans * FRAME_STEP + FRAME_OFFSET
         usable = np.diff(spans)[:, 0] >= max(_SHORTEST_EMBEDDED, self._encoder.min_samples)
         clips = [self._windows.tape.read(start, end) for start, end in spans[usable].tolist()]
-        vectors = np.zeros((len(spans), self._encoder.results["embedding"]), np.float32)
+        masks = [MASKS] * len(clips) if self._encoder.takes_masks else None
+        shape = len(spans), 1 if masks is None else len(MASKS), self._encoder.results["embedding"]
+        embeddings = np.zeros(shape, np.float32)
         if clips:
-            results = self._encoder.run(clips, cancel=self._cancel)
-            vectors[usable] = np.concatenate([result["embedding"] for result in results])
-            vectors[~np.isfinite(vectors).all(axis=1)] = 0
+            results = self._encoder.run(clips, masks=masks, cancel=self._cancel)
+            embeddings[usable] = [result["embedding"] for result in results]
+            embeddings[~np.isfinite(embeddings).all(axis=2)] = 0
             self._bandwidth.add(
                 np.concatenate([c[len(c) // 2 :][:_BANDWIDTH_SAMPLES] for c in clips])
             )
         self._pieces.append(pieces)
-        self._vectors.append(unit(vectors))
+        self._vectors.append(unit(embeddings[:, 0]))
+        self._slices.append(pack(embeddings[:, 1:]))

@@ -33,6 +33,20 @@ class Pieces:
     def seconds(self) -> Floats:
         return ((self.spans[:, 1] - self.spans[:, 0]) * frames.FRAME_SECONDS).astype(np.float32)
 
+    def take(self, rows: Ints) -> "Pieces":
+        """Copies of these pieces, each with its views."""
+        edges = np.searchsorted(self.views[:, 0], np.arange(len(self.spans) + 1))
+        piece = np.repeat(np.arange(len(rows)), np.diff(edges)[rows])
+        seen = edges[rows[piece]] + np.arange(len(piece)) - np.searchsorted(piece, piece)
+        return Pieces(
+            self.spans[rows],
+            self.counts[rows],
+            self.certainty[rows],
+            np.column_stack([piece, self.views[seen, 1]]),
+            self.activity[seen],
+            self.weights[seen],
+        )
+
     @staticmethod
     def join(parts: "list[Pieces]") -> "Pieces":
         columns = zip(*(vars(part).values() for part in parts), strict=True)

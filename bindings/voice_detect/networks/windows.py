@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..audio import SAMPLE_RATE, Recording, Samples, pieces
 from ..errors import CancelledError
 from ..native import Network
-from .frames import FRAME_STEP, WINDOW, Floats, Ints, runs
+from .frames import FRAME_OFFSET, FRAME_STEP, SMOOTHING, WINDOW, WINDOW_FRAMES, Floats, Ints, runs
 
 T = TypeVar("T")
 Progress = Callable[[float, float | None], object]  # seconds done, and the estimated total
@@ -25,6 +25,8 @@ _READ_AHEAD = 12  # blocks
 _PROBE, _PROBE_STEP = 1024, 6400  # samples: a 64 ms spectrum every 0.4 s
 _PROBE_BINS = slice(10, 256)  # 150 to 4000 Hz
 _STEADY = 0.98  # cosine between successive spectra
+_SILENT = 1e-8  # 80 dB below the window's loudest frame
+_NOBODY = np.eye(7)[0]
 
 
 class Tape:
@@ -96,19 +98,8 @@ class Windows:
         return np.resize(samples, WINDOW)
 
     def _correct(self, batch: Batch) -> None:
-        """The network takes chords and hum for speech; this drops what holds one spectrum."""
-        probes = np.stack([w.reshape(-1, _PROBE_STEP)[:, :_PROBE] for w in batch.samples])
-        probes *= np.hanning(_PROBE).astype(np.float32)
-        spectra = np.abs(np.fft.rfft(probes)[..., _PROBE_BINS])
-        norms = np.sqrt(np.vecdot(spectra, spectra))
-        products = np.vecdot(spectra[:, 1:], spectra[:, :-1])
-        steady: NDArray[np.bool_] = products > _STEADY * norms[:, 1:] * norms[:, :-1]
-        for window in np.flatnonzero(steady.any(axis=1)):
-            probabilities = batch.probabilities[window]
-            for start, end in runs(probabilities[:, 0] < 0.5):
-                first, last = (frame * FRAME_STEP // _PROBE_STEP for frame in (start, end))
-                if steady[window, min(first, steady.shape[1] - 1) : last + 1].mean() >= 0.5:
-                    probabilities[start:end] = np.eye(7)[0]
+        _drop_steady_sounds(batch)
+        _drop_silence(batch)
 
     def _run(self, starts: list[int]) -> Batch:
         windows = [self.tape.read(start, start + WINDOW) for start in starts]
@@ -119,6 +110,32 @@ class Windows:
         batch = Batch(np.array(starts), windows, np.stack([r["probabilities"] for r in results]))
         self._correct(batch)
         return batch
+
+
+def _drop_steady_sounds(batch: Batch) -> None:
+    """The network takes chords and hum for speech; this drops what holds one spectrum."""
+    probes = np.stack([w.reshape(-1, _PROBE_STEP)[:, :_PROBE] for w in batch.samples])
+    probes *= np.hanning(_PROBE).astype(np.float32)
+    spectra = np.abs(np.fft.rfft(probes)[..., _PROBE_BINS])
+    norms = np.sqrt(np.vecdot(spectra, spectra))
+    products = np.vecdot(spectra[:, 1:], spectra[:, :-1])
+    steady: NDArray[np.bool_] = products > _STEADY * norms[:, 1:] * norms[:, :-1]
+    for window in np.flatnonzero(steady.any(axis=1)):
+        probabilities = batch.probabilities[window]
+        for start, end in runs(probabilities[:, 0] < 0.5):
+            first, last = (frame * FRAME_STEP // _PROBE_STEP for frame in (start, end))
+            if steady[window, min(first, steady.shape[1] - 1) : last + 1].mean() >= 0.5:
+                probabilities[start:end] = _NOBODY
+
+
+def _drop_silence(batch: Batch) -> None:
+    """The network can carry speech on into digital silence, which no microphone gives."""
+    for samples, probabilities in zip(batch.samples, batch.probabilities, strict=True):
+        steps = samples[FRAME_OFFSET:][: WINDOW_FRAMES * FRAME_STEP].reshape(WINDOW_FRAMES, -1)
+        energy = np.vecdot(steps, steps)
+        for start, end in runs(energy <= _SILENT * energy.max()):
+            if end - start > SMOOTHING:  # a lost packet is no pause
+                probabilities[start:end] = _NOBODY
 
 
 class Listener(Protocol):
