@@ -94,8 +94,10 @@ def rereadable(clip: Clip) -> Clip:
     audio = sys.stdin.buffer if isinstance(clip.audio, str) and clip.audio == "-" else clip.audio
     try:
         if isinstance(audio, str | Path) and Path(audio).is_fifo():
-            return replace(clip, audio=Path(audio).read_bytes())
-        return replace(clip, audio=audio.read()) if hasattr(audio, "read") else clip
+            return replace(clip, audio=Path(audio).read_bytes(), label=clip.name)
+        return (
+            replace(clip, audio=audio.read(), label=clip.name) if hasattr(audio, "read") else clip
+        )
     except (OSError, ValueError) as error:
         raise AudioError(f"{clip.name}: {cause(error)}") from None
 

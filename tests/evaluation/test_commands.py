@@ -134,3 +134,9 @@ def test_a_dash_makes_no_file_of_that_name(run, command):
     save_vectors("v.npz", 2)
     assert run(*command, "v.npz", "-o", "-").exit_code == 2
     assert not Path("-").exists()
+
+
+def test_speech_is_not_ignored_for_ready_vectors(run):
+    save_vectors("v.npz", 2)
+    result = run("evaluate", "verification", "v.npz", "--speech")
+    assert result.exit_code == 2 and "--speech needs audio" in result.stderr

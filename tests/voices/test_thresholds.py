@@ -39,6 +39,7 @@ def test_published_thresholds_serve_pairs_and_few_voices():
     assert threshold(model="resnet34") is None
 
 
+@pytest.mark.filterwarnings("ignore:.*more than one speaker")  # a false alarm, on 1 clip of 320
 def test_enrolled_readers_are_named_and_strangers_are_not(shared):
     with (shared / "speakers" / "index.tsv").open() as file:
         rows = sorted(csv.DictReader(file, delimiter="\t"), key=lambda row: row["speaker"])

@@ -45,6 +45,7 @@ class Clip:
     sample_rate: int | None = None
     channel: int | None = None
     encoding: str | None = None
+    label: str | None = None  # its name in messages, if it was taken out of a file
 
     def __post_init__(self) -> None:
         if isinstance(inner := self.audio, Clip):  # its own options stand
@@ -55,6 +56,8 @@ class Clip:
     @property
     def name(self) -> str:
         """For messages and results: the path as given, or a word such as "<array>"."""
+        if self.label is not None:
+            return self.label
         if isinstance(self.audio, str | os.PathLike):
             return os.fspath(self.audio)
         if hasattr(self.audio, "read"):

@@ -11,7 +11,7 @@ from voice_detect.errors import InputError, OutputError, VoiceDetectWarning
 from voice_detect.evaluation.bootstrap import Comparison, compare
 from voice_detect.evaluation.det import det_svg
 from voice_detect.evaluation.metrics import Curve, ErrorRates, OperatingPoint
-from voice_detect.evaluation.systems import DataOptions, open_systems
+from voice_detect.evaluation.systems import DataOptions, ReadyVectors, open_systems
 from voice_detect.evaluation.trials import Mask, Trials
 from voice_detect.files import StrPath, atomic_write
 from voice_detect.scoring.judge import Judge, ScoringOptions, split_options
@@ -93,6 +93,8 @@ def evaluate_verification(
     data, systems = open_systems(source, **others)
     if len(systems) > 2:
         raise InputError(f"two models can be compared at once, not {len(systems)}")
+    if options.get("speech") and all(isinstance(system, ReadyVectors) for system in systems):
+        raise InputError(f"{systems[0].label}: --speech needs audio, and these are ready vectors")
     chosen = data.trials(trials, seed)
     if not len(chosen):
         raise InputError(f"{source}: no speaker has two clips, so there is no true pair")

@@ -41,7 +41,8 @@ def speaker_clip(
 
     if len(clips) != 1 or turns is None or speaker is None:
         raise InputError("--turns and --speaker go together, with exactly one recording")
-    return Clip(speaker_samples(clips[0], turns, speaker), sample_rate=SAMPLE_RATE)
+    samples = speaker_samples(clips[0], turns, speaker)
+    return Clip(samples, sample_rate=SAMPLE_RATE, label=f"{speaker} in {clips[0].name}")
 
 
 def files_by_speaker(folder: StrPath) -> dict[str, list[str]]:
