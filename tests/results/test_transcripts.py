@@ -211,6 +211,11 @@ def test_openais_bare_words_get_the_punctuation_of_its_text(result, form):
         assert [w.speaker for w in spoken.words] == ["A", "B", "B", "B"]
 
 
+def test_the_text_stands_beside_a_word_as_long_as_a_segment(result):
+    document = {"text": "Goal!", "words": [{"word": "Goal", "start": 0, "end": 3}]}
+    assert said(vd.assign_speakers(result, document)) == [("A", "Goal!")]
+
+
 def test_whisper_cpps_tokens_are_joined_into_words(result):
     tokens = [("", 0), (" 3", 3000), (".", 3200), ("5", 3400), (" un", 3900), ("likely", 4100)]
     entries = [{"text": text, "offsets": {"from": at, "to": at + 200}} for text, at in tokens]

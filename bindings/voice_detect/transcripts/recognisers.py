@@ -27,20 +27,19 @@ def parse_document(document: object) -> list[Cue]:
     for key, found in lists.items():
         if items := _listed(found, key):
             if key == "words" and isinstance(text, str):
-                return _punctuated(_cues(items, []), text)
+                return _punctuated(_cues(items, []), _words(items), text)
             return _cues(items, _words(lists.get("words") if key == "segments" else None))
     if text or not (lists or text == ""):
         raise InputError('no timed text; expected "segments", "chunks" or "words"')
     return []
 
 
-def _punctuated(cues: list[Cue], text: str) -> list[Cue]:
+def _punctuated(cues: list[Cue], words: list[Timed], text: str) -> list[Cue]:
     """OpenAI's API lists bare words, and has their punctuation only in its whole `text`."""
-    words = [Timed(word.text, word.start, word.end) for cue in cues for word in cue.words]
-    if not words or letters(text) < sum(letters(cue.text) for cue in cues):
+    if not cues or letters(text) < sum(letters(cue.text) for cue in cues):
         return cues
     whole = make_cue(text, cues[0].start, cues[-1].end, words)
-    return cues_from_words([Timed(word.text, word.start, word.end) for word in whole.words])
+    return cues_from_words([Timed(w.text, w.start, w.end) for w in whole.words]) or [whole]
 
 
 def _cues(items: list[Any], loose_words: list[Timed]) -> list[Cue]:
