@@ -53,17 +53,23 @@ def find_changes(pieces: Pieces, slices: Slices, voices: Floats) -> Ints:
     return changes
 
 
-def divide(pieces: Pieces, vectors: Floats, slices: Slices, changes: Ints) -> tuple[Pieces, Floats]:
-    """Cuts the pieces at `changes`. Each part's unit vector comes from its own slices."""
+def divide(
+    pieces: Pieces, vectors: Floats, groups: Ints, slices: Slices, changes: Ints
+) -> tuple[Pieces, Floats, Ints]:
+    """Cuts the pieces at `changes`. Each part gets a unit vector from its own slices.
+
+    The longer part stays in its piece's group, so that no group is lost.
+    """
     parents = np.repeat(np.arange(len(changes)), 1 + (changes > 0))
-    parts, vectors = pieces.take(parents), vectors[parents]
+    parts, vectors, groups = pieces.take(parents), vectors[parents], groups[parents]
     first = np.flatnonzero(np.diff(parents) == 0)
     cut = parents[first]
     starts, ends = pieces.spans[cut].T
     middles = starts + (ends - starts) * changes[cut] // SLICES
     parts.spans[first, 1] = parts.spans[first + 1, 0] = middles
+    groups[first + (2 * changes[cut] >= SLICES)] = -1
 
     early = (np.arange(SLICES) < changes[cut, None])[..., None]
     for rows, own in ((first, early), (first + 1, ~early)):
         vectors[rows] = unit(slices[cut].sum(axis=1, where=own, dtype=np.float32))
-    return parts, vectors
+    return parts, vectors, groups

@@ -1,5 +1,6 @@
 """Giving every piece its speakers, from its embedding and from the pieces around it."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..networks.frames import FRAME_SECONDS, Floats, Ints, runs
 from .census import census
+from .changes import Slices, divide, find_changes
 from .clustering import group_sums, one_hot, softmax, spectral, unit
 from .context import Context
 from .counts import SpeakerCount
@@ -38,38 +40,30 @@ def choose_clustering(
 def label(
     pieces: Pieces,
     vectors: Floats,
+    slices: Slices,
     count: SpeakerCount,
     *,
     clustering: Clustering,
     cluster_distance: float | None,
-) -> Labels:
-    """`vectors` holds a unit vector for each piece, or zeros where it is too short for one."""
-    context = Context(pieces)
-    if cluster_distance is None:  # without a known scale, compare voices with their own mean
-        embedded = vectors.any(axis=1, keepdims=True)
-        mean = vectors.sum(axis=0) / max(1, int(embedded.sum()))
-        likeness = Likeness(pieces, unit(vectors - mean) * embedded, 0.0)
-    else:
-        likeness = Likeness(pieces, vectors, boundary_for(cluster_distance))
+) -> tuple[Pieces, Labels]:
+    """The pieces, cut where they hold one speaker after another, and their labels.
 
-    def group(count: SpeakerCount) -> Ints:
-        seeds = _seeds(pieces, likeness, clustering, count)
-        groups = np.full(len(vectors), -1)
-        if len(seeds) < 2:
-            groups[seeds if len(seeds) else slice(1)] = 0
-        elif clustering == "spectral":
-            groups[seeds] = spectral(vectors[seeds], count)
-        else:
-            groups = census(likeness, context, seeds, count)
-        return groups
-
+    `vectors` holds a unit vector for each piece, or zeros where it is too short for one.
+    """
     # Overlap proves a second speaker, even one who is never heard alone.
     proven = 2 if count.most != 1 and _has_overlap(pieces) else 1
+    likeness, context = _likeness(pieces, vectors, cluster_distance), Context(pieces)
+    group = partial(_groups, pieces, vectors, likeness, context, clustering)
     # A lower bound that the recording meets by itself changes nothing.
     unaided = cluster_distance is not None or clustering == "spectral"
     groups = group(SpeakerCount(1, count.most) if unaided else count)
     if unaided and max(groups.max(initial=0) + 1, proven) < count.least:
         groups = group(SpeakerCount(count.least, count.least))
+
+    changes = find_changes(pieces, slices, _voices(pieces, vectors, groups))
+    if changes.any():
+        pieces, vectors, groups = divide(pieces, vectors, groups, slices, changes)
+        likeness, context = _likeness(pieces, vectors, cluster_distance), Context(pieces)
 
     scores = _scores(pieces, likeness, context, groups)
     if scores.shape[1] > 1:
@@ -79,9 +73,42 @@ def label(
         speakers = np.tile([0, 1 if proven > 1 else -1], (len(scores), 1))
     speakers[pieces.counts == 1, 1] = -1
 
-    alone = np.where(pieces.counts == 1, speakers[:, 0], -1)
-    voices = unit(group_sums(vectors * pieces.seconds[:, None], alone))
-    return Labels(speakers, _confidence(scores, speakers) * pieces.certainty[:, None], voices)
+    voices = _voices(pieces, vectors, np.where(pieces.counts == 1, speakers[:, 0], -1))
+    confidence = _confidence(scores, speakers) * pieces.certainty[:, None]
+    return pieces, Labels(speakers, confidence, voices)
+
+
+def _likeness(pieces: Pieces, vectors: Floats, cluster_distance: float | None) -> Likeness:
+    if cluster_distance is not None:
+        return Likeness(pieces, vectors, boundary_for(cluster_distance))
+    # Without a known scale, compare voices with their own mean.
+    embedded = vectors.any(axis=1, keepdims=True)
+    mean = vectors.sum(axis=0) / max(1, int(embedded.sum()))
+    return Likeness(pieces, unit(vectors - mean) * embedded, 0.0)
+
+
+def _groups(
+    pieces: Pieces,
+    vectors: Floats,
+    likeness: Likeness,
+    context: Context,
+    clustering: Clustering,
+    count: SpeakerCount,
+) -> Ints:
+    """A group for each piece that is clustered, and -1 for the others."""
+    seeds = _seeds(pieces, likeness, clustering, count)
+    groups = np.full(len(vectors), -1)
+    if len(seeds) < 2:
+        groups[seeds if len(seeds) else slice(1)] = 0
+    elif clustering == "spectral":
+        groups[seeds] = spectral(vectors[seeds], count)
+    else:
+        groups = census(likeness, context, seeds, count)
+    return groups
+
+
+def _voices(pieces: Pieces, vectors: Floats, groups: Ints) -> Floats:
+    return unit(group_sums(vectors * pieces.seconds[:, None], groups))
 
 
 def _seeds(pieces: Pieces, likeness: Likeness, clustering: Clustering, count: SpeakerCount) -> Ints:

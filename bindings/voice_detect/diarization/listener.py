@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..native import Network
 from ..networks import frames
 from ..networks.frames import FRAME_OFFSET, FRAME_STEP, Floats
 from ..networks.windows import Windows
-from .changes import MASKS, Slices, divide, find_changes, pack
+from .changes import MASKS, Slices, pack
 from .clustering import unit
 from .counts import SpeakerCount
 from .labelling import Clustering, choose_clustering, label
@@ -38,15 +38,15 @@ class Evidence:
     def label(
         self, count: SpeakerCount, clustering: Clustering | None, cluster_distance: float | None
     ) -> tuple[Seconds, Labels]:
-        """Finds the speakers, cuts the pieces that hold two of them, and labels afresh."""
-        clustering = choose_clustering(clustering, cluster_distance, count)
-        run = partial(label, count=count, clustering=clustering, cluster_distance=cluster_distance)
-        labels = run(self.pieces, self.vectors)
-        changes = find_changes(self.pieces, self.slices, labels.vectors)
-        if not changes.any():
-            return self.spans, labels
-        parts, vectors = divide(self.pieces, self.vectors, self.slices, changes)
-        return frames.edge_seconds(parts.spans, self.n_samples), run(parts, vectors)
+        pieces, labels = label(
+            self.pieces,
+            self.vectors,
+            self.slices,
+            count,
+            clustering=choose_clustering(clustering, cluster_distance, count),
+            cluster_distance=cluster_distance,
+        )
+        return frames.edge_seconds(pieces.spans, self.n_samples), labels
 
 
 class PieceListener:
