@@ -45,7 +45,7 @@ endif()
 
 # By default ggml's own code runs on any CPU; the heavy work is in the kernels. -DGGML_NATIVE=ON
 # makes the stock form quick on the building machine.
-foreach(feature NATIVE OPENMP SSE42 AVX AVX2 BMI2 FMA F16C BLAS ACCELERATE CCACHE)
+foreach(feature NATIVE OPENMP SSE42 AVX AVX2 BMI2 FMA F16C BLAS ACCELERATE CCACHE CPU_REPACK)
     option(GGML_${feature} "" OFF)
 endforeach()
 
@@ -84,3 +84,6 @@ set_property(SOURCE src/device.c PROPERTY COMPILE_DEFINITIONS VD_GPU="${VD_GPU}"
 set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
 add_subdirectory(${GGML_DIR} ${PROJECT_BINARY_DIR}/ggml EXCLUDE_FROM_ALL)
+foreach(target ggml-base ggml-cpu)
+    target_compile_options(${target} PRIVATE -w) # its warnings are not ours to fix
+endforeach()

@@ -48,7 +48,7 @@ def medians(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict[str,
 def run_torch(model: torch.nn.Module, features: torch.Tensor, *, half: bool) -> None:
     """PyTorch is spared the filterbank: it starts from features in pinned memory."""
     with torch.autocast("cuda", torch.float16, enabled=half):
-        for batch in features.split(BATCH):
+        for batch in torch.split(features, BATCH):
             model(batch.cuda(non_blocking=True)).cpu()
 
 
