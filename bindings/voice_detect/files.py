@@ -16,6 +16,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 1 << 30
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SQLITE = b"SQLite format 3\0"
 _SEPARATORS = "\t;,| "
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _COMMENT = re.compile(r"\s*(#+(\s|$)|;; )")  # not "#1.wav", or a spreadsheet's "#N/A"
@@ -135,18 +136,19 @@ def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
 
 
 def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
-    """Refuses, before any work, outputs that cannot be made, or that would replace an input or
-    one another."""
+    """Refuses, before any work, outputs that cannot be made, or that would replace an input, one
+    another, a recording or a voices file."""
     read = {_identity(path) for path in inputs}
     written = set()
     for output in outputs:
         try:
+            identity = _identity(output)
+            if identity in read:
+                raise OutputError(f"{output}: this output is also an input")
+            _check_replaceable(Path(output))
             _check_writable(Path(output))
         except (OSError, ValueError) as error:  # ValueError: a NUL in the name
             raise OutputError(f"{output}: cannot write: {cause(error)}") from None
-        identity = _identity(output)
-        if identity in read:
-            raise OutputError(f"{output}: this output is also an input")
         if identity in written:
             raise OutputError(f"{output}: two results would be written to this one file")
         written.add(identity)
@@ -160,6 +162,18 @@ def _check_writable(path: Path) -> None:
         raise OSError(f"there is no folder {path.parent}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise OSError("no permission, or a read-only disk")
+
+
+def _check_replaceable(path: Path) -> None:
+    """`-o *.wav`, or `-o` for `--voices`, would destroy what cannot be made again."""
+    from .audio.listing import is_audio
+
+    if is_audio(path):
+        raise OutputError(f"{path}: an output may not be named like a recording, or be an input")
+    if path.is_file() and not is_stream(path):
+        with path.open("rb") as file:
+            if file.read(len(_SQLITE)) == _SQLITE:
+                raise OutputError(f"{path}: an output may not replace a database of voices")
 
 
 def _identity(path: StrPath) -> tuple[int, int] | str:

@@ -283,6 +283,14 @@ def test_the_documented_dask_recipe(folder, alone, monkeypatch):
     np.testing.assert_array_equal(names["vectors"], [*alone, *[alone[1]] * 40])
 
 
+@pytest.mark.parametrize("command", ["dump", "convert"])
+def test_an_output_replaces_no_voices_file(run, samples, command):
+    assert run("enroll", "Ann", samples / "a1.flac", "--voices", "v.db").exit_code == 0
+    before = Path("v.db").read_bytes()
+    assert "database of voices" in run(command, samples / "a1.flac", "-o", "v.db").stderr
+    assert Path("v.db").read_bytes() == before
+
+
 def test_a_dump_replaces_no_recording(run, folder):
     before = Path("clips/0.wav").read_bytes()
     assert run("dump", "-o", "clips/0.wav", "clips/1.wav").exit_code == 2

@@ -18,7 +18,6 @@ from voice_detect.evaluation.verification import (
     require_svg,
 )
 from voice_detect.files import check_outputs
-from voice_detect.output.formats import refuse_slip
 
 _ERRORS_SHOWN = 20
 
@@ -116,7 +115,6 @@ def refuse_clashes(outputs: Iterable[str | None], source: str, settings: dict[st
     for output in (outputs := [output for output in outputs if output is not None]):
         if output == "-":
             raise click.UsageError("the report takes standard output; name a file in place of -")
-        refuse_slip(output)
     check_outputs(outputs, inputs)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..audio import SAMPLE_RATE, Audio, Clip, Samples, pieces
-from ..audio.listing import is_audio
-from ..errors import AudioError, OutputError, VoiceDetectWarning
+from ..errors import AudioError, VoiceDetectWarning
 from ..files import StrPath, atomic_write, check_outputs
 from ..native import Precision
 from .batching import check_length
@@ -53,8 +52,6 @@ def dump(
     network = load_once(Model, model, **runtime).network
     if output is not None:
         check_outputs([output], [clip.name, network.path])
-        if is_audio(output):  # as after `-o *.wav`
-            raise OutputError(f"{output}: this names a recording, and a dump is a GGUF file")
     whole = WHOLE_SECONDS * SAMPLE_RATE
     parts = pieces(clip.blocks(), whole // 2, whole=whole)
     head = list(itertools.islice(parts, 2))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..errors import OutputError
 from ..files import StrPath, cause, check_outputs
 from .document import recording_name, rttm_field
-from .formats import FORMATS, format_of, refuse_slip
+from .formats import FORMATS, format_of
 
 
 class Destination(NamedTuple):
@@ -38,7 +38,7 @@ def plan(
         ):
             folders.append(path)
         else:
-            refuse_slip(output)
+            check_outputs([output], [])  # before its suffix is taken for a format
             format = _format_for(path, formats, len(outputs))
             single.append(Destination(format, path, len(files) > 1))
             _check_sharing(single[-1], files)

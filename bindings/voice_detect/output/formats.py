@@ -1,15 +1,13 @@
 """The formats, and the two calls that produce them."""
 
-import contextlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from ..audio.listing import is_audio
 from ..diarization.result import Diarization
-from ..errors import InputError, OutputError
+from ..errors import InputError
 from ..files import StrPath, atomic_write, check_outputs
 from ..networks.segmenter import Segmentation
 from ..transcripts.attribution import assign_speakers
@@ -20,7 +18,6 @@ from .page import write_page
 from .speech import speech_turns
 
 READING_GAP = 1.0  # seconds
-_SQLITE = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -97,23 +94,11 @@ def save(
     **view: Unpack[View],
 ) -> None:
     """Writes what `render` gives, whole or not at all, in the format that the suffix names."""
-    refuse_slip(path)
     inputs = file, result.file, view.get("transcript")
     check_outputs([path], [item for item in inputs if isinstance(item, str | os.PathLike)])
     format = format or format_of(path) or "text"
     text = render(result, format, file=file, folder=Path(path).parent, **view)
     write_file(path, text, private=view.get("embeddings", False))
-
-
-def refuse_slip(output: StrPath) -> None:
-    """`-o *.wav`, or `-o` for `--voices`, would destroy what cannot be made again."""
-    if is_audio(output):
-        raise OutputError(f"{output}: an output may not be named like a recording, or be an input")
-    with contextlib.suppress(OSError, ValueError):
-        if Path(output).is_file():
-            with Path(output).open("rb") as file:
-                if file.read(len(_SQLITE)) == _SQLITE:
-                    raise OutputError(f"{output}: an output may not replace a database of voices")
 
 
 def format_of(path: StrPath) -> str | None:
