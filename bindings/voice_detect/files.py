@@ -6,7 +6,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
@@ -142,38 +142,33 @@ def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None
     written = set()
     for output in outputs:
         try:
-            identity = _identity(output)
-            if identity in read:
-                raise OutputError(f"{output}: this output is also an input")
-            _check_replaceable(Path(output))
-            _check_writable(Path(output))
+            _check_output(Path(output), read)
         except (OSError, ValueError) as error:  # ValueError: a NUL in the name
             raise OutputError(f"{output}: cannot write: {cause(error)}") from None
-        if identity in written:
+        if (identity := _identity(output)) in written:
             raise OutputError(f"{output}: two results would be written to this one file")
         written.add(identity)
 
 
-def _check_writable(path: Path) -> None:
+def _check_output(path: Path, inputs: Container[object]) -> None:
+    from .audio.listing import is_audio
+
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if stat.S_ISDIR(path.stat().st_mode):
             raise OSError("it is a folder")
-    if not path.parent.is_dir():
-        raise OSError(f"there is no folder {path.parent}")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise OSError("no permission, or a read-only disk")
-
-
-def _check_replaceable(path: Path) -> None:
-    """`-o *.wav`, or `-o` for `--voices`, would destroy what cannot be made again."""
-    from .audio.listing import is_audio
-
+    if _identity(path) in inputs:
+        raise OutputError(f"{path}: this output is also an input")
+    # `-o *.wav`, or `-o` for `--voices`, would destroy what cannot be made again.
     if is_audio(path):
         raise OutputError(f"{path}: an output may not be named like a recording, or be an input")
     if path.is_file() and not is_stream(path):
         with path.open("rb") as file:
             if file.read(len(_SQLITE)) == _SQLITE:
                 raise OutputError(f"{path}: an output may not replace a database of voices")
+    if not path.parent.is_dir():
+        raise OSError(f"there is no folder {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise OSError("no permission, or a read-only disk")
 
 
 def _identity(path: StrPath) -> tuple[int, int] | str:
