@@ -4,13 +4,14 @@
 
 SPEAKERS holds one folder of clips per person, 20 or more. OUTPUT gets a WAV and an RTTM file per
 mix. The labels follow from the construction, with phrase edges found by an energy rule.
+With --hours it gets one long meeting instead, in which no phrase sounds the same twice.
 """
 
 import argparse
 import itertools
 import wave
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ class Recipe:
     room: bool = False
     telephone: bool = False
     music: bool = False
+    restless: bool = False  # voices and seats change with every phrase
 
 
 RECIPES = {
@@ -58,14 +60,20 @@ def phrases(clip: Samples) -> list[Samples]:
     return [level * clip[s.start * HOP : s.stop * HOP] for s in spans if s.stop - s.start >= 30]
 
 
+def vary(phrase: Samples, rng: np.random.Generator) -> Samples:
+    """Another pitch and pace (standard deviation 2.5%), brightness and level (4 dB)."""
+    paced = signal.resample_poly(phrase, round(rng.normal(200, 5)), 200)
+    tilted = np.convolve(paced, [1, rng.uniform(-0.5, 0.5)])[:-1]
+    return np.asarray(tilted * 10 ** rng.normal(0, 0.2), np.float32)
+
+
 class Reader:
     """One person's speech, handed out in order and repeated when it runs out."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, variety: np.random.Generator | None) -> None:
         self.name = folder.name
-        self._phrases = itertools.cycle(
-            p for f in sorted(folder.iterdir()) for p in phrases(load(f))
-        )
+        said = itertools.cycle(p for f in sorted(folder.iterdir()) for p in phrases(load(f)))
+        self._phrases = (vary(phrase, variety) if variety else phrase for phrase in said)
         self._rest = next(self._phrases)
 
     def say(self, start: int, seconds: float) -> Iterator[Placed]:
@@ -126,7 +134,8 @@ def render(recipe: Recipe, placed: list[Placed], rng: np.random.Generator) -> Sa
     mix = rng.standard_normal(length) * (5e-3 if recipe.room else 3e-4)
     seats = {name: room_response(rng) for name in sorted({name for _, _, name in placed})}
     for start, sound, name in placed:
-        heard = signal.fftconvolve(sound, seats[name]) if recipe.room else sound
+        seat = room_response(rng) if recipe.restless else seats[name]
+        heard = signal.fftconvolve(sound, seat) if recipe.room else sound
         mix[start : start + len(heard)] += heard
     if recipe.music:
         mix += music(length, rng)
@@ -152,7 +161,8 @@ def make(recipe: Recipe, speakers: Path, seed: list[int]) -> tuple[Samples, list
     rng = np.random.default_rng(seed)
     folders = sorted(folder for folder in speakers.iterdir() if folder.is_dir())
     chosen = rng.permutation(len(folders))[: recipe.speakers + recipe.cameo]
-    placed = converse(recipe, [Reader(folders[i]) for i in chosen], rng)
+    readers = [Reader(folders[i], rng if recipe.restless else None) for i in chosen]
+    placed = converse(recipe, readers, rng)
     return render(recipe, placed, rng), placed
 
 
@@ -160,11 +170,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speakers", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201, 202, 203, 204])
+    parser.add_argument("--hours", type=float)
     args = parser.parse_args()
+    recipes = RECIPES
+    if args.hours:
+        recipes = {"long": replace(RECIPES["meeting"], seconds=args.hours * 3600, restless=True)}
     args.output.mkdir(parents=True, exist_ok=True)
     for seed in args.seeds:
-        for index, (name, recipe) in enumerate(RECIPES.items()):
+        for index, (name, recipe) in enumerate(recipes.items()):
             write(args.output / f"{name}_{seed}", *make(recipe, args.speakers, [seed, index]))
 
 

@@ -9,6 +9,7 @@ to show that time, memory and labels hold up.
 
 import argparse
 import io
+import math
 import resource
 import time
 from dataclasses import replace
@@ -58,37 +59,38 @@ def measure(diarizer: vd.Diarizer, folder: Path) -> None:
 
 
 class Repeated(io.RawIOBase):
-    """The same bytes over and over, without holding more than one copy."""
+    """The same bytes over and over, up to a total size, without holding more than one copy."""
 
-    def __init__(self, data: bytes, times: int) -> None:
-        self._once, self._left = io.BytesIO(data), times - 1
+    def __init__(self, data: bytes, size: int) -> None:
+        self._once, self._left = io.BytesIO(data), size
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not (count := self._once.readinto(buffer)) and self._left:
-            self._left -= 1
+        wanted = memoryview(buffer)[: self._left]
+        if not (count := self._once.readinto(wanted)):
             self._once.seek(0)
-            count = self._once.readinto(buffer)
+            count = self._once.readinto(wanted)
+        self._left -= count
         return count
 
 
 def measure_long(diarizer: vd.Diarizer, audio: Path, hours: float) -> None:
     data = (load(audio).clip(-1, 1) * 32767).astype("<i2").tobytes()
     seconds = len(data) / 2 / SAMPLE_RATE
-    times = max(1, round(hours * 3600 / seconds))
     started = time.process_time()
-    stream = io.BufferedReader(Repeated(data, times))
+    stream = io.BufferedReader(Repeated(data, 2 * round(hours * 3600 * SAMPLE_RATE)))
     result = diarizer.diarize(stream, sample_rate=SAMPLE_RATE, encoding="s16le")
     spent, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     turns = [
         replace(turn, start=turn.start + i * seconds, end=turn.end + i * seconds)
         for turn in reference(audio)
-        for i in range(times)
+        for i in range(math.ceil(result.duration / seconds))
     ]
+    errors = score_turns(turns, result, uem=[(0, result.duration)])
     note = f"{len(result.speakers)} speakers, {spent:.1f} s of CPU, {peak / 1024:.0f} MiB"
-    print(row(f"{result.duration / 60:.1f} minutes", score_turns(turns, result), note))
+    print(row(f"{result.duration / 60:.1f} minutes", errors, note))
 
 
 def main() -> None:
