@@ -1,4 +1,4 @@
-/* The CUDA form: the stock form, but for the two layers that ggml's ops make many times too slow.
+/* The CUDA form: the stock form, but for the two layers that suit ggml's ops badly.
  *
  * Each of those is a custom op. ggml's back end knows none, so vd_cuda_compute hands it the
  * stretches of stock ops between them, and launches the kernels on the same stream. */
