@@ -277,11 +277,11 @@ def test_no_output_replaces_the_voices(run, clips, enrolled, command):
     assert vd.Roster("v.db").names == ["ann"]
 
 
-def test_errors_name_the_file_that_a_voice_was_taken_from(run, clips, samples):
+def test_errors_name_the_file_that_a_voice_was_taken_from(run, clips, samples, aasist):
     Path("t.rttm").write_text("SPEAKER dialogue 1 1 0.6 <NA> <NA> A <NA> <NA>")
     args = "--turns", "t.rttm", "--speaker", "A", "--voices", "v.db"
     result = run("enroll", "ann", samples / "dialogue.m4a", *args)
     assert result.stderr.startswith(f"error: A in {samples / 'dialogue.m4a'}: ")
     with clips["b1"].open("rb") as stream:
-        rejected = vd.verify(clips["a1"], stream, spoof_threshold=100)
+        rejected = vd.verify(clips["a1"], stream, spoof_model=aasist, spoof_threshold=100)
     assert f"{clips['b1']} may be synthetic" in rejected.reason
