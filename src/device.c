@@ -110,11 +110,16 @@ vd_device vd_find_device(vd_model_options options, const vd_architecture * archi
     for (int i = 0; i < VD_COUNT(KINDS); i++) {
         if (strlen(KINDS[i].kind) != length || strncmp(name, KINDS[i].kind, length)) continue;
         if (!KINDS[i].backend) return find_cpu(variant, options.precision, escape);
+        if (index < 0) break;
         /* A recurrence compounds the rounding of float16, and takes most of the time anyway. */
-        if (architecture->recurrent) options.precision = VD_EXACT;
-        if (index >= 0)
-            return find_gpu(KINDS[i].kind, KINDS[i].backend, index, stock, options.precision,
-                            escape);
+        const vd_precision precision = architecture->recurrent ? VD_EXACT : options.precision;
+        const vd_device device =
+            find_gpu(KINDS[i].kind, KINDS[i].backend, index, stock, precision, escape);
+        if (architecture->recurrent && options.precision == VD_EXACT &&
+            device.form == &vd_stock_form)
+            vd_fail(escape, VD_BAD_DEVICE, "%s cannot run this model at 'exact': use 'fast'",
+                    device.name);
+        return device;
     }
     vd_fail(escape, VD_BAD_DEVICE,
             "the device '%s' is unknown: there are cpu, cuda, metal and vulkan", name);

@@ -32,7 +32,7 @@ def gpu():
     """The kind of GPU that this build and this machine have."""
     for kind in ("cuda", "metal", "vulkan"):
         try:
-            Network(store.locate("segmentation"), device=kind)
+            Network(store.locate("segmentation"), device=kind, precision="fast")
         except vd.DeviceError as error:
             if "not built" not in str(error) and "absent" not in str(error):
                 raise

@@ -20,6 +20,13 @@ def assert_close(found, wanted, tolerance=5e-5):
         assert np.abs(found[name] - values).max() <= tolerance * np.abs(values).max(), name
 
 
+def pair(small, architecture, device):
+    """On a GPU a recurrent model's `fast` is as precise as its `exact`, and is never refused."""
+    precision = "fast" if architecture == "pyannet" else "exact"
+    path = small(architecture)
+    return Network(path, threads=1), Network(path, threads=1, device=device, precision=precision)
+
+
 def cut(speech, network, lengths):
     lengths = np.clip(lengths, network.min_samples, network.max_samples)
     return [speech[3000 * (i % 20 + 1) :][:length] for i, length in enumerate(lengths)]
@@ -27,7 +34,7 @@ def cut(speech, network, lengths):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_clips_of_any_lengths_agree_with_their_single_runs(architecture, device, small, speech):
-    fused, stock = (Network(small(architecture), threads=1, device=d) for d in ("cpu", device))
+    fused, stock = pair(small, architecture, device)
     clips = cut(speech, fused, [6401, 0, 9000, 8999])
     assert stock.batch(max(map(len, clips))) >= len(clips)
     for found, clip in zip(stock.run(clips), clips, strict=True):
@@ -36,7 +43,7 @@ def test_clips_of_any_lengths_agree_with_their_single_runs(architecture, device,
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_stages_agree(architecture, device, small, speech):
-    fused, stock = (Network(small(architecture), device=d) for d in ("cpu", device))
+    fused, stock = pair(small, architecture, device)
     (clip,) = cut(speech, fused, [7000])
     assert_close(stock.stages(clip), fused.stages(clip), 2e-4)
 

@@ -22,9 +22,14 @@ def test_a_missing_gpu_is_an_error_and_never_a_run_on_the_cpu(kind, run, samples
     assert "is absent" in line or f"not built: install with -Ccmake.define.VD_GPU={kind}" in line
 
 
+def test_exact_is_refused_where_it_misses_its_gate(gpu):
+    with pytest.raises(vd.DeviceError, match="cannot run this model at 'exact'"):
+        Network(store.locate("segmentation"), device=f"{gpu}:stock")
+
+
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_forked_child_is_refused_the_gpu(gpu, speech):
-    path = store.locate("segmentation")
+    path = store.locate("campplus")
     networks = [Network(path, device=gpu)]
     networks[0].run([speech])
 
