@@ -34,12 +34,6 @@ void vd_run_free(vd_run * run) {
     free(run);
 }
 
-static bool all_finite(const float * values, int64_t count) {
-    int wild = 0;
-    for (int64_t i = 0; i < count; i++) wild |= !(fabsf(values[i]) < INFINITY);
-    return !wild;
-}
-
 static void check_clip(const vd_model * model, const vd_clip * clip, vd_escape * escape) {
     const vd_architecture * a = model->architecture;
 #define REFUSE(...) vd_fail(escape, VD_BAD_INPUT, __VA_ARGS__)
@@ -48,7 +42,7 @@ static void check_clip(const vd_model * model, const vd_clip * clip, vd_escape *
            (long long)clip->n_samples, (long long)limit, (double)limit / VD_SAMPLE_RATE)
     if (clip->n_samples < a->min_samples) REFUSE_LENGTH("minimum", a->min_samples);
     if (clip->n_samples > a->max_samples) REFUSE_LENGTH("maximum", a->max_samples);
-    if (!all_finite(clip->samples, clip->n_samples))
+    if (!vd_all_finite(clip->samples, clip->n_samples))
         REFUSE("the clip has samples that are NaN or infinite");
     if (clip->n_masks && !vd_model_takes_masks(model)) REFUSE("this model takes no masks");
     if (clip->n_masks < 0 || (clip->n_masks && clip->mask_frames < 1))
@@ -100,7 +94,7 @@ static void collect(vd_run * run, int32_t first) {
         count--;
         for (int i = 0; i < g->n_clips; i++, values += each) {
             const int64_t frames = vd_length(g, out->node, i);
-            if (!all_finite(values, frames * ne[1] * ne[0]))
+            if (!vd_all_finite(values, frames * ne[1] * ne[0]))
                 vd_fail(&g->escape, VD_BAD_INPUT,
                         "'%s' is not finite: the samples or the weights are far out of range",
                         out->name);

@@ -1,5 +1,6 @@
 #include "base/base.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,12 @@ enum { CACHE_LINE = 64, PAGE = 4096, LARGE_PAGE = 2 << 20, SMALL_CHUNK = 64 << 1
 struct vd_chunk {
     struct vd_chunk * older;
 };
+
+bool vd_all_finite(const float * values, int64_t count) {
+    int wild = 0; /* no early exit, so that the loop is vectorised */
+    for (int64_t i = 0; i < count; i++) wild |= !(fabsf(values[i]) < INFINITY);
+    return !wild;
+}
 
 void vd_fail(vd_escape * escape, vd_status status, const char * format, ...) {
     va_list arguments;

@@ -26,6 +26,8 @@ static inline int64_t vd_round_up(int64_t a, int64_t b) {
     return vd_ceil_div(a, b) * b;
 }
 
+bool vd_all_finite(const float * values, int64_t count);
+
 /* A failure jumps straight back to the public function that set the escape. All memory belongs
  * to a model or a run, so nothing leaks, and the code in between reads as if nothing failed. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "layers/form.h"
 
-vd_node * vd_attention_with(vd_graph * g, vd_node * query, vd_node * key, vd_node * value,
-                            vd_attention_options o) {
+vd_node * vd_attention(vd_graph * g, vd_node * query, vd_node * key, vd_node * value,
+                       vd_attention_options o) {
     const int64_t * ne = query->ne;
     vd_require(g,
                ggml_are_same_shape(query, key) && ggml_are_same_shape(query, value) &&

@@ -111,10 +111,8 @@ typedef struct {
     vd_node * bias; /* optional: ne = [2 frames - 1, 1, heads, 1], by key - query + frames - 1 */
     vd_node * gate; /* with the bias: ne = [heads, 1, frames, clips], by query */
 } vd_attention_options;
-#define vd_attention(g, query, key, value, ...)                                                    \
-    vd_attention_with(g, query, key, value, (vd_attention_options){__VA_ARGS__})
-vd_node * vd_attention_with(vd_graph * g, vd_node * query, vd_node * key, vd_node * value,
-                            vd_attention_options options);
+vd_node * vd_attention(vd_graph * g, vd_node * query, vd_node * key, vd_node * value,
+                       vd_attention_options options);
 
 /* Some of x's channels, without a copy. */
 vd_node * vd_channels(vd_graph * g, vd_node * x, int64_t first, int64_t count);

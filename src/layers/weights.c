@@ -1,7 +1,6 @@
 #include "layers/weights.h"
 
 #include <ggml-alloc.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -149,9 +148,8 @@ const vd_stored * vd_read(vd_graph * g, const char * name, const char * leaf, vd
     for (int i = 0; i < shape.rank; i++) fits &= !shape.sizes[i] || shape.sizes[i] == t->shape[i];
     vd_require(g, fits, "tensor '%s' has shape [%s], not [%s]", t->name,
                describe(t->rank, t->shape).text, describe(shape.rank, shape.sizes).text);
-    int wild = 0;
-    for (int64_t i = 0; i < t->count; i++) wild |= !(fabsf(t->data[i]) < INFINITY);
-    vd_require(g, !wild, "tensor '%s' holds values that are not finite", t->name);
+    vd_require(g, vd_all_finite(t->data, t->count), "tensor '%s' holds values that are not finite",
+               t->name);
     t->used = true;
     return t;
 }

@@ -39,7 +39,7 @@ vd_node * vd_transformer_layer(vd_graph * g, vd_node * x, vd_transformer * t) {
     if (t->set_bias) t->set_bias(g, y, &t->attention);
     vd_node * query = vd_conv(g, y, "q_proj", .bias = true);
     vd_node * key = vd_conv(g, y, "k_proj", .bias = true);
-    y = vd_attention_with(g, query, key, vd_conv(g, y, "v_proj", .bias = true), t->attention);
+    y = vd_attention(g, query, key, vd_conv(g, y, "v_proj", .bias = true), t->attention);
     x = vd_conv(g, y, "out_proj", .bias = true, .add = x);
     vd_leave(g);
     x = NORM(x, "layer_norm", !t->pre_norm);
