@@ -116,8 +116,7 @@ static void stop_pool(vd_graph * g) {
 /* Gives the graph as many of the next clips as it should take. */
 static void take_clips(vd_run * run, const vd_clip * clips, int32_t available) {
     vd_graph * g = &run->graph;
-    const bool masks_lengths =
-        run->model->architecture->ragged && g->device->form != &vd_fused_form;
+    const bool masks_lengths = g->device->form != &vd_fused_form;
     g->clips = clips;
     g->n_samples = clips->n_samples;
     g->ragged = false;

@@ -40,22 +40,33 @@ vd_node * vd_whole(vd_graph * g, vd_node * y) {
     return g->ragged ? remember(g, &g->lengths, (note){.node = y}) : y;
 }
 
-vd_node * vd_set_lengths(vd_graph * g, vd_node * y, const vd_node * x, int64_t offset,
-                         int64_t step) {
+/* A clip of n frames in x has (n + offset) / step * factor in y. */
+static vd_node * derive(vd_graph * g, vd_node * y, const vd_node * x, int64_t offset, int64_t step,
+                        int64_t factor) {
     if (!g->ragged) return y;
     if (y->ne[VD_FRAMES] == 1) return vd_whole(g, y);
     const int32_t * lengths = x ? vd_lengths(g, x) : NULL;
     if (!x || (lengths && (offset || step > 1))) {
         int32_t * changed = vd_alloc(&g->arena, &g->escape, g->n_clips * sizeof *changed);
         for (int i = 0; i < g->n_clips; i++)
-            changed[i] = (int32_t)(((x ? lengths[i] : g->clips[i].n_samples) + offset) / step);
+            changed[i] =
+                (int32_t)(((x ? lengths[i] : g->clips[i].n_samples) + offset) / step * factor);
         lengths = changed;
     }
     return remember(g, &g->lengths, (note){.lengths = lengths, .node = y});
 }
 
+vd_node * vd_set_lengths(vd_graph * g, vd_node * y, const vd_node * x, int64_t offset,
+                         int64_t step) {
+    return derive(g, y, x, offset, step, 1);
+}
+
 vd_node * vd_keep_lengths(vd_graph * g, vd_node * y, const vd_node * x) {
-    return vd_set_lengths(g, y, x, 0, 1);
+    return derive(g, y, x, 0, 1, 1);
+}
+
+vd_node * vd_round_lengths(vd_graph * g, vd_node * y, const vd_node * x, int64_t multiple) {
+    return derive(g, y, x, 0, multiple, multiple);
 }
 
 /* Many layers ask for the same tensor, and each one costs a transfer. */

@@ -16,6 +16,8 @@ int64_t vd_shortest(const vd_graph * g, const vd_node * x);
 vd_node * vd_set_lengths(vd_graph * g, vd_node * y, const vd_node * x, int64_t offset,
                          int64_t step);
 vd_node * vd_keep_lengths(vd_graph * g, vd_node * y, const vd_node * x);
+/* Returns y, in which each clip has its frames in x, rounded down to a multiple. */
+vd_node * vd_round_lengths(vd_graph * g, vd_node * y, const vd_node * x, int64_t multiple);
 /* Returns y, whose frames every clip fills. */
 vd_node * vd_whole(vd_graph * g, vd_node * y);
 

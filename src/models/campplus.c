@@ -63,4 +63,4 @@ static void build(vd_graph * g) {
     vd_leave(g);
 }
 
-const vd_architecture vd_campplus = {"campplus", build, 720, VD_THREE_MINUTES, .ragged = true};
+const vd_architecture vd_campplus = {"campplus", build, 720, VD_THREE_MINUTES};

@@ -62,4 +62,4 @@ static void build(vd_graph * g) {
     vd_result(g, "embedding", vd_conv(g, x, "fc.conv", .bias = true));
 }
 
-const vd_architecture vd_ecapa_tdnn = {"ecapa_tdnn", build, 640, VD_THREE_MINUTES, .ragged = true};
+const vd_architecture vd_ecapa_tdnn = {"ecapa_tdnn", build, 640, VD_THREE_MINUTES};

@@ -1,4 +1,5 @@
-/* The architectures. Each is one builder, written in the vocabulary of layers/layers.h. */
+/* The architectures. Each is one builder, written in the vocabulary of layers/layers.h. Clips of
+ * different lengths share a graph, so glue that cuts or regroups frames records their lengths. */
 #pragma once
 
 #include "frontend/frontend.h"
@@ -11,7 +12,6 @@ typedef struct {
     void (*build)(vd_graph * g);
     int64_t min_samples, max_samples;
     bool recurrent; /* clips of one length run faster together, even on a CPU */
-    bool ragged;    /* only layers mix its frames, so clips of any lengths can share a graph */
 } vd_architecture;
 
 const vd_architecture * vd_find_architecture(const char * name); /* or NULL */

@@ -33,5 +33,4 @@ static void build(vd_graph * g) {
     vd_result(g, "probabilities", vd_softmax(g, vd_conv(g, x, "classifier", .bias = true)));
 }
 
-const vd_architecture vd_pyannet = {"pyannet",         build,         1261, VD_THREE_MINUTES,
-                                    .recurrent = true, .ragged = true};
+const vd_architecture vd_pyannet = {"pyannet", build, 1261, VD_THREE_MINUTES, .recurrent = true};

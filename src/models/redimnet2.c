@@ -20,7 +20,7 @@ static vd_node * mix(vd_graph * g, vd_node ** maps, int count, const char * name
         x = vd_map(g, x, .gate = vd_frames(g, shares, i, 1), .add = sum);
         sum = ggml_reshape_4d(g->ctx, x, width, 1, frames, clips);
     }
-    return sum;
+    return vd_keep_lengths(g, sum, maps[0]);
 }
 
 static int groups_of(vd_graph * g, const vd_node * x, const char * name) {
@@ -89,7 +89,7 @@ static void build(vd_graph * g) {
     const int slowest = vd_size(g, vd_name(g, "stage%d.2.weight", stages - 1), 3);
     vd_node * x = vd_frontend_image(g);
     int64_t bands = x->ne[VD_BANDS];
-    x = vd_frames(g, x, 0, x->ne[VD_FRAMES] / slowest * slowest);
+    x = vd_round_lengths(g, vd_frames(g, x, 0, x->ne[VD_FRAMES] / slowest * slowest), x, slowest);
     x = vd_conv(g, x, "stem.0", .kernel = {3, 3}, .pad = VD_SAME, .bias = true);
     vd_node * maps[MAX_STAGES + 1];
     maps[0] = vd_as_bands(g, vd_norm(g, x, "stem.1", .epsilon = EPSILON), 1);

@@ -33,5 +33,4 @@ static void build(vd_graph * g) {
     vd_result(g, "embedding", vd_conv(g, x, "seg_1", .flatten = true, .bias = true));
 }
 
-const vd_architecture vd_wespeaker_resnet34 = {"wespeaker_resnet34", build, 1680, VD_THREE_MINUTES,
-                                               .ragged = true};
+const vd_architecture vd_wespeaker_resnet34 = {"wespeaker_resnet34", build, 1680, VD_THREE_MINUTES};

@@ -47,4 +47,4 @@ static void build(vd_graph * g) {
     vd_result(g, "embedding", vd_conv(g, x, "decoder.emb_layers.0.1", .bias = true));
 }
 
-const vd_architecture vd_titanet = {"titanet", build, 320, VD_THREE_MINUTES, .ragged = true};
+const vd_architecture vd_titanet = {"titanet", build, 320, VD_THREE_MINUTES};

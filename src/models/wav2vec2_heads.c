@@ -33,8 +33,8 @@ static void build_age_gender(vd_graph * g) {
     vd_result(g, "probabilities", vd_softmax(g, head(g, x, "gender", 0)));
 }
 
-const vd_architecture vd_wav2vec2 = {"wav2vec2", build_bare, 400, VD_THREE_MINUTES, .ragged = true};
+const vd_architecture vd_wav2vec2 = {"wav2vec2", build_bare, 400, VD_THREE_MINUTES};
 const vd_architecture vd_wav2vec2_emotion = {"wav2vec2_emotion", build_emotion, 400,
-                                             VD_THREE_MINUTES, .ragged = true};
+                                             VD_THREE_MINUTES};
 const vd_architecture vd_wav2vec2_age_gender = {"wav2vec2_age_gender", build_age_gender, 400,
-                                                VD_THREE_MINUTES, .ragged = true};
+                                                VD_THREE_MINUTES};

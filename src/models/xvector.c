@@ -20,4 +20,4 @@ static void build(vd_graph * g) {
     vd_leave(g);
 }
 
-const vd_architecture vd_xvector = {"xvector", build, 480, VD_THREE_MINUTES, .ragged = true};
+const vd_architecture vd_xvector = {"xvector", build, 480, VD_THREE_MINUTES};

@@ -9,8 +9,10 @@ import sys
 import numpy as np
 import pytest
 
-from native.gguf_files import ARCHITECTURES
+from native.gguf_files import EVERY_MODEL
 from voice_detect.native import Network
+
+RECURRENT = ("pyannet", "rawnet2")
 
 
 def assert_close(found, wanted, tolerance=5e-5):
@@ -22,7 +24,7 @@ def assert_close(found, wanted, tolerance=5e-5):
 
 def pair(small, architecture, device):
     """On a GPU a recurrent model's `fast` is as precise as its `exact`, and is never refused."""
-    precision = "fast" if architecture == "pyannet" else "exact"
+    precision = "fast" if architecture in RECURRENT else "exact"
     path = small(architecture)
     return Network(path, threads=1), Network(path, threads=1, device=device, precision=precision)
 
@@ -32,7 +34,7 @@ def cut(speech, network, lengths):
     return [speech[3000 * (i % 20 + 1) :][:length] for i, length in enumerate(lengths)]
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_clips_of_any_lengths_agree_with_their_single_runs(architecture, device, small, speech):
     fused, stock = pair(small, architecture, device)
     clips = cut(speech, fused, [6401, 0, 9000, 8999])
@@ -41,7 +43,7 @@ def test_clips_of_any_lengths_agree_with_their_single_runs(architecture, device,
         assert_close(found, fused.run([clip])[0])
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_stages_agree(architecture, device, small, speech):
     fused, stock = pair(small, architecture, device)
     (clip,) = cut(speech, fused, [7000])
@@ -68,7 +70,7 @@ def test_masks_are_stretched_over_each_clips_own_length(device, small, speech):
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_large_batches_agree_on_a_gpu(architecture, precision, gpu, small, speech):
     """Large products take other tiles than small ones, and several graphs run side by side."""
     fused = Network(small(architecture))

@@ -38,10 +38,9 @@ def test_it_passes_the_gates(converted, name, device):
     assert failures(converted(checkpoint(name)), name, device) == []
 
 
-@pytest.mark.parametrize("device", ["cpu", "cpu:stock"])
 @pytest.mark.parametrize("name", CONFIGS)
-def test_clips_in_a_batch_do_not_mix(converted, name, device):
-    network = Network(converted(checkpoint(name)), device=device, threads=1)
+def test_clips_in_a_batch_do_not_mix(converted, name):
+    network = Network(converted(checkpoint(name)), threads=1)
     clips = [case.samples for case in goldens.read(f"mini-{name}")]
     clips = clips[:2] if "logits" in network.results else clips
     for clip, together in zip(clips, network.run(clips), strict=True):
