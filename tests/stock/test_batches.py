@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from native.gguf_files import EVERY_MODEL
+from native.gguf_files import EVERY_MODEL, small_model
 from voice_detect.native import Network
 
 RECURRENT = ("pyannet", "rawnet2")
@@ -53,6 +53,16 @@ def test_stages_agree(architecture, device, small, speech):
 def test_campplus_averages_its_context_over_each_clips_own_runs(device, small, speech):
     fused, stock = (Network(small("campplus"), threads=1, device=d) for d in ("cpu", device))
     clips = cut(speech, fused, [240 + 160 * frames for frames in (230, 201, 200)])
+    for found, wanted in zip(stock.run(clips), fused.run(clips), strict=True):
+        assert_close(found, wanted)
+
+
+def test_redimnet_keeps_each_clips_length_where_all_stages_stride_time(device, speech, tmp_path):
+    model = small_model("redimnet-image", tmp_path)
+    model.tensors["stage0.2.weight"] = model.tensors["stage0.2.weight"].repeat(2, axis=3)
+    path = model.write(tmp_path / "strided.gguf")
+    fused, stock = (Network(path, threads=1, device=d) for d in ("cpu", device))
+    clips = cut(speech, fused, [9000, 6401, 3000])
     for found, wanted in zip(stock.run(clips), fused.run(clips), strict=True):
         assert_close(found, wanted)
 
