@@ -110,8 +110,9 @@ class Diarizer:
     ) -> tuple[float, Band, Labeller]:
         bandwidth = Bandwidth()
         setup = self.segmenter.network, self.encoder.network, bandwidth, cancel
-        threads = self.encoder.network.threads
-        play_to = partial(play, recording, threads=threads, progress=progress, cancel=cancel)
+        play_to = partial(
+            play, recording, segmentation=self.segmenter.network, progress=progress, cancel=cancel
+        )
         if per_channel:
             if recording.channels < 2:
                 raise AudioError(f"{recording.name}: has one channel, so not a party on each")

@@ -47,8 +47,8 @@ class Network:
         self.path = Path(path)
         self.threads = threads or default_threads()
         self.precision: Precision = precision
-        self._on_gpu = not device.startswith("cpu")
-        if self._on_gpu and Network._gpu_process not in (None, os.getpid()):  # ggml would abort
+        self.on_gpu = not device.startswith("cpu")
+        if self.on_gpu and Network._gpu_process not in (None, os.getpid()):  # ggml would abort
             raise DeviceError("this process was forked from one that uses the GPU: use 'spawn'")
         self._loaded: LoadedModel | None = LoadedModel(
             self.path, fast=precision == "fast", device=device
@@ -63,8 +63,8 @@ class Network:
         if not self.identity:
             raise ModelError(f"{self.path}: metadata 'voice_detect.identity' is missing")
         # Graphs side by side.
-        self._lanes = min(_GPU_LANES, self.threads) if self._on_gpu else self.threads
-        if self._on_gpu:
+        self._lanes = min(_GPU_LANES, self.threads) if self.on_gpu else self.threads
+        if self.on_gpu:
             Network._gpu_process = os.getpid()
 
     def close(self) -> None:
@@ -103,10 +103,15 @@ class Network:
         *,
         masks: Sequence[Floats] | None = None,
         cancel: threading.Event | None = None,
+        meanwhile: Callable[[], object] | None = None,
     ) -> list[dict[str, Floats]]:
-        """Each clip's results, as [frames, width]. A clip's masks are [masks, any frames]."""
+        """Each clip's results, as [frames, width]. A clip's masks are [masks, any frames].
+
+        This thread calls `meanwhile` while others compute.
+        """
         each_masks = [None] * len(clips) if masks is None else masks
-        found = self._run([_checked(*pair) for pair in zip(clips, each_masks, strict=True)], cancel)
+        checked = [_checked(*pair) for pair in zip(clips, each_masks, strict=True)]
+        found = self._run(checked, cancel, meanwhile=meanwhile)
         return [{name: tensor.values for name, tensor in each.items()} for each in found]
 
     def stages(self, samples: Samples) -> dict[str, Floats]:
@@ -130,14 +135,19 @@ class Network:
             # As many graphs as keep the lanes even, unless that makes them too small to pay.
             needed = math.ceil(left / self._per_graph(length))
             even = needed + -(len(graphs) + needed) % self._lanes
-            fewest = math.ceil(_GPU_GRAPH_SAMPLES / max(length, 1)) if self._on_gpu else 3
+            fewest = math.ceil(_GPU_GRAPH_SAMPLES / max(length, 1)) if self.on_gpu else 3
             count = math.ceil(left / max(needed, min(even, left // fewest)))
             graphs.append(order[first : first + count])
             first += count
         return graphs
 
     def _run(
-        self, clips: Sequence[Clip], cancel: threading.Event | None = None, *, stages: bool = False
+        self,
+        clips: Sequence[Clip],
+        cancel: threading.Event | None = None,
+        *,
+        stages: bool = False,
+        meanwhile: Callable[[], object] | None = None,
     ) -> list[dict[str, Tensor]]:
         model, graphs = self._model, self._graphs(clips)
         lanes = min(self._lanes, len(graphs))
@@ -149,7 +159,7 @@ class Network:
                 batch = [clips[i] for i in indexes]
                 # The last graphs ask for every thread, and get those that are idle.
                 threads = self.threads if not graphs else self.threads // lanes
-                if self._on_gpu:
+                if self.on_gpu:
                     useful = len(batch) * len(batch[0].samples) // _SAMPLES_PER_THREAD
                     threads = max(1, min(self.threads // lanes, useful))
                 threads = min(threads, _THREADS_PER_GRAPH)
@@ -161,10 +171,10 @@ class Network:
 
         if cancel and cancel.is_set():
             raise CancelledError("cancelled")
-        if lanes <= 1 and sum(len(clip.samples) for clip in clips) <= _QUICK_SAMPLES:
-            work()
+        if meanwhile or lanes > 1 or sum(len(clip.samples) for clip in clips) > _QUICK_SAMPLES:
+            _supervise(work, lanes, stop, cancel, meanwhile)
         else:
-            _supervise(work, lanes, stop, cancel)
+            work()
         return results
 
 
@@ -176,7 +186,11 @@ def _take(graphs: deque[list[int]]) -> list[int]:
 
 
 def _supervise(
-    work: Callable[[], None], count: int, stop: Any, cancel: threading.Event | None
+    work: Callable[[], None],
+    count: int,
+    stop: Any,
+    cancel: threading.Event | None,
+    meanwhile: Callable[[], object] | None,
 ) -> None:
     """Runs `work` on new threads, while this one stays awake for Ctrl-C and for `cancel`."""
     errors: list[BaseException] = []
@@ -192,6 +206,8 @@ def _supervise(
     try:
         for worker in workers:
             worker.start()
+        if meanwhile:
+            meanwhile()
         for worker in workers:
             while worker.is_alive():
                 worker.join(_POLL_SECONDS)

@@ -40,41 +40,60 @@ class Outcome(Generic[S]):
         return mean
 
 
+@dataclass
+class _Batch(Generic[S]):
+    pieces: list[tuple[Outcome[S], Samples]] = field(default_factory=list)
+    completes: list[Outcome[S]] = field(default_factory=list)  # no later batch has their pieces
+    is_last: bool = False
+
+    def run(
+        self, network: Network, cancel: threading.Event | None, meanwhile: Callable[[], None] | None
+    ) -> None:
+        """Adds each piece's result to its outcome, and lets go of the samples."""
+        clips = [piece for _, piece in self.pieces]
+        results = network.run(clips, cancel=cancel, meanwhile=meanwhile) if clips else []
+        for (outcome, piece), result in zip(self.pieces, results, strict=True):
+            outcome.lengths.append(len(piece))
+            outcome.results.append(result)
+        self.pieces.clear()
+
+
 def run_sources(
     network: Network, sources: Iterable[S], cut: Cut, cancel: threading.Event | None = None
 ) -> Iterator[Outcome[S]]:
     """One outcome for each source, in order. `cut` makes a source's blocks into pieces."""
-    waiting: deque[Outcome[S]] = deque()
-    batch: list[tuple[Outcome[S], Samples]] = []
-    held = 0
+    batches = _batches(network, sources, cut)
+    gathered: list[_Batch[S]] = []
 
-    def run() -> None:
-        results = network.run([piece for _, piece in batch], cancel=cancel) if batch else []
-        for (outcome, piece), result in zip(batch, results, strict=True):
-            outcome.lengths.append(len(piece))
-            outcome.results.append(result)
-        batch.clear()
+    def gather() -> None:
+        gathered.extend(itertools.islice(batches, 1))
 
+    while batch := gathered.pop() if gathered else next(batches, None):
+        # While a GPU computes, the CPUs are free to decode the next batch.
+        batch.run(network, cancel, gather if network.on_gpu and not batch.is_last else None)
+        yield from batch.completes
+
+
+def _batches(network: Network, sources: Iterable[S], cut: Cut) -> Iterator[_Batch[S]]:
     typical = 3 * SAMPLE_RATE
     full = max(
         _SECONDS_PER_THREAD * SAMPLE_RATE * network.threads, network.batch(typical) * typical
     )
+    batch, held = _Batch[S](), 0
     for source, blocks in _preloaded(sources, network.threads):
         outcome = Outcome(source)
         try:
             for piece in _long_enough(network, source.name, cut(blocks)):
-                batch.append((outcome, piece))
+                batch.pieces.append((outcome, piece))
                 held += len(piece)
                 if held >= full:
-                    run()
-                    held = 0
-                    while waiting:
-                        yield waiting.popleft()
+                    yield batch
+                    batch, held = _Batch(), 0
         except AudioError as error:
             outcome.error = error.with_traceback(None)
-        waiting.append(outcome)
-    run()
-    yield from waiting
+        batch.completes.append(outcome)
+    batch.is_last = True
+    yield batch
 
 
 def check_length(network: Network, name: str, count: int) -> None:

@@ -85,7 +85,7 @@ class Segmenter(Model):
         """
         listener = _Collector(Windows(self.network, cancel))
         with open_audio(audio, sample_rate=sample_rate, channel=channel, encoding=encoding) as file:
-            play(file, [listener], threads=self.network.threads, progress=progress, cancel=cancel)
+            play(file, [listener], segmentation=self.network, progress=progress, cancel=cancel)
         result = replace(listener.finish(), file=file.name)
         if progress:
             progress(result.duration, result.duration)

@@ -21,7 +21,7 @@ Progress = Callable[[float, float | None], object]  # seconds done, and the esti
 HOP = 297 * FRAME_STEP  # 5 s; whole frames, so that the frames of all windows line up
 _SHORTEST = SAMPLE_RATE // 5  # less audio than this holds no speech
 _BLOCK = 20 * SAMPLE_RATE
-_READ_AHEAD = 12  # blocks
+_READ_AHEAD = 12  # blocks, at least
 _PROBE, _PROBE_STEP = 1024, 6400  # samples: a 64 ms spectrum every 0.4 s
 _PROBE_BINS = slice(10, 256)  # 150 to 4000 Hz
 _STEADY = 0.98  # cosine between successive spectra
@@ -146,7 +146,7 @@ def play(
     recording: Recording,
     listeners: Sequence[Listener],
     *,
-    threads: int,
+    segmentation: Network,
     progress: Progress | None,
     cancel: threading.Event | None,
 ) -> float:
@@ -158,8 +158,11 @@ def play(
                 raise CancelledError(f"{recording.name}: cancelled")
             yield np.atleast_2d(block)
 
+    # The whole of the next batch, which on a GPU is a quarter of an hour.
+    ahead = max(_READ_AHEAD, segmentation.batch(WINDOW) * HOP // _BLOCK + 1)
     # A thread that waits on an idle pipe could not be interrupted.
-    ahead = _READ_AHEAD if threads > 1 and not recording.may_stall else 0
+    if segmentation.threads == 1 or recording.may_stall:
+        ahead = 0
     done = 0
     with closing(_read_ahead(pieces(decoded(), _BLOCK), ahead)) as stream:
         for block in stream:
