@@ -1,10 +1,9 @@
 #include "device.h"
 
+#include "activations.h"
 #include "cuda/cuda.h"
 #include "layers/stock/stock.h"
 
-#include <ggml-alloc.h>
-#include <ggml-backend-impl.h>
 #include <ggml-cpu.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +19,6 @@ enum {
     GPU_SAMPLES = 200 * VD_SAMPLE_RATE,
     GPU_RECURRENT_FACTOR = 2, /* a recurrence takes as long for one clip as for many */
     GPU_SHARES = 10,          /* of the free memory: several models, with several runs each */
-    HEADROOM = 256 << 20,
 };
 
 static void discard(enum ggml_log_level level, const char * text, void * user) {
@@ -92,7 +90,7 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
         device.compute = vd_cuda_compute;
     }
 #endif
-    if (!vd_has_headroom(&device))
+    if (!vd_spare_memory(device.ggml))
         vd_fail(escape, VD_NO_MEMORY, "out of memory on %s", device.name);
     return device;
 }
@@ -129,26 +127,17 @@ bool vd_device_is_lost(const vd_device * device) {
     return device->is_gpu && device->process != getpid();
 }
 
-static size_t free_memory(const vd_device * device) {
-    size_t free, total;
-    ggml_backend_dev_memory(device->ggml, &free, &total);
-    return free;
-}
-
-bool vd_has_headroom(const vd_device * device) {
-    return !device->is_gpu || free_memory(device) >= HEADROOM;
-}
-
 void vd_device_prepare(vd_device * device, vd_graph * trial) {
     if (device->form == &vd_fused_form) return;
     struct ggml_cgraph * graph = vd_graph_finish(trial);
-    vd_check_ops(trial, graph);
+    vd_require_ops(trial, graph);
     if (!device->is_gpu) return;
     size_t bytes;
     const ggml_gallocr_t planner = ggml_gallocr_new(ggml_backend_dev_buffer_type(device->ggml));
     ggml_gallocr_reserve_n_size(planner, graph, NULL, NULL, &bytes);
     ggml_gallocr_free(planner);
-    const double trials = (double)free_memory(device) / GPU_SHARES / bytes;
+    device->share = vd_spare_memory(device->ggml) / GPU_SHARES;
+    const double trials = (double)device->share / bytes;
     device->graph_samples = vd_min(GPU_SAMPLES, (int64_t)(trials * trial->clips->n_samples));
 }
 
@@ -160,28 +149,4 @@ int32_t vd_device_batch(const vd_device * device, const vd_architecture * archit
     else if (architecture->recurrent)
         clips = RECURRENT_CLIPS, samples = RECURRENT_SAMPLES;
     return (int32_t)vd_max(1, vd_min(clips, samples / vd_max(n_samples, 1)));
-}
-
-static size_t cache_line(ggml_backend_buffer_type_t type) {
-    (void)type;
-    return 64;
-}
-
-static ggml_backend_buffer_t large_pages(ggml_backend_buffer_type_t type, size_t size) {
-    (void)type;
-    ggml_backend_buffer_t buffer =
-        ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), size);
-    if (buffer) vd_prefer_large_pages(ggml_backend_buffer_get_base(buffer), size);
-    return buffer;
-}
-
-/* ggml aligns CPU tensors to 32 bytes, so that every second 64-byte vector would straddle lines. */
-ggml_backend_buffer_type_t vd_activation_memory(const vd_device * device, vd_arena * storage,
-                                                vd_escape * escape) {
-    if (device->is_gpu) return ggml_backend_dev_buffer_type(device->ggml);
-    ggml_backend_buffer_type_t type = vd_alloc(storage, escape, sizeof *type);
-    *type = *ggml_backend_cpu_buffer_type();
-    type->iface.get_alignment = cache_line;
-    type->iface.alloc_buffer = large_pages;
-    return type;
 }

@@ -15,9 +15,3 @@ void vd_device_prepare(vd_device * device, vd_graph * trial);
 /* How many clips of this length one graph should take. */
 int32_t vd_device_batch(const vd_device * device, const vd_architecture * architecture,
                         int64_t n_samples);
-
-/* The memory that activations live in. `storage` must last as long as the result is used. */
-ggml_backend_buffer_type_t vd_activation_memory(const vd_device * device, vd_arena * storage,
-                                                vd_escape * escape);
-/* Whether a GPU has the memory left that its libraries take unasked, and abort without. */
-bool vd_has_headroom(const vd_device * device);

@@ -1,16 +1,16 @@
+#include "activations.h"
 #include "device.h"
 #include "layers/stock/stock.h"
 #include "model.h"
 
-#include <ggml-alloc.h>
 #include <ggml-cpu.h>
 #include <stdlib.h>
 
 struct vd_run {
     const vd_model * model;
     vd_graph graph;
-    ggml_gallocr_t allocator;
-    vd_arena lasting, scratch, results;
+    vd_memory memory;
+    vd_arena scratch, results;
     int64_t scratch_floats;
     int64_t too_many_samples; /* a graph of so many did not fit; 0: all have */
     vd_tensor ** tensors;     /* for each clip, a list that a tensor without a name ends */
@@ -19,16 +19,18 @@ struct vd_run {
 
 vd_run * vd_run_new(const vd_model * model) {
     vd_run * run = calloc(1, sizeof *run);
-    if (run) *run = (vd_run){model, {.device = &model->device, .weights = &model->weights}};
+    const vd_device * device = &model->device;
+    if (run)
+        *run =
+            (vd_run){model, {.device = device, .weights = &model->weights}, vd_memory_on(device)};
     return run;
 }
 
 void vd_run_free(vd_run * run) {
     if (!run || vd_device_is_lost(run->graph.device)) return;
-    ggml_gallocr_free(run->allocator);
+    vd_memory_free(&run->memory);
     ggml_backend_free(run->graph.backend);
     vd_contexts_free(&run->graph.contexts);
-    vd_arena_clear(&run->lasting);
     vd_arena_clear(&run->scratch);
     vd_arena_clear(&run->results);
     free(run);
@@ -49,35 +51,14 @@ static void check_clip(const vd_model * model, const vd_clip * clip, vd_escape *
         REFUSE("the masks are empty");
 }
 
-/* GPU kernels count a tensor's elements in 32 bits. */
-static bool is_addressable(struct ggml_cgraph * graph) {
-    for (int i = 0; i < ggml_graph_n_nodes(graph); i++)
-        if (ggml_nelements(ggml_graph_node(graph, i)) > INT32_MAX) return false;
-    return true;
-}
-
-/* Returns whether the graph fits. */
-static bool allocate(vd_run * run, struct ggml_cgraph * graph) {
+static void grow_scratch(vd_run * run) {
     vd_graph * g = &run->graph;
     const int64_t floats = vd_pool_scratch(g->pool, g->scratch_floats);
-    if (floats > run->scratch_floats) {
-        vd_arena_clear(&run->scratch);
-        run->scratch_floats = 0;
-        g->scratch = vd_alloc_zeros(&run->scratch, &g->escape, floats * sizeof(float));
-        run->scratch_floats = floats;
-    }
-    if (!run->allocator)
-        run->allocator =
-            ggml_gallocr_new(vd_activation_memory(g->device, &run->lasting, &g->escape));
-    if (g->device->is_gpu && !is_addressable(graph)) return false;
-    const size_t held = ggml_gallocr_get_buffer_size(run->allocator, 0);
-    if (ggml_gallocr_reserve(run->allocator, graph) &&
-        (ggml_gallocr_get_buffer_size(run->allocator, 0) == held || vd_has_headroom(g->device)) &&
-        ggml_gallocr_alloc_graph(run->allocator, graph))
-        return true;
-    ggml_gallocr_free(run->allocator);
-    run->allocator = NULL;
-    return false;
+    if (floats <= run->scratch_floats) return;
+    vd_arena_clear(&run->scratch);
+    run->scratch_floats = 0;
+    g->scratch = vd_alloc_zeros(&run->scratch, &g->escape, floats * sizeof(float));
+    run->scratch_floats = floats;
 }
 
 static void collect(vd_run * run, int32_t first) {
@@ -133,7 +114,7 @@ static void take_clips(vd_run * run, const vd_clip * clips, int32_t available) {
     }
 }
 
-/* Returns false if the graph does not fit in memory. */
+/* Returns false if the graph is too large for the device. */
 static bool compute_graph(vd_run * run, int32_t first, int threads) {
     vd_graph * g = &run->graph;
     if (!g->pool) g->pool = vd_pool_start(threads);
@@ -141,11 +122,17 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
     run->model->architecture->build(g);
 
     struct ggml_cgraph * graph = vd_graph_finish(g);
-    if (!allocate(run, graph)) return false;
-    if (g->device->form != &vd_fused_form) {
+    const bool can_halve = g->n_clips > 1;
+    if (g->device->form == &vd_fused_form) {
+        grow_scratch(run);
+    } else {
         stop_pool(g); /* only the front end needed it */
-        vd_check_ops(g, graph);
+        if (!can_halve)
+            vd_require_ops(g, graph);
+        else if (vd_unsupported_op(g->device, graph))
+            return false;
     }
+    if (!vd_memory_place(&run->memory, graph, !can_halve)) return false;
     for (const vd_transfer * in = g->inputs; in; in = in->next)
         ggml_backend_tensor_set(in->node, in->host, 0, ggml_nbytes(in->node));
     const enum ggml_status status = g->device->compute(g->backend, graph);
@@ -155,6 +142,11 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
                 g->device->name, ggml_status_to_string(status));
     collect(run, first);
     return true;
+}
+
+static void end_graph(vd_run * run) {
+    vd_memory_release(&run->memory);
+    vd_graph_clear(&run->graph);
 }
 
 static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run_options options) {
@@ -174,7 +166,7 @@ static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run
     run->tensors = vd_alloc(&run->results, &g->escape, vd_max(n_clips, 0) * sizeof *run->tensors);
     run->too_many_samples = 0;
 
-    for (int32_t first = 0; first < n_clips; vd_graph_clear(g)) {
+    for (int32_t first = 0; first < n_clips; end_graph(run)) {
         if (options.cancel && is_set((void *)options.cancel))
             vd_fail(&g->escape, VD_CANCELLED, "cancelled");
         take_clips(run, clips + first, n_clips - first);
@@ -196,7 +188,7 @@ vd_status vd_run_compute(vd_run * run, const vd_clip * clips, int32_t n_clips,
     run->graph.escape.error = (vd_error){VD_OK};
     if (!setjmp(run->graph.escape.jump))
         compute(run, clips, n_clips, options ? *options : (vd_run_options){0});
-    vd_graph_clear(&run->graph);
+    end_graph(run);
     stop_pool(&run->graph);
     if (error) *error = run->graph.escape.error;
     return run->graph.escape.error.status;

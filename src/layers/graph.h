@@ -42,6 +42,7 @@ typedef struct {
     int process;           /* the one that opened the GPU */
     bool splits_products;  /* it rounds the operands of a stock product, and must not */
     int64_t graph_samples; /* the most in one graph, padding included; 0: one clip */
+    size_t share;          /* bytes of a GPU that one run may keep */
 } vd_device;
 
 typedef struct vd_transfer {

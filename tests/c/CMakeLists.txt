@@ -14,6 +14,10 @@ foreach(model campplus segmentation)
     add_test(NAME api_${model} COMMAND test_api ${models}/${model}.gguf)
 endforeach()
 
+# Plain C, so that a build without nvcc notices when a change to the layers breaks it.
+add_library(cuda_form OBJECT ../../src/cuda/form.c)
+target_link_libraries(cuda_form PRIVATE vd_settings)
+
 foreach(program embed test_kernels test_api)
     target_compile_options(${program} PRIVATE
         -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${VD_WERROR}>:-Werror>)

@@ -21,8 +21,10 @@ vd_node * vd_stock_recurrent(vd_graph *, vd_node * x, const int64_t * ne,
 vd_node * vd_stock_attention(vd_graph *, vd_node * query, vd_node * key, vd_node * value,
                              const vd_attention_options *);
 
-/* Refuses a graph with an op that the device lacks, on which ggml would abort. */
-void vd_check_ops(vd_graph * g, struct ggml_cgraph * graph);
+/* ggml aborts on an op that the device lacks, or does not take at that size. These return the first
+ * such op or NULL, and refuse a graph that has one. */
+const vd_node * vd_unsupported_op(const vd_device * device, struct ggml_cgraph * graph);
+void vd_require_ops(vd_graph * g, struct ggml_cgraph * graph);
 
 /* ---- Shared by the files of this folder ---- */
 

@@ -45,13 +45,18 @@ static bool suits_cuda(const vd_node * x) {
     }
 }
 
-void vd_check_ops(vd_graph * g, struct ggml_cgraph * graph) {
-    const vd_device * device = g->device;
+const vd_node * vd_unsupported_op(const vd_device * device, struct ggml_cgraph * graph) {
     for (int i = 0; i < ggml_graph_n_nodes(graph); i++) {
         const vd_node * x = ggml_graph_node(graph, i);
         const bool own = x->op == GGML_OP_CUSTOM && device->compute != ggml_backend_graph_compute;
-        if (!own && !(suits_cuda(x) && ggml_backend_dev_supports_op(device->ggml, x)))
-            vd_fail(&g->escape, VD_BAD_DEVICE, "%s cannot run this model's op %s, as it is used",
-                    device->name, ggml_op_desc(x));
+        if (!own && !(suits_cuda(x) && ggml_backend_dev_supports_op(device->ggml, x))) return x;
     }
+    return NULL;
+}
+
+void vd_require_ops(vd_graph * g, struct ggml_cgraph * graph) {
+    const vd_node * x = vd_unsupported_op(g->device, graph);
+    if (x)
+        vd_fail(&g->escape, VD_BAD_DEVICE, "%s cannot run this model's op %s on a clip of %.3g s",
+                g->device->name, ggml_op_desc(x), (double)g->n_samples / VD_SAMPLE_RATE);
 }
