@@ -6,6 +6,7 @@
 #   threads    under ThreadSanitizer
 #   qemu       as an AVX2 CPU, as one without AVX, and on aarch64
 #              (Debian: qemu-user g++-aarch64-linux-gnu)
+#   cuda       for an H100, and run on a stand-in for CUDA's runtime: needs nvcc, but no GPU
 #
 # It needs CMake, Ninja, and what scripts/test.sh leaves in build/.
 set -euo pipefail
@@ -40,7 +41,7 @@ assert difference < 1e-5
 PYTHON
 }
 
-for way in "${@:?usage: check_c.sh native|sanitize|threads|qemu...}"; do
+for way in "${@:?usage: check_c.sh native|sanitize|threads|qemu|cuda...}"; do
     case $way in
     native)
         tested_with ""
@@ -57,6 +58,14 @@ load("samples/a1.flac")[:24000].tofile("build/clip.f32")'
         emulated build/x86_64 qemu-x86_64 -cpu Haswell,check=off
         emulated build/x86_64 qemu-x86_64 -cpu qemu64
         emulated build/aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu
+        ;;
+    cuda)
+        major=$(nvcc --version | sed -n 's/.*release \([0-9]*\).*/\1/p')
+        [ -d build/cublas ] ||
+            "$python" -m pip install --quiet --no-deps --target build/cublas "nvidia-cublas==$major.*"
+        build build/cuda -DVD_GPU=cuda -DCMAKE_CUDA_ARCHITECTURES=90 \
+            -DVD_CUBLAS="$PWD/build/cublas/nvidia/cu$major"
+        VOICE_DETECT_LIBRARY=$PWD/build/cuda/libvoice_detect.so "$python" -m pytest -q tests/cuda
         ;;
     *) echo "check_c.sh: '$way' is not a way to check" >&2 && exit 2 ;;
     esac

@@ -12,6 +12,7 @@ from voice_detect import store
 from voice_detect.convert import convert
 
 REAL = {"campplus": "campplus", "pyannet": "segmentation"}
+RECURRENT = ("pyannet", "rawnet2")
 ARCHITECTURES = sorted({*LAYOUTS, *REAL})
 EVERY_MODEL = sorted({*ARCHITECTURES, *miniatures.CONFIGS} - {"campplus"} | {"campplus-thin"})
 

@@ -9,10 +9,8 @@ import sys
 import numpy as np
 import pytest
 
-from native.gguf_files import EVERY_MODEL, small_model
+from native.gguf_files import EVERY_MODEL, RECURRENT, small_model
 from voice_detect.native import Network
-
-RECURRENT = ("pyannet", "rawnet2")
 
 
 def assert_close(found, wanted, tolerance=5e-5):
