@@ -5,6 +5,7 @@
 #include "layers/stock/stock.h"
 
 #include <ggml-cpu.h>
+#include <ggml-impl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@ enum {
     GPU_SAMPLES = 200 * VD_SAMPLE_RATE,
     GPU_RECURRENT_FACTOR = 2, /* a recurrence takes as long for one clip as for many */
     GPU_SHARES = 10,          /* of the free memory: several models, with several runs each */
+    GPU_NODES_AT_ONCE = 4096,
 };
 
 static void discard(enum ggml_log_level level, const char * text, void * user) {
@@ -56,6 +58,18 @@ static long gpu_index(const char * variant, bool * stock) {
     return *variant >= '0' && *variant <= '9' && (!*rest || *stock) ? index : -1;
 }
 
+/* An unrolled recurrence has some 100,000 nodes, and Vulkan holds a descriptor set for each one
+ * that it is given at once. */
+static enum ggml_status compute_in_parts(ggml_backend_t backend, struct ggml_cgraph * graph) {
+    enum ggml_status status = GGML_STATUS_SUCCESS;
+    for (int first = 0, end; first < graph->n_nodes && status == GGML_STATUS_SUCCESS; first = end) {
+        end = (int)vd_min(first + GPU_NODES_AT_ONCE, graph->n_nodes);
+        struct ggml_cgraph part = ggml_graph_view(graph, first, end);
+        status = ggml_backend_graph_compute(backend, &part);
+    }
+    return status;
+}
+
 static vd_device find_gpu(const char * kind, const char * backend, long index, bool stock,
                           vd_precision precision, vd_escape * escape) {
     if (strcmp(kind, VD_GPU))
@@ -72,7 +86,7 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
     vd_device device = {
         .ggml = ggml_backend_reg_dev_get(registry, index),
         .form = &vd_stock_form,
-        .compute = ggml_backend_graph_compute,
+        .compute = compute_in_parts,
         .kernels = vd_find_kernels(NULL),
         .narrow = precision == VD_FAST,
         .is_gpu = true,
@@ -115,8 +129,9 @@ vd_device vd_find_device(vd_model_options options, const vd_architecture * archi
             find_gpu(KINDS[i].kind, KINDS[i].backend, index, stock, precision, escape);
         if (architecture->recurrent && options.precision == VD_EXACT &&
             device.form == &vd_stock_form)
-            vd_fail(escape, VD_BAD_DEVICE, "%s cannot run this model at 'exact': use 'fast'",
-                    device.name);
+            vd_fail(escape, VD_BAD_DEVICE,
+                    "%s cannot run the recurrent network %s at the precision 'exact': use 'fast'",
+                    device.name, architecture->name);
         return device;
     }
     vd_fail(escape, VD_BAD_DEVICE,

@@ -23,7 +23,7 @@ def test_a_missing_gpu_is_an_error_and_never_a_run_on_the_cpu(kind, run, samples
 
 
 def test_exact_is_refused_where_it_misses_its_gate(gpu):
-    with pytest.raises(vd.DeviceError, match="cannot run this model at 'exact'"):
+    with pytest.raises(vd.DeviceError, match="pyannet at the precision 'exact'"):
         Network(store.locate("segmentation"), device=f"{gpu}:stock")
 
 

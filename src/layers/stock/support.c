@@ -48,7 +48,7 @@ static bool suits_cuda(const vd_node * x) {
 const vd_node * vd_unsupported_op(const vd_device * device, struct ggml_cgraph * graph) {
     for (int i = 0; i < ggml_graph_n_nodes(graph); i++) {
         const vd_node * x = ggml_graph_node(graph, i);
-        const bool own = x->op == GGML_OP_CUSTOM && device->compute != ggml_backend_graph_compute;
+        const bool own = x->op == GGML_OP_CUSTOM && device->form != &vd_stock_form;
         if (!own && !(suits_cuda(x) && ggml_backend_dev_supports_op(device->ggml, x))) return x;
     }
     return NULL;
