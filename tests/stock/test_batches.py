@@ -20,11 +20,12 @@ def assert_close(found, wanted, tolerance=5e-5):
         assert np.abs(found[name] - values).max() <= tolerance * np.abs(values).max(), name
 
 
-def pair(small, architecture, device):
+def pair(small, architecture, device, precision="exact", threads=1):
     """On a GPU a recurrent model's `fast` is as precise as its `exact`, and is never refused."""
-    precision = "fast" if architecture in RECURRENT else "exact"
+    precision = "fast" if architecture in RECURRENT else precision
     path = small(architecture)
-    return Network(path, threads=1), Network(path, threads=1, device=device, precision=precision)
+    fused = Network(path, threads=threads)
+    return fused, Network(path, threads=threads, device=device, precision=precision)
 
 
 def cut(speech, network, lengths):
@@ -81,8 +82,7 @@ def test_masks_are_stretched_over_each_clips_own_length(device, small, speech):
 @pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_large_batches_agree_on_a_gpu(architecture, precision, gpu, small, speech):
     """Large products take other tiles than small ones, and several graphs run side by side."""
-    fused = Network(small(architecture))
-    network = Network(small(architecture), device=gpu, precision=precision)
+    fused, network = pair(small, architecture, gpu, precision, threads=4)
     clips = cut(speech, fused, np.random.default_rng(0).integers(4000, 64000, 150))
     for found, wanted in zip(network.run(clips), fused.run(clips), strict=True):
         assert_close(found, wanted, 1e-4 if precision == "exact" else 5e-2)
