@@ -23,6 +23,8 @@ enum {
     GPU_NODES_AT_ONCE = 4096,
 };
 
+static _Atomic pid_t gpu_process; /* the one that opened a GPU, or 0 */
+
 static void discard(enum ggml_log_level level, const char * text, void * user) {
     (void)level, (void)text, (void)user;
 }
@@ -70,11 +72,22 @@ static enum ggml_status compute_in_parts(ggml_backend_t backend, struct ggml_cgr
     return status;
 }
 
+static bool is_forked(void) {
+    return gpu_process && gpu_process != getpid();
+}
+
+void vd_refuse_forked(vd_escape * escape) {
+    if (is_forked())
+        vd_fail(escape, VD_BAD_DEVICE,
+                "this process was forked from one that uses the GPU: use 'spawn'");
+}
+
 static vd_device find_gpu(const char * kind, const char * backend, long index, bool stock,
                           vd_precision precision, vd_escape * escape) {
     if (strcmp(kind, VD_GPU))
         vd_fail(escape, VD_BAD_DEVICE,
                 "the device '%s' is not built: install with -Ccmake.define.VD_GPU=%s", kind, kind);
+    vd_refuse_forked(escape);
     const ggml_backend_reg_t registry = ggml_backend_reg_by_name(backend);
     const long count = registry ? (long)ggml_backend_reg_dev_count(registry) : 0;
     if (!count)
@@ -83,6 +96,7 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
     if (index >= count)
         vd_fail(escape, VD_BAD_DEVICE, "the device '%s:%ld' is absent: the last is %s:%ld", kind,
                 index, kind, count - 1);
+    gpu_process = getpid();
     vd_device device = {
         .ggml = ggml_backend_reg_dev_get(registry, index),
         .form = &vd_stock_form,
@@ -90,7 +104,6 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
         .kernels = vd_find_kernels(NULL),
         .narrow = precision == VD_FAST,
         .is_gpu = true,
-        .process = getpid(),
         .splits_products = precision == VD_EXACT,
         .graph_samples = GPU_SAMPLES,
     };
@@ -139,7 +152,7 @@ vd_device vd_find_device(vd_model_options options, const vd_architecture * archi
 }
 
 bool vd_device_is_lost(const vd_device * device) {
-    return device->is_gpu && device->process != getpid();
+    return device->is_gpu && is_forked();
 }
 
 void vd_device_prepare(vd_device * device, vd_graph * trial) {

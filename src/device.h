@@ -6,6 +6,8 @@
 vd_device vd_find_device(vd_model_options options, const vd_architecture * architecture,
                          vd_escape * escape);
 
+/* Fails in a child of a process that opened a GPU, where ggml would abort on any GPU. */
+void vd_refuse_forked(vd_escape * escape);
 /* Whether a fork has cut the model off from its GPU. Even freeing would then abort. */
 bool vd_device_is_lost(const vd_device * device);
 

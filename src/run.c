@@ -152,9 +152,7 @@ static void end_graph(vd_run * run) {
 static void compute(vd_run * run, const vd_clip * clips, int32_t n_clips, vd_run_options options) {
     vd_graph * g = &run->graph;
     for (int32_t i = 0; i < n_clips; i++) check_clip(run->model, &clips[i], &g->escape);
-    if (vd_device_is_lost(g->device))
-        vd_fail(&g->escape, VD_BAD_DEVICE,
-                "this process was forked from one that uses the GPU: use 'spawn'");
+    if (g->device->is_gpu) vd_refuse_forked(&g->escape);
     if (!g->backend) g->backend = ggml_backend_dev_init(g->device->ggml, NULL);
     if (!g->backend) vd_fail(&g->escape, VD_NO_MEMORY, "out of memory on %s", g->device->name);
     if (!g->device->is_gpu) { /* one thread, as ggml's own only spin: see pool.h */

@@ -39,7 +39,6 @@ typedef struct {
     const vd_kernels * kernels; /* the front end uses them on every device */
     bool narrow;                /* 16-bit products */
     bool is_gpu;
-    int process;           /* the one that opened the GPU */
     bool splits_products;  /* it rounds the operands of a stock product, and must not */
     int64_t graph_samples; /* the most in one graph, padding included; 0: one clip */
     size_t share;          /* bytes of a GPU that one run may keep */

@@ -7,11 +7,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..errors import CancelledError, DeviceError, InputError, ModelError
+from ..errors import CancelledError, InputError, ModelError
 from .handles import Clip, Floats, LoadedModel, Tensor
 from .library import ffi, lib
 from .threads import default_threads
@@ -30,8 +30,6 @@ _QUICK_SAMPLES = 10 * 16000  # so little audio is done before a cancellation wou
 class Network:
     """A network on one device. Threads may share it, and on the CPU it survives a fork."""
 
-    _gpu_process: ClassVar[int | None] = None
-
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -48,8 +46,6 @@ class Network:
         self.threads = threads or default_threads()
         self.precision: Precision = precision
         self.on_gpu = not device.startswith("cpu")
-        if self.on_gpu and Network._gpu_process not in (None, os.getpid()):  # ggml would abort
-            raise DeviceError("this process was forked from one that uses the GPU: use 'spawn'")
         self._loaded: LoadedModel | None = LoadedModel(
             self.path, fast=precision == "fast", device=device
         )
@@ -64,8 +60,6 @@ class Network:
             raise ModelError(f"{self.path}: metadata 'voice_detect.identity' is missing")
         # Graphs side by side.
         self._lanes = min(_GPU_LANES, self.threads) if self.on_gpu else self.threads
-        if self.on_gpu:
-            Network._gpu_process = os.getpid()
 
     def close(self) -> None:
         """Frees the model, once the calls that are under way have ended."""
