@@ -6,6 +6,7 @@ import json
 import os
 import re
 import stat
+import unicodedata
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
@@ -98,6 +99,11 @@ def _split(line: str, separator: str) -> list[str]:
     while fields and not fields[-1]:
         fields.pop()
     return fields
+
+
+def composed(name: str) -> str:
+    """The name with its accents coded one way: macOS may store "é" as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def is_stream(path: StrPath) -> bool:

@@ -1,7 +1,6 @@
 """Labelled clips: a trial list, a folder of speakers, or the vectors made from such a folder."""
 
 import os
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ import numpy as np
 from voice_detect.audio.listing import AUDIO_SUFFIXES, audio_files
 from voice_detect.errors import InputError
 from voice_detect.evaluation.trials import Indices, Mask, Trials, draw_trials, read_trials
-from voice_detect.files import StrPath
+from voice_detect.files import StrPath, composed
 from voice_detect.networks.embeddings import Embeddings
 from voice_detect.scoring.archive import read_vectors
 from voice_detect.voices.enrolment import files_by_speaker
@@ -125,7 +124,7 @@ def match_names(wanted: Sequence[str], known: Sequence[str], label: StrPath) -> 
 
 def _posix(name: str) -> str:
     """One spelling of a path, from Windows or macOS too."""
-    return unicodedata.normalize("NFC", name).replace("\\", "/")
+    return composed(name).replace("\\", "/")
 
 
 def _without_suffix(name: str) -> str:

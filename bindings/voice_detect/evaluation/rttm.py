@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TypeVar
 
 from ..diarization.result import Turn
 from ..errors import InputError
-from ..files import Row, StrPath, read_rows
+from ..files import Row, StrPath, composed, read_rows
 
 T = TypeVar("T")
 Span = tuple[float, float]  # start and end, in seconds
@@ -34,11 +33,6 @@ def read_rttm(path: StrPath) -> dict[str, list[Turn]]:
 def read_uem(path: StrPath) -> dict[str, list[Span]]:
     """Each recording's scored spans, from a UEM file or a folder of them."""
     return _gather(path, ".uem", _spans)
-
-
-def composed(name: str) -> str:
-    """The name with its accents coded one way: macOS may store "é" as two characters."""
-    return unicodedata.normalize("NFC", name)
 
 
 def _gather(path: StrPath, suffix: str, read: Callable[[StrPath], dict[str, T]]) -> dict[str, T]:

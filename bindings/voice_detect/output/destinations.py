@@ -1,13 +1,12 @@
 """Which result goes to which file, settled and checked before any work."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import OutputError
-from ..files import StrPath, cause, check_outputs
+from ..files import StrPath, cause, check_outputs, composed
 from .document import recording_name, rttm_field
 from .formats import FORMATS, format_of
 
@@ -48,7 +47,7 @@ def plan(
     foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
     if folders:
         # On macOS and Windows, Call.txt would replace call.txt.
-        stems = [unicodedata.normalize("NFC", recording_name(file)).casefold() for file in files]
+        stems = [composed(recording_name(file)).casefold() for file in files]
         _check_names(files, stems, "outputs")
     own = [
         [

@@ -11,8 +11,8 @@ import numpy as np
 from ..audio import SAMPLE_RATE, Audio, Clip, Samples
 from ..diarization.result import Diarization, Turn, join_turns
 from ..errors import InputError, NoSpeechError
-from ..evaluation.rttm import MAX_SECONDS, Span, composed, read_rttm
-from ..files import StrPath, parse_json, read_text
+from ..evaluation.rttm import MAX_SECONDS, Span, read_rttm
+from ..files import StrPath, composed, parse_json, read_text
 from .document import UNNAMED, recording_name, rttm_field
 from .formats import format_of
 from .writers import JSON_VERSION

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from unicodedata import normalize
 
 from ..errors import InputError
-from ..files import StrPath, parse_json, read_text
+from ..files import StrPath, composed, parse_json, read_text
 from .recognisers import parse_document
 from .subtitles import parse_subtitles
 from .transcript import Transcript
@@ -31,10 +30,10 @@ class TranscriptFolder:
         self._folder = folder
         files = [file for file in Path(folder).glob("*") if file.suffix.lower() in SUFFIXES]
         files.sort(key=lambda file: SUFFIXES.index(file.suffix.lower()), reverse=True)
-        self._by_stem = {normalize("NFC", file.stem): file for file in files}
+        self._by_stem = {composed(file.stem): file for file in files}
 
     def find(self, recording: StrPath) -> Path | None:
-        path = Path(normalize("NFC", str(Path(recording))))  # macOS may code "é" as two
+        path = Path(composed(str(Path(recording))))
         return self._by_stem.get(path.name) or self._by_stem.get(path.stem)
 
     def files_for(self, recordings: Iterable[StrPath]) -> list[Path]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from voice_detect.audio import Band
 from voice_detect.errors import VoicesError
+from voice_detect.files import composed
 from voice_detect.scoring.vectors import as_rows, as_vector, normalize, require_direction
 from voice_detect.scoring.voiceprint import Voiceprint
 
@@ -23,7 +24,7 @@ def clean_name(name: str) -> str:
     """One spelling per name, however a keyboard or a file system composed its accents."""
     if not isinstance(name, str):
         raise VoicesError(f"a name must be text, not {type(name).__name__}")
-    name = unicodedata.normalize("NFC", name).strip()
+    name = composed(name).strip()
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise VoicesError(f"a name must have 1 to {MAX_NAME_LENGTH} characters")
     if not name.isprintable() and any(unicodedata.category(c) in _UNPRINTABLE for c in name):
