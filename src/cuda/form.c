@@ -9,7 +9,7 @@ typedef struct {
 /* Each row is scaled by a power of two to the top of float16's range, so that what rounding loses
  * is itself a normal number. */
 static const void * prepare_filter(vd_graph * g, vd_geometry m, const float * weights) {
-    const int64_t depth = (int64_t)m.kernel.frames * m.kernel.bands * (m.inputs / m.groups);
+    const int64_t depth = vd_filter_depth(&m);
     const int64_t padded = vd_round_up(depth, VD_CUDA_DEPTH_STEP),
                   parts = g->device->narrow ? 1 : 2;
     ggml_fp16_t * halves =

@@ -58,6 +58,11 @@ typedef struct {
     bool reflect; /* pad time by reflection instead of zeros */
 } vd_geometry;
 
+/* The weights of one output: its taps, times its group's inputs. */
+static inline int64_t vd_filter_depth(const vd_geometry * g) {
+    return (int64_t)g->kernel.frames * g->kernel.bands * (g->inputs / g->groups);
+}
+
 typedef enum {
     VD_PATCHES,     /* one matrix for each group */
     VD_SPECTRAL,    /* long filters on one channel, as products of spectra */

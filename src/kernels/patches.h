@@ -141,8 +141,7 @@ static void pack_patches(vd_filter * f, const float * weights, bool narrow, vd_a
                          vd_arena * temporary, vd_escape * escape) {
     vd_geometry * g = &f->geometry;
     weights = join_groups(g, weights, temporary, escape);
-    const int64_t outputs = g->outputs / g->groups,
-                  depth = (int64_t)g->kernel.bands * g->kernel.frames * g->inputs / g->groups;
+    const int64_t outputs = g->outputs / g->groups, depth = vd_filter_depth(g);
     vd_matrix m = f->matrix = new_matrices(g->groups, outputs, depth, narrow, keep, escape);
     for (int i = 0; i < g->groups; i++, m.packed += packed_floats(&m))
         pack(&m, weights + i * outputs * depth, depth, false);

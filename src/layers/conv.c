@@ -67,7 +67,7 @@ static void fold_affine(vd_graph * g, const char * name, const vd_geometry * m, 
                         float * bias) {
     const float gain = *vd_read(g, name, "weight", VD_SHAPE(1))->data;
     const float shift = *vd_read(g, name, "bias", VD_SHAPE(1))->data;
-    const int64_t depth = (int64_t)m->kernel.bands * m->kernel.frames * (m->inputs / m->groups);
+    const int64_t depth = vd_filter_depth(m);
     for (int64_t i = 0; i < m->outputs; i++, weights += depth) {
         double sum = 0;
         for (int64_t k = 0; k < depth; k++) sum += weights[k], weights[k] *= gain;

@@ -43,7 +43,7 @@ vd_node * vd_statistics_with(vd_graph * g, vd_node * x, vd_statistics_options o)
                           x->ne[VD_CLIPS]};
     vd_reserve(g);
     vd_node * y = g->device->form->statistics(g, x, ne, masks, &o);
-    return vd_whole(g, y); /* none: its frames are not time */
+    return vd_whole(g, y); /* its frames are not time */
 }
 
 vd_deviation vd_stored_deviation(vd_graph * g) {

@@ -6,8 +6,7 @@ const void * vd_stock_matrix(vd_graph * g, int64_t outputs, int64_t depth, const
 }
 
 const void * vd_stock_filter(vd_graph * g, vd_geometry m, const float * weights) {
-    const int64_t depth = (int64_t)m.kernel.frames * m.kernel.bands * (m.inputs / m.groups);
-    return vd_stock_matrix(g, m.outputs, depth, weights);
+    return vd_stock_matrix(g, m.outputs, vd_filter_depth(&m), weights);
 }
 
 static vd_node * zeros(vd_graph * g, const int64_t * ne) {
