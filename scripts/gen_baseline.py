@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-import references
+from gates import references
 from gates.baseline import SUFFIX, Baseline, Case, Origin
 from gates.clips import SAMPLES, Array, Clip, read_recordings
 from gates.limits import limit
-from prepare import stated
-from references.base import Reference
+from gates.prepare import stated
+from gates.references.base import Reference
 from voice_detect.convert import ConvertError, convert
 from voice_detect.errors import VoiceDetectError
 from voice_detect.store.install import sha256_of

@@ -13,5 +13,5 @@ python -m pip wheel --quiet --no-deps --wheel-dir build/dist --config-settings b
 wheel=$(echo build/dist/*.whl)
 python -m pip install --quiet --no-deps --force-reinstall "$wheel"
 python -m pip install --quiet "$wheel[test]"
-python scripts/fetch_test_models.py
+python scripts/build/fetch_test_models.py
 python -m pytest "$@"

@@ -1,1 +1,1 @@
-"""The parity gates: their clips, baselines, limits and table. Nothing here needs torch."""
+"""Parity with the publishers' code. Importing this package needs no torch; `references` does."""

@@ -32,7 +32,7 @@ class Seeded:
 
 def _test_file(name: str) -> Fetch:
     def fetch(folder: Path) -> Path:
-        from fetch_test_models import fetch_checkpoints
+        from build.fetch_test_models import fetch_checkpoints
 
         files = fetch_checkpoints(folder)
         if name not in files:

@@ -1,4 +1,4 @@
-# The models are those that scripts/fetch_test_models.py leaves in VOICE_DETECT_MODELS.
+# The models are those that scripts/build/fetch_test_models.py leaves in VOICE_DETECT_MODELS.
 set(models "$ENV{VOICE_DETECT_MODELS}")
 
 add_executable(embed ../../examples/embed.c)

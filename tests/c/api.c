@@ -95,7 +95,7 @@ static void test_cut_files_are_refused(const char * gguf, size_t size) {
 
 int main(int argc, char ** argv) {
     FILE * file = argc == 2 ? fopen(argv[1], "rb") : NULL;
-    if (!file) return puts("the model is missing: run scripts/fetch_test_models.py"), 1;
+    if (!file) return puts("the model is missing: run scripts/build/fetch_test_models.py"), 1;
     fseek(file, 0, SEEK_END);
     const size_t size = ftell(file);
     rewind(file);

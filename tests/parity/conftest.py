@@ -10,7 +10,7 @@ def real():
 
     def find(name):
         path = store.stored_path(CATALOG[name])
-        assert path.is_file(), f"{path} is absent: run scripts/fetch_test_models.py"
+        assert path.is_file(), f"{path} is absent: run scripts/build/fetch_test_models.py"
         return path
 
     return find

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-torch = pytest.importorskip("torch", reason="needs the environment of scripts/reference_env.sh")
+torch = pytest.importorskip(
+    "torch", reason="needs the environment of scripts/build/reference_env.sh"
+)
 
 import gen_baseline  # noqa: E402
 import parity  # noqa: E402
-import references  # noqa: E402
+from gates import references  # noqa: E402
 from gates.clips import Clip, read_recordings  # noqa: E402
-from references.frontends import filterbank  # noqa: E402
+from gates.references.frontends import filterbank  # noqa: E402
 from voice_detect.convert import convert  # noqa: E402
 from voice_detect.native import Network  # noqa: E402
 

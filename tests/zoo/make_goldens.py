@@ -12,8 +12,7 @@ import torch
 import transformers
 from speechbrain.lobes.models.Xvector import Xvector
 
-import references
-from gates import goldens
+from gates import goldens, references
 from gen_baseline import generate
 from miniatures import CONFIGS, LAYOUTS, checkpoint
 

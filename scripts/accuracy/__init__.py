@@ -1,0 +1,1 @@
+"""Error rates on labelled audio, and the fits of the default thresholds."""

@@ -1,0 +1,154 @@
+"""Measures `diarize --voices` and `--link` on labelled conversations.
+
+DATA holds conversations/ (audio with RTTM) and speakers/ (a folder of clips for each person,
+called as in the RTTM).
+"""
+
+import argparse
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import fftconvolve
+
+import voice_detect as vd
+from accuracy.make_mixes import room_response
+from voice_detect.audio import SAMPLE_RATE, load
+from voice_detect.audio.listing import audio_files
+from voice_detect.voices.enrolment import files_by_speaker
+
+Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
+
+Prints = dict[str, list[vd.Voiceprint]]  # of each person's clips
+
+SPLITS, ENROLLED, CLIPS = 50, 30, 3
+ROOM_SPLITS, ROOM_ENROLLED = 200, 5
+
+
+def who(turns: Sequence[vd.Turn], truth: Sequence[vd.Turn], offset: float) -> dict[str, str]:
+    """For each label, the person who talks most in its turns."""
+    shared: dict[str, dict[str, float]] = {}
+    for turn, true in itertools.product(turns, truth):
+        seconds = min(turn.end + offset, true.end) - max(turn.start + offset, true.start)
+        people = shared.setdefault(turn.speaker, {})
+        people[true.speaker] = people.get(true.speaker, 0.0) + max(0.0, seconds)
+    return {label: max(people, key=people.__getitem__) for label, people in shared.items()}
+
+
+def diarized(diarizer: vd.Diarizer, folder: Path, seconds: int | None) -> Iterator[Case]:
+    """Each recording whole, or cut into parts of `seconds`."""
+    truth = vd.read_rttm(folder)
+    for file in audio_files(folder):
+        samples = load(file)
+        step = seconds * SAMPLE_RATE if seconds else len(samples)
+        for at in range(0, len(samples) - step + 1, step):
+            result = diarizer.diarize(samples[at : at + step], sample_rate=SAMPLE_RATE)
+            yield result, who(result.turns, truth[Path(file).stem], at / SAMPLE_RATE)
+
+
+def new_labels(before: vd.Diarization, after: vd.Diarization) -> dict[str, str]:
+    """What each label became: the new label of its longest exclusive turn."""
+    longest = {t.speaker: t for t in sorted(before.exclusive, key=lambda turn: turn.duration)}
+    return {
+        label: next(t.speaker for t in after.exclusive if t.start <= turn.start < t.end)
+        for label, turn in longest.items()
+    }
+
+
+def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> str:
+    counts: Counter[str] = Counter()
+    for seed in range(SPLITS):
+        rng, voices = random.Random(seed), vd.Registry(encoder)
+        known = rng.sample(sorted(prints), ENROLLED)
+        voices.enroll_vectors({name: rng.sample(prints[name], CLIPS) for name in known})
+        for result, truth in cases:
+            for label, name in new_labels(result, vd.name_speakers(result, voices)).items():
+                counts["enrolled" if truth[label] in known else "strangers"] += 1
+                counts["right"] += name == truth[label]
+                counts["wrong"] += name in known and name != truth[label] and truth[label] in known
+                counts["let in"] += name in known and truth[label] not in known
+    return (
+        f"{counts['right']} of {counts['enrolled']} enrolled speakers named, {counts['wrong']} "
+        f"misnamed; {counts['let in']} of {counts['strangers']} strangers named"
+    )
+
+
+def linking(cases: Sequence[Case], encoder: vd.Encoder) -> str:
+    linked = vd.link_speakers([result for result, _ in cases], model=encoder)
+    speakers = [
+        (at, truth[label], name)
+        for at, ((result, truth), after) in enumerate(zip(cases, linked, strict=True))
+        for label, name in new_labels(result, after).items()
+    ]
+    pairs = Counter(
+        (a[1] == b[1], a[2] == b[2]) for a, b in itertools.combinations(speakers, 2) if a[0] != b[0]
+    )
+    same, different = (pairs[kind, True] + pairs[kind, False] for kind in (True, False))
+    return (
+        f"{pairs[True, True]} of {same} pairs of one person linked; "
+        f"{pairs[False, True]} of {different} pairs of two people"
+    )
+
+
+def in_one_room(files: dict[str, list[str]], verifier: vd.Verifier) -> Prints:
+    """Everyone from the same seat, which is the worst case, with noise 20 dB below the speech."""
+    rng = np.random.default_rng(0)
+    response = room_response(rng)
+
+    def heard(file: str) -> vd.Voiceprint:
+        samples = fftconvolve(load(file), response)
+        samples += rng.standard_normal(len(samples)) * samples.std() / 10
+        return verifier.voiceprint(samples, sample_rate=SAMPLE_RATE)
+
+    return {name: list(map(heard, own)) for name, own in files.items()}
+
+
+def room_naming(encoder: vd.Encoder, enrolled: Prints, heard: Prints, *, shared_room: bool) -> str:
+    """A speaker is one utterance, or the average of four, that was not enrolled."""
+    named: dict[tuple[int, bool], list[bool]] = {}
+    for seed in range(ROOM_SPLITS):
+        rng, voices = random.Random(seed), vd.Registry(encoder)
+        known, order = (
+            rng.sample(sorted(heard), ROOM_ENROLLED),
+            rng.sample(range(CLIPS + 4), CLIPS + 4),
+        )
+        voices.enroll_vectors({name: [enrolled[name][n] for n in order[:CLIPS]] for name in known})
+        for (name, own), count in itertools.product(heard.items(), (1, 4)):
+            vector = vd.average(own[n].vector for n in order[-count:])
+            found = voices.identify_vector(vector, shared_room=shared_room)
+            outcome = found.name == name if name in known else bool(found)
+            named.setdefault((count, name in known), []).append(outcome)
+    return "; ".join(
+        f"from {n}: {np.mean(named[n, True]):.1%} named, {np.mean(named[n, False]):.2%} strangers"
+        for n in (1, 4)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--threads", type=int)
+    args = parser.parse_args()
+    diarizer = vd.Diarizer(threads=args.threads)
+    verifier = vd.Verifier(diarizer.encoder)
+    files = files_by_speaker(args.data / "speakers")
+    prints = {name: list(map(verifier.voiceprint, own)) for name, own in files.items()}
+    room = in_one_room(files, verifier)
+    for place, enrolled in ("in the same room", room), ("elsewhere", prints):
+        print(f"Heard in one room, enrolled {place}")
+        for command, shared in ("--voices", True), ("identify", False):
+            print(
+                f"  {command}:", room_naming(diarizer.encoder, enrolled, room, shared_room=shared)
+            )
+    for seconds in None, 60:
+        cases = list(diarized(diarizer, args.data / "conversations", seconds))
+        print(f"{len(cases)} recordings, {f'of {seconds} s' if seconds else 'whole'}")
+        print("  --voices:", naming(cases, diarizer.encoder, prints))
+        print("  --link:", linking(cases, diarizer.encoder))
+
+
+if __name__ == "__main__":
+    main()

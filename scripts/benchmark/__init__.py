@@ -1,5 +1,0 @@
-"""The parts of bench.py."""
-
-import os
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"

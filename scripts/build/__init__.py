@@ -1,0 +1,1 @@
+"""What the tests need built or fetched: the C checks, the weights, the reference environment."""

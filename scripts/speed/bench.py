@@ -1,0 +1,127 @@
+"""Time the networks against ONNX Runtime and OpenVINO, and whole jobs against sherpa-onnx.
+
+Needs the environment of reference_env.sh, a C compiler and an idle machine. Network times are in
+milliseconds per second of audio; docs/speed.md explains the columns.
+"""
+
+import argparse
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+import markdown_tables
+from gates.subjects import SUBJECTS
+from speed import jobs, networks
+from speed.export import exported
+from speed.timing import cpu_name, peak_flops
+from voice_detect.native import Network
+
+PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
+JOBS = ("diarize", "embed")
+_WIDTHS = {
+    "CPU": 30,
+    "Peers": 56,
+    "Network": 12,
+    "Clips": 10,
+    "Job": 32,
+    "sherpa-onnx": 16,
+    "voice-detect": 16,
+}
+PEERS = ("onnxruntime", "openvino", "sherpa-onnx")
+MACHINE = ("Kernels", "CPU", "Float32 peak of a core, GFLOP/s", "Peers", "Seed")
+RECORDING = Path("conversations", "mix_2spk_clean.opus")
+
+
+def network_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[str]]:
+    exports = {
+        name: exported(name, options.folder, options.checkout, networks.fixed_samples(name))
+        for name in names
+    }
+    device = Network(exports[names[0]].gguf, device="cpu:avx2" if options.avx2 else "cpu").device
+    peak = peak_flops(device)
+    versions = ", ".join(f"{peer} {version(peer)}" for peer in PEERS)
+    machine = [device.removeprefix("cpu:"), cpu_name(), f"{peak / 1e9:.0f}", versions]
+    show("machine", MACHINE, [[*machine, str(options.seed)]], 1, options.write)
+    for name in names:
+        short, *others = networks.NETWORKS[name]
+        loads = {"short": [short], "long": others or [short], None: [short, *others]}[options.clips]
+        for threads in options.threads:
+            yield from networks.rows(
+                name,
+                exports[name],
+                loads=loads,
+                threads=threads,
+                avx2=options.avx2,
+                peak=peak,
+                seed=options.seed,
+                seconds=options.seconds,
+            )
+
+
+def job_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[str]]:
+    encoder, segmentation = (
+        exported(name, options.folder, [], networks.fixed_samples(name))
+        for name in ("campplus", "segmentation")
+    )
+    if "embed" in names:
+        yield from jobs.embed_process(encoder, options.threads)
+    if "diarize" in names:
+        yield from jobs.diarize(encoder, segmentation, options.data / RECORDING, options.threads)
+
+
+def show(
+    table: str, header: markdown_tables.Row, rows: Iterable[list[str]], keys: int, write: bool
+) -> None:
+    for index, row in enumerate(rows):
+        for line in [header, row][index > 0 :]:
+            widths = [max(len(title), _WIDTHS.get(title, 0)) for title in header]
+            print("  ".join(map(str.ljust, line, widths)).rstrip(), flush=True)
+        if write:
+            markdown_tables.update(PAGE, table, header, [row], keys=keys, order=networks.NETWORKS)
+
+
+def main() -> None:
+    known = [*networks.NETWORKS, *JOBS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="keeps the weights and their ONNX exports")
+    parser.add_argument("names", nargs="*", metavar="name", help=f"of {', '.join(known)}")
+    parser.add_argument("--data", type=Path, help=f"the folder with {RECORDING}, for diarize")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--clips", choices=["short", "long"], help="by default both")
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument("--seconds", type=float, default=1.5, help="the least time for each row")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000), help="of lengths")
+    parser.add_argument(
+        "--checkout", type=Path, action="append", default=[], help="a publisher's repository"
+    )
+    parser.add_argument("--write", action="store_true", help="put the figures in docs/speed.md")
+    options = parser.parse_intermixed_args()
+
+    # Why a row cannot be run as asked.
+    unfit = {
+        name: f"needs --checkout, a clone of {SUBJECTS[name].checkout}"
+        for name in networks.NETWORKS
+        if SUBJECTS[name].checkout
+        and not (options.checkout or (options.folder / f"{name}.onnx").exists())
+    }
+    unfit |= {} if options.data else {"diarize": "needs --data"}
+    unfit |= dict.fromkeys(JOBS if options.avx2 else (), "sherpa-onnx cannot be held to AVX2")
+    for name in options.names:
+        if name in unfit or name not in known:
+            parser.error(f"{name}: {unfit.get(name, 'not one of ' + ', '.join(known))}")
+    for name, reason in () if options.names else unfit.items():
+        print(f"Leaving out {name}: {reason}")
+    names = options.names or [name for name in known if name not in unfit]
+
+    if options.avx2:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    if chosen := [name for name in names if name not in JOBS]:
+        show("networks", networks.HEADER, network_rows(chosen, options), 4, options.write)
+    if chosen := [name for name in names if name in JOBS]:
+        show("jobs", jobs.HEADER, job_rows(chosen, options), 2, options.write)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Measures what surrounds the networks: decoding, a folder of clips, and memory over many calls.
+
+python scripts speed.bench_audio {decoding,corpus,formats,memory} SPEECH_FOLDER
+"""
+
+import argparse
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+
+import voice_detect as vd
+from voice_detect.audio import SAMPLE_RATE, Clip, Samples, load
+from voice_detect.audio.listing import audio_files
+
+# Suffix, codec, rate, layout, bits per second.
+Format = tuple[str, str, int, str, int]
+FORMATS: list[Format] = [
+    ("wav", "pcm_s16le", 16000, "mono", 0),
+    ("wav", "pcm_s16le", 44100, "stereo", 0),
+    ("flac", "flac", 16000, "mono", 0),
+    ("mp3", "libmp3lame", 44100, "stereo", 128000),
+    ("m4a", "aac", 44100, "stereo", 128000),
+    ("opus", "libopus", 48000, "mono", 32000),
+]
+
+
+def write(stem: Path, samples: Samples, form: Format) -> Path:
+    suffix, codec, rate, layout, bit_rate = form
+    frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
+    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+    with av.open(path := stem.with_suffix(f".{suffix}"), "w") as file:
+        stream = file.add_stream(codec, rate=rate, layout=layout, bit_rate=bit_rate)
+        assert isinstance(stream, av.AudioStream)
+        file.mux(stream.encode(frame) + stream.encode(None))
+    return path
+
+
+def timed(work: Callable[..., object], *args: object) -> float:
+    start = time.perf_counter()
+    work(*args)
+    return time.perf_counter() - start
+
+
+def decoding(speech: list[Samples], scratch: Path, seconds: int = 120) -> None:
+    samples = np.resize(np.concatenate(speech), seconds * SAMPLE_RATE)
+    for form in FORMATS:
+        clip = Clip(write(scratch / "long", samples, form))
+        best = min(timed(sum, map(len, clip.blocks())) for _ in range(3))
+        print(f"{form[0]:5} {form[2]} Hz {form[3]:7} {best * 3600 / seconds:.2f} s for an hour")
+
+
+def folder(speech: list[Samples], scratch: Path, formats: list[Format], count: int = 1000) -> None:
+    """60 utterances in these formats, linked to under `count` names."""
+    (clips := scratch / "clips").mkdir()
+    pairs = zip(speech[::5][:60], itertools.cycle(formats))
+    files = [write(scratch / str(index), *pair) for index, pair in enumerate(pairs)]
+    decoded = {file: load(file) for file in files}
+    chosen = list(itertools.islice(itertools.cycle(files), count))
+    for index, file in enumerate(chosen):
+        (clips / f"{index:04}{file.suffix}").hardlink_to(file)
+    network = vd.Encoder().network
+    batch = list(decoded.values())
+    rate = sum(map(len, batch)) / min(timed(network.run, batch) for _ in range(6))
+    command = [sys.executable, "-m", "voice_detect.cli", "embed", clips, "-o", scratch / "x.npz"]
+    whole = timed(subprocess.check_call, command)
+    total = sum(len(decoded[file]) for file in chosen)
+    minutes, alone = total / SAMPLE_RATE / 60, total / rate
+    print(f"{count} clips, {minutes:.0f} minutes, {network.threads} threads")
+    print(f"network alone {alone:.1f} s, whole command {whole:.1f} s: {alone / whole:.0%}")
+
+
+def memory(speech: list[Samples], scratch: Path, count: int = 10_000) -> None:
+    """Resident memory, as Linux reports it, over clips of 0.05 to 2 s."""
+    encoder, random = vd.Encoder(threads=1), np.random.default_rng(0)
+    for done, samples in enumerate(itertools.islice(itertools.cycle(speech), count), 1):
+        encoder.embed(samples[: random.integers(800, 32000)], sample_rate=SAMPLE_RATE)
+        if done % (count // 10) == 0:
+            kilobytes = Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]
+            print(f"{done:6} embeddings: {int(kilobytes) / 1024:.1f} MiB")
+
+
+def main() -> None:
+    jobs: dict[str, Callable[[list[Samples], Path], None]] = {
+        "decoding": decoding,
+        "corpus": partial(folder, formats=[form for form in FORMATS if form[2] == SAMPLE_RATE]),
+        "formats": partial(folder, formats=FORMATS),
+        "memory": memory,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("speech", help="a folder of utterances")
+    args = parser.parse_args()
+    speech = [load(path) for path in audio_files(args.speech)]
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs[args.job](speech, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

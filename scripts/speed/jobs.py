@@ -1,0 +1,88 @@
+"""Whole jobs against sherpa-onnx, with the same two networks."""
+
+import subprocess
+import sys
+import tempfile
+import wave
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import voice_detect as vd
+from gates.clips import SAMPLES, SECOND, read_recordings
+from speed.export import Export
+from speed.timing import race
+
+HEADER = ("Job", "Threads", "sherpa-onnx", "voice-detect", "Lead")
+
+# A child's peak memory starts from its parent's, so a small parent stands between.
+_MEASURE = """
+import os, sys, time
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+sys.exit(status != 0)
+"""
+
+
+def diarize(
+    encoder: Export, segmentation: Export, recording: Path, thread_counts: Sequence[int]
+) -> Iterator[list[str]]:
+    """Default settings on both sides, with the models loaded and the audio decoded."""
+    import sherpa_onnx
+
+    (samples,) = read_recordings([recording])
+    for threads in thread_counts:
+        pyannote = sherpa_onnx.OfflineSpeakerSegmentationPyannoteModelConfig(str(segmentation.onnx))
+        config = sherpa_onnx.OfflineSpeakerDiarizationConfig(
+            segmentation=sherpa_onnx.OfflineSpeakerSegmentationModelConfig(
+                pyannote=pyannote, num_threads=threads
+            ),
+            embedding=sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(encoder.onnx), threads),
+            clustering=sherpa_onnx.FastClusteringConfig(),
+        )
+        sherpa = sherpa_onnx.OfflineSpeakerDiarization(config)
+        with vd.Diarizer(threads=threads) as diarizer:
+            ours = partial(diarizer.diarize, samples, sample_rate=SECOND)
+            tasks = {"sherpa": partial(sherpa.process, samples), "ours": ours}
+            times = race(tasks, seconds=0, rounds=2)
+        speeds = [f"{len(samples) / SECOND / taken:.0f}x real time" for taken in times.values()]
+        lead = f"{times['sherpa'] / times['ours']:.1f}x"
+        yield [f"`diarize` {recording.name}", str(threads), *speeds, lead]
+
+
+def embed_process(encoder: Export, thread_counts: Sequence[int]) -> Iterator[list[str]]:
+    """From the interpreter's start to its exit, on the first sample as a WAV."""
+    (samples,) = read_recordings(SAMPLES[:1])
+    command = Path(sys.executable).with_name("voice-detect")
+    with tempfile.TemporaryDirectory() as folder:
+        clip = Path(folder, "clip.wav")
+        with wave.open(str(clip), "wb") as file:
+            file.setparams((1, 2, SECOND, 0, "NONE", ""))
+            file.writeframes((samples * 32768).astype("<i2").tobytes())
+        for threads in map(str, thread_counts):
+            script = Path(__file__).with_name("sherpa_embed.py")
+            commands = [
+                [sys.executable, "-P", script, encoder.onnx, clip, threads],
+                [command, "embed", clip, "--threads", threads],
+            ]
+            runs = np.array([[_process(words) for words in commands] for _ in range(7)])
+            (sherpa, ours), megabytes = runs[..., 0].min(0), np.median(runs[..., 1], axis=0) / 1e6
+            yield [
+                "`embed clip.wav`, whole process",
+                threads,
+                f"{sherpa:.3f} s, {megabytes[0]:.0f} MB",
+                f"{ours:.3f} s, {megabytes[1]:.0f} MB",
+                f"{sherpa / ours:.1f}x",
+            ]
+
+
+def _process(words: Sequence[object]) -> list[float]:
+    """Seconds and peak bytes."""
+    output = subprocess.check_output([sys.executable, "-S", "-c", _MEASURE, *map(str, words)])
+    return [float(figure) for figure in output.split()]
