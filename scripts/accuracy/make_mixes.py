@@ -135,8 +135,8 @@ def render(recipe: Recipe, placed: list[Placed], rng: np.random.Generator) -> Sa
     seats = {name: room_response(rng) for name in sorted({name for _, _, name in placed})}
     for start, sound, name in placed:
         seat = room_response(rng) if recipe.restless else seats[name]
-        heard = signal.fftconvolve(sound, seat) if recipe.room else sound
-        mix[start : start + len(heard)] += heard
+        arriving = signal.fftconvolve(sound, seat) if recipe.room else sound
+        mix[start : start + len(arriving)] += arriving
     if recipe.music:
         mix += music(length, rng)
     if recipe.telephone:

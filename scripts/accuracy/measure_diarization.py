@@ -11,16 +11,28 @@ import argparse
 import io
 import math
 import resource
+import statistics
 import time
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import voice_detect as vd
+from markdown_tables import Row, Table, add_write_option, duration
 from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.audio.listing import audio_files
 from voice_detect.evaluation.diarization import DiarizationErrors, score_turns
 from voice_detect.evaluation.rttm import read_rttm, read_uem
+
+SETS = Table(
+    "der",
+    "Set | DER | Missed | False alarm | Confusion | Counts right | Told the count | Spectral",
+    keys=1,
+)
+RECIPES = Table("der-recipes", "Recipe | Median DER | Range | Counts right")
+LONG = Table("der-long", "Minutes | CPU time | Peak memory | Speakers found | DER", keys=1)
 
 
 def reference(audio: Path) -> list[vd.Turn]:
@@ -35,27 +47,42 @@ def score(audio: Path, result: vd.Diarization) -> DiarizationErrors:
     )
 
 
-def row(name: str, errors: DiarizationErrors, note: str) -> str:
-    parts = (errors.missed, errors.false_alarm, errors.confusion)
-    missed, false, confused = (100 * seconds / errors.speech for seconds in parts)
-    return (
-        f"{name:<18} DER {100 * errors.der:6.2f}  missed {missed:6.2f}  false alarm {false:5.2f}  "
-        f"confusion {confused:5.2f}  {note}"
-    )
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    errors: DiarizationErrors
+    told: DiarizationErrors  # given the true count
+    spectral: DiarizationErrors
+    count_is_right: bool
 
 
-def measure(diarizer: vd.Diarizer, folder: Path) -> None:
-    free, told, right = DiarizationErrors(), DiarizationErrors(), 0
-    files = [Path(file) for file in audio_files(folder)]
-    for audio in files:
-        result, people = diarizer.diarize(audio), len({turn.speaker for turn in reference(audio)})
-        errors = score(audio, result)
-        print(row(audio.stem, errors, f"{len(result.speakers)} of {people} speakers"), flush=True)
-        free += errors
-        told += score(audio, result.recluster(speakers=people))
-        right += len(result.speakers) == people
-    print(row(folder.name, free, f"{right} of {len(files)} counts right"))
-    print(row("  told the count", told, ""))
+def measure(diarizer: vd.Diarizer, spectral: vd.Diarizer, audio: Path) -> Outcome:
+    result, people = diarizer.diarize(audio), len({turn.speaker for turn in reference(audio)})
+    results = result, result.recluster(speakers=people), spectral.diarize(audio)
+    errors, told, other = (score(audio, each) for each in results)
+    print(f"{audio.stem}: {errors.der:.2%}, {len(result.speakers)} of {people}", flush=True)
+    return Outcome(audio.stem, errors, told, other, len(result.speakers) == people)
+
+
+def counts_right(outcomes: list[Outcome]) -> str:
+    return f"{sum(outcome.count_is_right for outcome in outcomes)} of {len(outcomes)}"
+
+
+def pooled_row(name: str, outcomes: list[Outcome]) -> Row:
+    sides = zip(*((each.errors, each.told, each.spectral) for each in outcomes), strict=True)
+    errors, told, spectral = (sum(side, DiarizationErrors()) for side in sides)
+    parts = (part / errors.speech for part in (errors.missed, errors.false_alarm, errors.confusion))
+    cells = [f"{100 * rate:.1f}" for rate in (errors.der, *parts, told.der, spectral.der)]
+    return [name, *cells[:4], counts_right(outcomes), *cells[4:]]
+
+
+def recipe_rows(outcomes: list[Outcome]) -> Iterator[Row]:
+    """make_mixes names its files RECIPE_SEED."""
+    for recipe, group in groupby(outcomes, lambda outcome: outcome.name.rpartition("_")[0]):
+        own = list(group)
+        ders = [100 * outcome.errors.der for outcome in own]
+        span = f"{min(ders):.1f} to {max(ders):.1f}"
+        yield [f"`{recipe}`", f"{statistics.median(ders):.1f}", span, counts_right(own)]
 
 
 class Repeated(io.RawIOBase):
@@ -76,7 +103,7 @@ class Repeated(io.RawIOBase):
         return count
 
 
-def measure_long(diarizer: vd.Diarizer, audio: Path, hours: float) -> None:
+def measure_long(diarizer: vd.Diarizer, audio: Path, hours: float) -> Row:
     data = (load(audio).clip(-1, 1) * 32767).astype("<i2").tobytes()
     seconds = len(data) / 2 / SAMPLE_RATE
     started = time.process_time()
@@ -89,26 +116,33 @@ def measure_long(diarizer: vd.Diarizer, audio: Path, hours: float) -> None:
         for i in range(math.ceil(result.duration / seconds))
     ]
     errors = score_turns(turns, result, uem=[(0, result.duration)])
-    note = f"{len(result.speakers)} speakers, {spent:.1f} s of CPU, {peak / 1024:.0f} MiB"
-    print(row(f"{result.duration / 60:.1f} minutes", errors, note))
+    costs = duration(spent), f"{peak / 1024:.0f} MiB"
+    return [f"{hours * 60:.0f}", *costs, str(len(result.speakers)), f"{100 * errors.der:.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", type=Path, nargs="+")
     parser.add_argument("--hours", type=float)
-    parser.add_argument("--clustering", choices=["agglomerative", "spectral"])
+    parser.add_argument("--recipes", action="store_true", help="also by recipe of make_mixes")
     parser.add_argument("--precision", choices=["exact", "fast"], default="fast")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--device", default="cpu")
-    options = vars(parser.parse_args())
-    inputs, hours = options.pop("inputs"), options.pop("hours")
-    with vd.Diarizer(**options) as diarizer:
-        for path in inputs:
-            if hours:
-                measure_long(diarizer, path, hours)
-            else:
-                measure(diarizer, path)
+    add_write_option(parser)
+    args = parser.parse_args()
+    options = {"precision": args.precision, "threads": args.threads, "device": args.device}
+    setup = f"`{args.precision}` on `{args.device}`"
+    diarizer = vd.Diarizer(**options)
+    if args.hours:
+        rows = (measure_long(diarizer, path, args.hours) for path in args.inputs)
+        LONG.report(rows, write=args.write, setup=setup)
+        return
+    spectral = vd.Diarizer(clustering="spectral", **options)
+    for folder in args.inputs:
+        outcomes = [measure(diarizer, spectral, Path(file)) for file in audio_files(folder)]
+        SETS.report([pooled_row(folder.name, outcomes)], write=args.write, setup=setup)
+        if args.recipes:
+            RECIPES.report(recipe_rows(outcomes), write=args.write, setup=setup)
 
 
 if __name__ == "__main__":

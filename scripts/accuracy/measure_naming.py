@@ -16,9 +16,17 @@ from scipy.signal import fftconvolve
 
 import voice_detect as vd
 from accuracy.make_mixes import room_response
+from markdown_tables import Row, Table, add_write_option
 from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.audio.listing import audio_files
 from voice_detect.voices.enrolment import files_by_speaker
+
+NAMING = Table(
+    "naming",
+    "Recordings | Enrolled, named | Enrolled, misnamed | Impostors named | Target pairs linked"
+    " | Non-target pairs linked",
+)
+ROOM = Table("naming-room", "Enrolled | Utterances | `diarize --voices` | `identify`")
 
 Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
 
@@ -58,7 +66,7 @@ def new_labels(before: vd.Diarization, after: vd.Diarization) -> dict[str, str]:
     }
 
 
-def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> str:
+def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> Row:
     counts: Counter[str] = Counter()
     for seed in range(SPLITS):
         rng, voices = random.Random(seed), vd.Registry(encoder)
@@ -66,17 +74,18 @@ def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> str:
         voices.enroll_vectors({name: rng.sample(prints[name], CLIPS) for name in known})
         for result, truth in cases:
             for label, name in new_labels(result, vd.name_speakers(result, voices)).items():
-                counts["enrolled" if truth[label] in known else "strangers"] += 1
+                counts["enrolled" if truth[label] in known else "impostors"] += 1
                 counts["right"] += name == truth[label]
                 counts["wrong"] += name in known and name != truth[label] and truth[label] in known
                 counts["let in"] += name in known and truth[label] not in known
-    return (
-        f"{counts['right']} of {counts['enrolled']} enrolled speakers named, {counts['wrong']} "
-        f"misnamed; {counts['let in']} of {counts['strangers']} strangers named"
-    )
+    return [
+        f"{counts['right']:,} of {counts['enrolled']:,}",
+        f"{counts['wrong']:,}",
+        f"{counts['let in']:,} of {counts['impostors']:,}",
+    ]
 
 
-def linking(cases: Sequence[Case], encoder: vd.Encoder) -> str:
+def linking(cases: Sequence[Case], encoder: vd.Encoder) -> Row:
     linked = vd.link_speakers([result for result, _ in cases], model=encoder)
     speakers = [
         (at, truth[label], name)
@@ -86,11 +95,10 @@ def linking(cases: Sequence[Case], encoder: vd.Encoder) -> str:
     pairs = Counter(
         (a[1] == b[1], a[2] == b[2]) for a, b in itertools.combinations(speakers, 2) if a[0] != b[0]
     )
-    same, different = (pairs[kind, True] + pairs[kind, False] for kind in (True, False))
-    return (
-        f"{pairs[True, True]} of {same} pairs of one person linked; "
-        f"{pairs[False, True]} of {different} pairs of two people"
-    )
+    return [
+        f"{pairs[target, True]:,} of {pairs[target, True] + pairs[target, False]:,}"
+        for target in (True, False)
+    ]
 
 
 def in_one_room(files: dict[str, list[str]], verifier: vd.Verifier) -> Prints:
@@ -98,56 +106,54 @@ def in_one_room(files: dict[str, list[str]], verifier: vd.Verifier) -> Prints:
     rng = np.random.default_rng(0)
     response = room_response(rng)
 
-    def heard(file: str) -> vd.Voiceprint:
+    def embed(file: str) -> vd.Voiceprint:
         samples = fftconvolve(load(file), response)
         samples += rng.standard_normal(len(samples)) * samples.std() / 10
         return verifier.voiceprint(samples, sample_rate=SAMPLE_RATE)
 
-    return {name: list(map(heard, own)) for name, own in files.items()}
+    return {name: list(map(embed, own)) for name, own in files.items()}
 
 
-def room_naming(encoder: vd.Encoder, enrolled: Prints, heard: Prints, *, shared_room: bool) -> str:
+def room_naming(encoder: vd.Encoder, enrolled: Prints, probes: Prints, *, shared_room: bool) -> Row:
     """A speaker is one utterance, or the average of four, that was not enrolled."""
     named: dict[tuple[int, bool], list[bool]] = {}
     for seed in range(ROOM_SPLITS):
         rng, voices = random.Random(seed), vd.Registry(encoder)
         known, order = (
-            rng.sample(sorted(heard), ROOM_ENROLLED),
+            rng.sample(sorted(probes), ROOM_ENROLLED),
             rng.sample(range(CLIPS + 4), CLIPS + 4),
         )
         voices.enroll_vectors({name: [enrolled[name][n] for n in order[:CLIPS]] for name in known})
-        for (name, own), count in itertools.product(heard.items(), (1, 4)):
+        for (name, own), count in itertools.product(probes.items(), (1, 4)):
             vector = vd.average(own[n].vector for n in order[-count:])
             found = voices.identify_vector(vector, shared_room=shared_room)
             outcome = found.name == name if name in known else bool(found)
             named.setdefault((count, name in known), []).append(outcome)
-    return "; ".join(
-        f"from {n}: {np.mean(named[n, True]):.1%} named, {np.mean(named[n, False]):.2%} strangers"
-        for n in (1, 4)
-    )
+    return [f"{np.mean(named[n, True]):.1%} / {np.mean(named[n, False]):.2%}" for n in (1, 4)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--threads", type=int)
+    add_write_option(parser)
     args = parser.parse_args()
     diarizer = vd.Diarizer(threads=args.threads)
     verifier = vd.Verifier(diarizer.encoder)
     files = files_by_speaker(args.data / "speakers")
     prints = {name: list(map(verifier.voiceprint, own)) for name, own in files.items()}
     room = in_one_room(files, verifier)
-    for place, enrolled in ("in the same room", room), ("elsewhere", prints):
-        print(f"Heard in one room, enrolled {place}")
-        for command, shared in ("--voices", True), ("identify", False):
-            print(
-                f"  {command}:", room_naming(diarizer.encoder, enrolled, room, shared_room=shared)
-            )
+    encoder, rows = diarizer.encoder, list[Row]()
+    for place, enrolled in ("in that room", room), ("from clean clips", prints):
+        columns = (room_naming(encoder, enrolled, room, shared_room=on) for on in (True, False))
+        rows += [[place, *cells] for cells in zip(("1", "4"), *columns, strict=True)]
+    ROOM.report(rows, write=args.write)
+    rows = []
     for seconds in None, 60:
         cases = list(diarized(diarizer, args.data / "conversations", seconds))
-        print(f"{len(cases)} recordings, {f'of {seconds} s' if seconds else 'whole'}")
-        print("  --voices:", naming(cases, diarizer.encoder, prints))
-        print("  --link:", linking(cases, diarizer.encoder))
+        title = f"{len(cases)} {f'parts of {seconds} s' if seconds else 'whole'}"
+        rows.append([title, *naming(cases, encoder, prints), *linking(cases, encoder)])
+    NAMING.report(rows, write=args.write)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Score read speech against speech from espeak-ng and Piper, for the table in docs/spoof.md.
+"""Score read speech against speech from espeak-ng and Piper.
 
 Needs the `espeak-ng` program and the `piper-tts` package. The Piper voices are downloaded.
 """
@@ -11,18 +11,14 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-import markdown_tables
 import voice_detect as vd
+from markdown_tables import Table, add_write_option
 from voice_detect.audio import SAMPLE_RATE, Samples, load
 
-PAGE = Path(__file__).parents[2] / "docs" / "spoof.md"
-HEADER = (
-    "Model",
-    "Speech",
-    "Clips",
-    "Median score",
-    "Scoring 0 or more",
-    "EER against the readers",
+TABLE = Table(
+    "spoof-scores",
+    "Model | Speech | Clips | Median score | Scoring 0 or more | EER against the readers",
+    keys=2,
 )
 
 ESPEAK_VOICES = ("en-us", "en-gb", "en-us+f3")
@@ -93,7 +89,7 @@ def main() -> None:
     parser.add_argument("speakers", type=Path, help="a folder of FLAC files for each reader")
     parser.add_argument("folder", type=Path, help="keeps the synthetic speech")
     parser.add_argument("--models", nargs="+", default=["aasist", "aasist-l"])
-    parser.add_argument("--write", action="store_true", help="put the figures in docs/spoof.md")
+    add_write_option(parser)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
 
@@ -117,9 +113,7 @@ def main() -> None:
             row(model, name, values, scores["readers"] if name in synthetic else None)
             for name, values in scores.items()
         ]
-        print(markdown_tables.render(HEADER, rows), flush=True)
-        if options.write:
-            markdown_tables.update(PAGE, "scores", HEADER, rows, keys=2)
+        TABLE.report(rows, write=options.write)
 
 
 if __name__ == "__main__":

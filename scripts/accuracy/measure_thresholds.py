@@ -1,4 +1,4 @@
-"""Measures an encoder's default thresholds, and prints the tables of docs/thresholds.md.
+"""Measures an encoder's default thresholds, and their error rates.
 
 FOLDER holds readers' utterances and an index.tsv with the columns path, speaker, chapter and sex.
 """
@@ -8,17 +8,27 @@ from pathlib import Path
 
 import numpy as np
 
+import markdown_tables
 from accuracy.thresholds import fitting
 from accuracy.thresholds.conditions import LENGTHS, WHOLE, Readers, embed_readers
-from markdown_tables import render
 from voice_detect import normalize
 from voice_detect.listener import Listener
-from voice_detect.scoring.thresholds import CROWD, SECONDS, Table, case_threshold
+from voice_detect.scoring.thresholds import SECONDS, Table, case_threshold
 from voice_detect.scoring.voiceprint import BANDS
 from voice_detect.voices.voice import Voice
 
+THRESHOLDS = markdown_tables.Table(
+    "thresholds", "Bands | 1 s | 1.5 s | 2 s | 3 s or more | Gallery of 30"
+)
+VERIFICATION = markdown_tables.Table(
+    "verification", "Bands | Speech | Held out | As shipped | At one fixed threshold"
+)
+IDENTIFICATION = markdown_tables.Table(
+    "identification", "Enrolled, clip | Speech | Held out | As shipped"
+)
+
 SPLITS = 25  # each is used both ways round
-DRAWS = 50  # of who is enrolled, in each held-out half; strangers pass too rarely for fewer
+DRAWS = 50  # of who is enrolled, in each held-out half; impostors pass too rarely for fewer
 CASES = [((0, 0), length) for length in reversed(range(len(LENGTHS)))] + [
     (bands, length) for bands in fitting.BAND_PAIRS[1:] for length in (WHOLE, LENGTHS.index(2.0))
 ]
@@ -30,7 +40,7 @@ SEARCHES = [((0, 0), WHOLE), ((0, 0), LENGTHS.index(2.0))] + [
 def search_rates(
     table: Table, readers: Readers, bands: tuple[int, int], length: int, seeds: range
 ) -> tuple[float, float, float]:
-    """Enrols three readers in four: their other clips named rightly and wrongly, and strangers'."""
+    """Enrols three readers in four: their other clips named rightly and wrongly, and impostors'."""
     outcomes: dict[bool, list[tuple[bool, bool]]] = {True: [], False: []}
     limits: dict[object, float] = {}  # three utterances always hold enough speech for a voice
     for seed in seeds:
@@ -70,7 +80,9 @@ def main() -> None:
     parser.add_argument("-m", "--model")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--cache", type=Path, help="an .npz file that keeps the vectors")
+    markdown_tables.add_write_option(parser)
     args = parser.parse_args()
+    setup = f"`{args.model or 'campplus'}`"
     readers = embed_readers(args.folder, Listener(args.model, threads=args.threads), args.cache)
 
     splits = [split for seed in range(SPLITS) for split in fitting.halves(readers, seed)]
@@ -82,11 +94,12 @@ def main() -> None:
         for (fit, test), point in zip(splits, points, strict=True)
     ]
     print(f"minDCF point: mean {np.mean(points):.3f}, {min(points):.2f} to {max(points):.2f}")
-    print(f"{readers.true.sum() // 2} true pairs, {readers.false.sum() // 2} false pairs")
+    targets, nontargets = readers.target.sum() // 2, readers.nontarget.sum() // 2
+    print(f"{targets} target trials, {nontargets} non-target trials")
     right = readers.bands[:, WHOLE] == np.arange(len(BANDS))[:, None]
-    print(f"band recognised: {dict(zip(BANDS, right.mean(axis=1).tolist(), strict=True))}\n")
-    header = ["Bands", *(f"{seconds:g} s" for seconds in SECONDS), f"{CROWD} voices"]
-    print(render(header, [[", ".join(k), *(f"{v:.3f}" for v in row)] for k, row in table.items()]))
+    print(f"band recognised: {dict(zip(BANDS, right.mean(axis=1).tolist(), strict=True))}")
+    rows = [[", ".join(bands), *(f"{v:.3f}" for v in row)] for bands, row in table.items()]
+    THRESHOLDS.report(rows, write=args.write, setup=setup)
 
     rows = []
     for case in CASES:
@@ -98,7 +111,7 @@ def main() -> None:
             fitting.pair_errors(ordinary, readers, *case),
         ]
         rows.append([*describe(*case), *(f"{a:.3%} / {miss:.1%}" for a, miss in rates)])
-    print(render(["Bands", "Speech", "Held out", "As shipped", f"At a fixed {ordinary}"], rows))
+    VERIFICATION.report(rows, write=args.write, setup=setup)
 
     rows = []
     for case in SEARCHES:
@@ -108,7 +121,7 @@ def main() -> None:
         ]
         shares = np.mean(others, axis=0), search_rates(table, readers, *case, range(200))
         rows.append([*describe(*case), *(f"{a:.1%} / {b:.2%} / {c:.2%}" for a, b, c in shares)])
-    print(render(["Enrolled, clip", "Speech", "Held out", "As shipped"], rows))
+    IDENTIFICATION.report(rows, write=args.write, setup=setup)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from pyannote.core import SlidingWindow, SlidingWindowFeature
 from scipy.linalg import null_space
 
 import voice_detect as vd
+from markdown_tables import Row, Table, add_write_option
 from voice_detect.audio import SAMPLE_RATE, Samples, load
 from voice_detect.convert import convert
 from voice_detect.diarization.counts import SpeakerCount
@@ -36,6 +38,7 @@ from voice_detect.evaluation.diarization import score_turns
 from voice_detect.scoring.plda import PYANNOTE_FILES, Plda
 from voice_detect.scoring.vectors import Floats, normalize
 
+TABLE = Table("community-1", "Check | Result")
 Gate = tuple[str, float, float]  # what, the measured difference, the most allowed
 HINTS: list[dict[str, int]] = [{}, {"speakers": 3}, {"min_speakers": 4}, {"max_speakers": 1}]
 
@@ -94,7 +97,9 @@ def clustering_gates(pipeline: Any, plda: Plda) -> Iterator[Gate]:
 
 def pipeline_gates(
     pipeline: Any, plda: Plda, samples: Samples, args: argparse.Namespace
-) -> Iterator[Gate]:
+) -> tuple[list[Gate], list[Row]]:
+    """The gates on the turns, and our lead in speed at each precision."""
+    gates, leads = list[Gate](), list[Row]()
     file = {"waveform": torch.from_numpy(samples)[None], "sample_rate": SAMPLE_RATE, "uri": "check"}
     started = time.perf_counter()
     pipeline.apply(file)
@@ -115,10 +120,7 @@ def pipeline_gates(
             started = time.perf_counter()
             result = diarizer.diarize(samples, sample_rate=SAMPLE_RATE)
             seconds = time.perf_counter() - started
-            print(
-                f"{precision}: {seconds:.2f} s against pyannote's {their_seconds:.2f} s, "
-                f"{their_seconds / seconds:.1f}x"
-            )
+            leads.append([f"Lead in speed at `{precision}`", f"{their_seconds / seconds:.1f}x"])
             for hint in HINTS:
                 named = {"num_speakers" if k == "speakers" else k: n for k, n in hint.items()}
                 theirs, ours = pipeline.apply(file, **named), result.recluster(**hint)
@@ -126,7 +128,9 @@ def pipeline_gates(
                     error_rate(theirs.speaker_diarization, ours.turns, ours.duration),
                     error_rate(theirs.exclusive_speaker_diarization, ours.exclusive, ours.duration),
                 )
-                yield f"  {hint or 'no count'}, {len(ours.speakers)} speakers: DER", worst, 0.005
+                what = f"{precision}, {hint or 'no count'}, {len(ours.speakers)} speakers: DER"
+                gates.append((what, worst, 0.005))
+    return gates, leads
 
 
 def error_rate(annotation: Any, turns: tuple[vd.Turn, ...], duration: float) -> float:
@@ -143,16 +147,23 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--seconds", type=float, default=24.5, help="how much of the audio to use")
     parser.add_argument("--threads", type=int, default=1)
+    add_write_option(parser)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     pipeline, plda = their_pipeline(args), Plda.load(args.plda)
     samples = load(args.audio)[: round(args.seconds * SAMPLE_RATE)]
-    failed = False
-    for gates in (clustering_gates(pipeline, plda), pipeline_gates(pipeline, plda, samples, args)):
-        for what, difference, most in gates:
-            failed |= not difference <= most
-            print(f"{what} {difference:.1e} {'ok' if difference <= most else 'FAIL'}", flush=True)
-    sys.exit(int(failed))
+    clustering = list(clustering_gates(pipeline, plda))
+    turns, leads = pipeline_gates(pipeline, plda, samples, args)
+    for what, difference, most in clustering + turns:
+        print(f"{what} {difference:.1e} {'ok' if difference <= most else 'FAIL'}")
+    der, drift = (np.max([gate[1] for gate in gates]) for gates in (turns, clustering))
+    rows: list[Row] = [
+        ["Turns and exclusive turns, with no count and with three others", f"within {der:.2%} DER"],
+        ["VBx and forced counts, on vectors drawn from the PLDA", f"within {drift:.0e}"],
+    ]
+    setup = f"`--threads {args.threads}`; pyannote.audio {version('pyannote.audio')}"
+    TABLE.report(rows + leads, write=args.write, setup=setup)
+    sys.exit(not all(difference <= most for _, difference, most in clustering + turns))
 
 
 if __name__ == "__main__":

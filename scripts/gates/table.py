@@ -2,30 +2,38 @@
 
 from pathlib import Path
 
-import markdown_tables
 from gates.baseline import Baseline, Origin
 from gates.compare import Report
 from gates.subjects import SUBJECTS
+from markdown_tables import Table
 
 PAGE = Path(__file__).parents[2] / "PARITY.md"
 
-_FIGURES = (
-    *("Model", "Device", "Precision", "Weights"),
-    *("1 - cosine", "`fbank`", "`encoder_out`", "Outputs", "Same verdicts", "Score shift", "Gates"),
+FIGURES = Table(
+    "figures",
+    "Model | Device | Precision | Weights | 1 - cosine | `fbank` | `encoder_out` | Outputs"
+    " | Same verdicts | Score shift | Gates",
+    keys=3,
+    order=SUBJECTS,
 )
-_REFERENCES = ("Model", "Reference", "Clips", "Seconds", "Compared with float64 (float32 rounding)")
+REFERENCES = Table(
+    "references",
+    "Model | Reference | Clips | Seconds | Compared with float64 (float32 rounding)",
+    keys=1,
+    order=SUBJECTS,
+)
 
 
 def write_row(baseline: Baseline, device: str, precision: str, report: Report) -> None:
     origin = baseline.origin
     figures = [origin.model, device, precision, origin.weights, *cells(origin, report)]
-    markdown_tables.update(PAGE, "figures", _FIGURES, [figures], keys=3, order=SUBJECTS)
+    FIGURES.write(PAGE, [figures])
 
     seconds = [len(case.samples) / 16000 for case in baseline.cases]
     rounding = ", ".join(f"`{stage}` ({worst:.1e})" for stage, worst in origin.float64.items())
     span = f"{min(seconds):.3g} to {max(seconds):.3g}"
     reference = [origin.model, origin.code, str(len(seconds)), span, rounding or "-"]
-    markdown_tables.update(PAGE, "references", _REFERENCES, [reference], keys=1, order=SUBJECTS)
+    REFERENCES.write(PAGE, [reference])
 
 
 def cells(origin: Origin, report: Report) -> list[str]:

@@ -1,36 +1,26 @@
 """Time the networks against ONNX Runtime and OpenVINO, and whole jobs against sherpa-onnx.
 
 Needs the environment of reference_env.sh, a C compiler and an idle machine. Network times are in
-milliseconds per second of audio; docs/speed.md explains the columns.
+milliseconds per second of audio; docs/results.md explains the columns.
 """
 
 import argparse
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-import markdown_tables
 from gates.subjects import SUBJECTS
+from markdown_tables import Table, add_write_option
 from speed import jobs, networks
 from speed.export import exported
-from speed.timing import cpu_name, peak_flops
+from speed.timing import peak_flops
 from voice_detect.native import Network
 
-PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
 JOBS = ("diarize", "embed")
-_WIDTHS = {
-    "CPU": 30,
-    "Peers": 56,
-    "Network": 12,
-    "Clips": 10,
-    "Job": 32,
-    "sherpa-onnx": 16,
-    "voice-detect": 16,
-}
 PEERS = ("onnxruntime", "openvino", "sherpa-onnx")
-MACHINE = ("Kernels", "CPU", "Float32 peak of a core, GFLOP/s", "Peers", "Seed")
+PEAKS = Table("peaks", "Kernels | Float32 peak of a core, GFLOP/s | Peers | Seed", keys=1)
 RECORDING = Path("conversations", "mix_2spk_clean.opus")
 
 
@@ -42,8 +32,8 @@ def network_rows(names: list[str], options: argparse.Namespace) -> Iterator[list
     device = Network(exports[names[0]].gguf, device="cpu:avx2" if options.avx2 else "cpu").device
     peak = peak_flops(device)
     versions = ", ".join(f"{peer} {version(peer)}" for peer in PEERS)
-    machine = [device.removeprefix("cpu:"), cpu_name(), f"{peak / 1e9:.0f}", versions]
-    show("machine", MACHINE, [[*machine, str(options.seed)]], 1, options.write)
+    row = [device.removeprefix("cpu:"), f"{peak / 1e9:.0f}", versions, str(options.seed)]
+    PEAKS.report([row], write=options.write)
     for name in names:
         short, *others = networks.NETWORKS[name]
         loads = {"short": [short], "long": others or [short], None: [short, *others]}[options.clips]
@@ -71,17 +61,6 @@ def job_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[str
         yield from jobs.diarize(encoder, segmentation, options.data / RECORDING, options.threads)
 
 
-def show(
-    table: str, header: markdown_tables.Row, rows: Iterable[list[str]], keys: int, write: bool
-) -> None:
-    for index, row in enumerate(rows):
-        for line in [header, row][index > 0 :]:
-            widths = [max(len(title), _WIDTHS.get(title, 0)) for title in header]
-            print("  ".join(map(str.ljust, line, widths)).rstrip(), flush=True)
-        if write:
-            markdown_tables.update(PAGE, table, header, [row], keys=keys, order=networks.NETWORKS)
-
-
 def main() -> None:
     known = [*networks.NETWORKS, *JOBS]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -96,7 +75,7 @@ def main() -> None:
     parser.add_argument(
         "--checkout", type=Path, action="append", default=[], help="a publisher's repository"
     )
-    parser.add_argument("--write", action="store_true", help="put the figures in docs/speed.md")
+    add_write_option(parser)
     options = parser.parse_intermixed_args()
 
     # Why a row cannot be run as asked.
@@ -118,9 +97,9 @@ def main() -> None:
     if options.avx2:
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     if chosen := [name for name in names if name not in JOBS]:
-        show("networks", networks.HEADER, network_rows(chosen, options), 4, options.write)
+        networks.TABLE.report(network_rows(chosen, options), write=options.write)
     if chosen := [name for name in names if name in JOBS]:
-        show("jobs", jobs.HEADER, job_rows(chosen, options), 2, options.write)
+        jobs.TABLE.report(job_rows(chosen, options), write=options.write)
 
 
 if __name__ == "__main__":

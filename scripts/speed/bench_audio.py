@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +17,14 @@ import av
 import numpy as np
 
 import voice_detect as vd
+from markdown_tables import Row, Table, add_write_option
 from voice_detect.audio import SAMPLE_RATE, Clip, Samples, load
 from voice_detect.audio.listing import audio_files
+from voice_detect.native import default_threads
+
+DECODING = Table("decoding", "Format | Rate, Hz | Channels | Seconds for an hour")
+FOLDERS = Table("folders", "Job | Clips | Minutes | Whole process | Of the network's rate", keys=1)
+MEMORY = Table("memory", "Embeddings | Resident memory")
 
 # Suffix, codec, rate, layout, bits per second.
 Format = tuple[str, str, int, str, int]
@@ -49,16 +55,17 @@ def timed(work: Callable[..., object], *args: object) -> float:
     return time.perf_counter() - start
 
 
-def decoding(speech: list[Samples], scratch: Path, seconds: int = 120) -> None:
+def decoding(speech: list[Samples], scratch: Path, seconds: int = 120) -> Iterator[Row]:
     samples = np.resize(np.concatenate(speech), seconds * SAMPLE_RATE)
     for form in FORMATS:
         clip = Clip(write(scratch / "long", samples, form))
         best = min(timed(sum, map(len, clip.blocks())) for _ in range(3))
-        print(f"{form[0]:5} {form[2]} Hz {form[3]:7} {best * 3600 / seconds:.2f} s for an hour")
+        yield [form[0], str(form[2]), form[3], f"{best * 3600 / seconds:.2g}"]
 
 
-def folder(speech: list[Samples], scratch: Path, formats: list[Format], count: int = 1000) -> None:
-    """60 utterances in these formats, linked to under `count` names."""
+def folder(speech: list[Samples], scratch: Path, job: str, count: int = 1000) -> Iterator[Row]:
+    """60 utterances, linked to under `count` names. `corpus` needs no resampling."""
+    formats = [form for form in FORMATS if job == "formats" or form[2] == SAMPLE_RATE]
     (clips := scratch / "clips").mkdir()
     pairs = zip(speech[::5][:60], itertools.cycle(formats))
     files = [write(scratch / str(index), *pair) for index, pair in enumerate(pairs)]
@@ -73,34 +80,36 @@ def folder(speech: list[Samples], scratch: Path, formats: list[Format], count: i
     whole = timed(subprocess.check_call, command)
     total = sum(len(decoded[file]) for file in chosen)
     minutes, alone = total / SAMPLE_RATE / 60, total / rate
-    print(f"{count} clips, {minutes:.0f} minutes, {network.threads} threads")
-    print(f"network alone {alone:.1f} s, whole command {whole:.1f} s: {alone / whole:.0%}")
+    yield [f"`{job}`", f"{count:,}", f"{minutes:.0f}", f"{whole:.1f} s", f"{alone / whole:.0%}"]
 
 
-def memory(speech: list[Samples], scratch: Path, count: int = 10_000) -> None:
+def memory(speech: list[Samples], scratch: Path, count: int = 10_000) -> Iterator[Row]:
     """Resident memory, as Linux reports it, over clips of 0.05 to 2 s."""
     encoder, random = vd.Encoder(threads=1), np.random.default_rng(0)
     for done, samples in enumerate(itertools.islice(itertools.cycle(speech), count), 1):
         encoder.embed(samples[: random.integers(800, 32000)], sample_rate=SAMPLE_RATE)
-        if done % (count // 10) == 0:
+        if done in (count // 10, count):
             kilobytes = Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]
-            print(f"{done:6} embeddings: {int(kilobytes) / 1024:.1f} MiB")
+            yield [f"{done:,}", f"{int(kilobytes) / 1024:.0f} MiB"]
 
 
 def main() -> None:
-    jobs: dict[str, Callable[[list[Samples], Path], None]] = {
-        "decoding": decoding,
-        "corpus": partial(folder, formats=[form for form in FORMATS if form[2] == SAMPLE_RATE]),
-        "formats": partial(folder, formats=FORMATS),
-        "memory": memory,
+    threads = f"{default_threads()} threads"
+    jobs: dict[str, tuple[Table, Callable[[list[Samples], Path], Iterator[Row]], str]] = {
+        "decoding": (DECODING, decoding, "1 thread"),
+        "corpus": (FOLDERS, partial(folder, job="corpus"), threads),
+        "formats": (FOLDERS, partial(folder, job="formats"), threads),
+        "memory": (MEMORY, memory, "1 thread"),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("speech", help="a folder of utterances")
+    add_write_option(parser)
     args = parser.parse_args()
+    table, job, setup = jobs[args.job]
     speech = [load(path) for path in audio_files(args.speech)]
     with tempfile.TemporaryDirectory() as scratch:
-        jobs[args.job](speech, Path(scratch))
+        table.report(job(speech, Path(scratch)), write=args.write, setup=setup)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The figures of docs/gpu.md: the encoders against PyTorch, and an hour of diarization.
+"""Times a GPU: the encoders against PyTorch, and an hour of diarization.
 
 Needs a CUDA build of voice-detect, in the environment of reference_env.sh with a CUDA PyTorch.
 FOLDER is as for gates.run_all. CONVERSATIONS holds recordings with an RTTM file beside each.
@@ -10,7 +10,7 @@ import statistics
 import tempfile
 import time
 import wave
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,7 @@ import torch
 from gates import references
 from gates.clips import SECOND, read_recordings
 from gates.prepare import prepare
-from speed.timing import cpu_name
+from markdown_tables import Row, Table, add_write_option, duration
 from voice_detect import Diarizer, Turn
 from voice_detect.audio import load
 from voice_detect.audio.listing import audio_files
@@ -28,6 +28,8 @@ from voice_detect.evaluation.diarization import score_turns
 from voice_detect.evaluation.rttm import read_rttm
 from voice_detect.native import Network, Precision, default_threads
 
+ENCODERS = Table("gpu-encoders", "Model | Precision | Clips | Ours, ms | PyTorch, ms | Lead")
+DIARIZATION = Table("gpu-diarization", "Device | Precision | An hour takes | DER")
 PRECISIONS: tuple[Precision, ...] = ("exact", "fast")
 BATCH = 64
 HOUR = 3600 * SECOND
@@ -52,7 +54,7 @@ def run_torch(model: torch.nn.Module, features: torch.Tensor, *, half: bool) -> 
             model(batch.cuda(non_blocking=True)).cpu()
 
 
-def time_encoder(name: str, folder: Path, device: str) -> None:
+def time_encoder(name: str, folder: Path, device: str) -> Iterator[Row]:
     prepared = prepare(name, folder)
     reference = references.load(prepared.checkpoint)
     speech = np.concatenate(read_recordings())
@@ -75,11 +77,8 @@ def time_encoder(name: str, folder: Path, device: str) -> None:
             tasks["ours"] = partial(network.run, clips[:count])
             times = medians(tasks, rounds=5 if count > BATCH else 25)
             ours, theirs = times.pop("ours"), min(times.values())
-            print(
-                f"| {name} | {precision} | {count} | {ours * 1e3:.2f} ms | {theirs * 1e3:.2f} ms "
-                f"| {theirs / ours:.2f} |",
-                flush=True,
-            )
+            figures = (f"{figure:.2f}" for figure in (ours * 1e3, theirs * 1e3, theirs / ours))
+            yield [f"`{name}`", f"`{precision}`", str(count), *figures]
 
 
 def write_hour(conversations: Path, path: Path) -> list[Turn]:
@@ -98,7 +97,7 @@ def write_hour(conversations: Path, path: Path) -> list[Turn]:
     return turns
 
 
-def time_diarization(folder: Path, conversations: Path, device: str) -> None:
+def time_diarization(folder: Path, conversations: Path, device: str) -> Iterator[Row]:
     encoder, segmentation = (prepare(name, folder).model for name in ("campplus", "segmentation"))
     with tempfile.TemporaryDirectory() as scratch:
         truth = write_hour(conversations, hour := Path(scratch, "hour.wav"))
@@ -113,11 +112,8 @@ def time_diarization(folder: Path, conversations: Path, device: str) -> None:
                         result = diarizer.diarize(hour)
                         times.append(time.perf_counter() - start)
                 der = score_turns(truth, result, uem=[(0, HOUR / SECOND)]).der
-                print(
-                    f"| {where} | {precision} | {times[0]:.2f} s "
-                    f"| {statistics.median(times[1:]):.2f} s | {der:.2%} |",
-                    flush=True,
-                )
+                taken = duration(statistics.median(times[1:]))  # the first run warms up
+                yield [f"`{where}`", f"`{precision}`", taken, f"{der:.2%}"]
 
 
 def main() -> None:
@@ -125,16 +121,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("conversations", type=Path, nargs="?")
     parser.add_argument("--device", default="cuda")
+    add_write_option(parser)
     options = parser.parse_args()
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # float32 is to mean float32
-    print(f"{torch.cuda.get_device_name()}; {default_threads()} threads of {cpu_name()}")
-    print(f"\n| Model | Precision | Clips | Ours | PyTorch {torch.__version__} | Speed-up |")
-    for name in ("campplus", "resnet34"):
-        time_encoder(name, options.folder, options.device)
+    setup = f"{default_threads()} threads; {torch.cuda.get_device_name()}"
+    names, folder, device = ("campplus", "resnet34"), options.folder, options.device
+    rows = [row for name in names for row in time_encoder(name, folder, device)]
+    ENCODERS.report(rows, write=options.write, setup=f"{setup}; PyTorch {torch.__version__}")
     if options.conversations:
-        print("\n| Device | Precision | First hour | Later hours | DER |")
-        time_diarization(options.folder, options.conversations, options.device)
+        rows = list(time_diarization(folder, options.conversations, device))
+        DIARIZATION.report(rows, write=options.write, setup=setup)
 
 
 if __name__ == "__main__":

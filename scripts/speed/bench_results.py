@@ -1,5 +1,6 @@
 """Times the writers, transcripts and DER on a made-up meeting of 1 hour and of 10 hours."""
 
+import argparse
 import json
 import random
 import tempfile
@@ -9,9 +10,11 @@ from functools import partial
 from pathlib import Path
 
 import voice_detect as vd
+from markdown_tables import Table, add_write_option, duration
 from voice_detect.diarization.result import numbered, talk_times
 from voice_detect.output.formats import FORMATS
 
+TABLE = Table("outputs", "Job | 1 hour | 10 hours")
 TURNS_AN_HOUR, WORDS_A_TURN = 1000, 10
 
 
@@ -23,7 +26,8 @@ def meeting(hours: int, seed: int) -> vd.Diarization:
     return vd.Diarization(turns, turns, speakers, hours * 3600.0, file="meeting.wav")
 
 
-def jobs(hours: int, folder: Path) -> dict[str, Callable[[], object]]:
+def jobs(hours: int, folder: Path) -> dict[str, list[Callable[[], object]]]:
+    """Each row's tasks, of which the slowest is reported."""
     result, segments = meeting(hours, 0), []
     for turn in result.turns:  # each segment runs into the next turn
         starts = [round(turn.start + 1 + 0.3 * n, 2) for n in range(WORDS_A_TURN)]
@@ -35,29 +39,33 @@ def jobs(hours: int, folder: Path) -> dict[str, Callable[[], object]]:
     vd.save(result, folder / "a.srt", transcript=spoken)
     vd.save(result, folder / "a.rttm")
     vd.save(meeting(hours, 1), folder / "b.rttm")
+    render = partial(vd.render, result)
+    assign = partial(vd.assign_speakers, result)
     return {
-        **{f"write {name}": partial(vd.render, result, name) for name in FORMATS},
-        **{
-            f"write {name}, with words": partial(vd.render, result, name, transcript=spoken)
-            for name in FORMATS
-        },
-        "read and assign Whisper JSON": partial(vd.assign_speakers, result, folder / "a.json"),
-        "read and assign SRT": partial(vd.assign_speakers, result, folder / "a.srt"),
-        "read two RTTMs and score": partial(
-            vd.evaluate_diarization, folder / "a.rttm", folder / "b.rttm", collar=0.5
-        ),
+        "Write the slowest format": [partial(render, name) for name in FORMATS],
+        "Write JSON with every word": [partial(render, "json", transcript=spoken)],
+        "Write the slowest other format with the transcript": [
+            partial(render, name, transcript=spoken) for name in FORMATS if name != "json"
+        ],
+        "Read Whisper's JSON and give each word its speaker": [partial(assign, folder / "a.json")],
+        "The same for SRT": [partial(assign, folder / "a.srt")],
+        "Read two RTTM files and score them": [
+            partial(vd.evaluate_diarization, folder / "a.rttm", folder / "b.rttm", collar=0.5)
+        ],
     }
 
 
 def main() -> None:
-    seconds: dict[str, list[float]] = {}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_write_option(parser)
+    args = parser.parse_args()
+    rows: dict[str, list[str]] = {}
     for hours in 1, 10:
         with tempfile.TemporaryDirectory() as folder:
-            for name, job in jobs(hours, Path(folder)).items():
-                best = min(timeit.repeat(job, "gc.enable()", number=1, repeat=2))
-                seconds.setdefault(name, []).append(best)
-    for name, (short, long) in seconds.items():
-        print(f"{name:32}{short * 1000:8.0f} ms{long * 1000:8.0f} ms")
+            for name, tasks in jobs(hours, Path(folder)).items():
+                times = [min(timeit.repeat(t, "gc.enable()", number=1, repeat=2)) for t in tasks]
+                rows.setdefault(name, [name]).append(duration(max(times)))
+    TABLE.report(rows.values(), write=args.write, setup="1 thread")
 
 
 if __name__ == "__main__":

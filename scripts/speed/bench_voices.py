@@ -6,24 +6,27 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 import voice_detect as vd
+from markdown_tables import Row, Table, add_write_option, duration
+from voice_detect.native import default_threads
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 A, B = SAMPLES / "a1.flac", SAMPLES / "a2.flac"
+TABLE = Table("voice-jobs", "Job | Time", keys=1)
 
 
-def show(title: str, work: Callable[[], object], repeats: int = 3) -> None:
+def timed(title: str, work: Callable[[], object], repeats: int = 3) -> Row:
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    print(f"{title:58}{statistics.median(times) * 1000:9.1f} ms", flush=True)
+    return [title, duration(statistics.median(times))]
 
 
 def command(*args: object) -> Callable[[], object]:
@@ -31,27 +34,31 @@ def command(*args: object) -> Callable[[], object]:
     return lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
 
 
-def verify(scratch: Path) -> None:
-    show("vd.verify, two clips of 4 s", lambda: vd.verify(A, B), 9)
-    show("verify", command("verify", A, B), 5)
+def verify(scratch: Path) -> Iterator[Row]:
+    yield timed("`vd.verify`", lambda: vd.verify(A, B), 9)
+    yield timed("`voice-detect verify`", command("verify", A, B), 5)
 
 
-def identify(scratch: Path, count: int = 100_000) -> None:
+def identify(scratch: Path, count: int = 100_000) -> Iterator[Row]:
     vectors = np.random.default_rng(0).standard_normal((count, 192), np.float32)
     people = {f"person {n}": vector for n, vector in enumerate(vectors)}
     memory, file = vd.Registry(), vd.Registry.open(path := scratch / "voices.db")
-    show(f"enroll_vectors, {count:,} voices in memory", lambda: memory.enroll_vectors(people), 1)
+    yield timed("`enroll_vectors` of the whole gallery", lambda: memory.enroll_vectors(people), 1)
     file.enroll_vectors(people)
-    show("identify_vector, in memory", lambda: memory.identify_vector(vectors[7]), 50)
-    show("identify_vector, from a file", lambda: file.identify_vector(vectors[7]), 50)
-    show("identify, a clip of 4 s, in memory", lambda: memory.identify(A), 9)
-    show("identify", command("identify", A, "--voices", path))
-    show("enroll", command("enroll", "x", A, "--replace", "--voices", path))
-    show("voices list", command("voices", "list", "--voices", path), 1)
-    show("voices remove", command("voices", "remove", "x", "--voices", path), 1)
+    yield timed("`identify_vector`, in memory", lambda: memory.identify_vector(vectors[7]), 50)
+    yield timed("`identify_vector`, from a file", lambda: file.identify_vector(vectors[7]), 50)
+    yield timed("`identify`, in memory", lambda: memory.identify(A), 9)
+    yield timed("`voice-detect identify`", command("identify", A, "--voices", path))
+    yield timed("`voice-detect enroll`", command("enroll", "x", A, "--replace", "--voices", path))
+    yield timed("`voice-detect voices list`", command("voices", "list", "--voices", path), 1)
+    yield timed(
+        "`voice-detect voices remove`", command("voices", "remove", "x", "--voices", path), 1
+    )
 
 
-def evaluate(scratch: Path, trials: int = 500_000, speakers: int = 1250, clips: int = 100) -> None:
+def evaluate(
+    scratch: Path, trials: int = 500_000, speakers: int = 1250, clips: int = 100
+) -> Iterator[Row]:
     """About the size of VoxCeleb1-E, with an EER near 1%."""
     random = np.random.default_rng(0)
     names = [f"id{10000 + s}/video/{c:05}.wav" for s in range(speakers) for c in range(clips)]
@@ -66,15 +73,25 @@ def evaluate(scratch: Path, trials: int = 500_000, speakers: int = 1250, clips: 
     )
     line = ["evaluate", "verification", path, "--vectors", scratch / "a.npz"]
     outputs = ["-o", scratch / "scores.tsv", "--det", scratch / "det.svg"]
-    show(f"evaluate, {trials:,} trials of {len(names):,} vectors", command(*line), 1)
-    show("  with the scores and the plot", command(*line, *outputs), 1)
-    show("  against a second model", command(*line, "--vectors", scratch / "b.npz"), 1)
-    show("calibrate, on the same list", command("calibrate", *line[2:]), 1)
+    second = ["--vectors", scratch / "b.npz"]
+    yield timed("`voice-detect evaluate verification`", command(*line), 1)
+    yield timed("the same, with the scores and the plot", command(*line, *outputs), 1)
+    yield timed("the same, for two models with the bootstrap", command(*line, *second), 1)
+    yield timed("`voice-detect calibrate`", command("calibrate", *line[2:]), 1)
+
+
+def main() -> None:
+    jobs: dict[str, Callable[[Path], Iterator[Row]]] = {
+        job.__name__: job for job in (verify, identify, evaluate)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=jobs)
+    add_write_option(parser)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        rows = jobs[args.job](Path(folder))
+        TABLE.report(rows, write=args.write, setup=f"{default_threads()} threads")
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (verify, identify, evaluate)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=jobs)
-    with tempfile.TemporaryDirectory() as folder:
-        jobs[parser.parse_args().job](Path(folder))
+    main()

@@ -12,10 +12,11 @@ import numpy as np
 
 import voice_detect as vd
 from gates.clips import SAMPLES, SECOND, read_recordings
+from markdown_tables import Table
 from speed.export import Export
 from speed.timing import race
 
-HEADER = ("Job", "Threads", "sherpa-onnx", "voice-detect", "Lead")
+TABLE = Table("jobs", "Job | Threads | sherpa-onnx | voice-detect | Lead", keys=2)
 
 # A child's peak memory starts from its parent's, so a small parent stands between.
 _MEASURE = """

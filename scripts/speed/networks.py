@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from gates.clips import SECOND, Array, Clip, read_recordings
+from markdown_tables import Table
 from speed import peers
 from speed.export import Export
 from speed.timing import Task, race
@@ -46,10 +47,12 @@ NETWORKS: dict[str, Sequence[Load]] = {
     "rawnet2": (WINDOW, replace(WINDOW, name="6 windows", batch=6)),
 }
 
-HEADER = (
-    *("Network", "Kernels", "Clips", "Threads"),
-    *("ONNX Runtime", "OpenVINO", "OpenVINO bf16", "`exact`", "`fast`"),
-    *("`exact` lead", "`fast` lead", "`fast` over bf16", "Peer of peak", "`exact` of peak"),
+TABLE = Table(
+    "networks",
+    "Network | Kernels | Clips | Threads | ONNX Runtime | OpenVINO | OpenVINO bf16 | `exact`"
+    " | `fast` | `exact` lead | `fast` lead | `fast` over bf16 | Peer of peak | `exact` of peak",
+    keys=4,
+    order=NETWORKS,
 )
 
 

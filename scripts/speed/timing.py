@@ -1,8 +1,6 @@
 """Side-by-side timing, and the machine's limit."""
 
 import os
-import platform
-import re
 import subprocess
 import tempfile
 import time
@@ -39,13 +37,3 @@ def peak_flops(device: str) -> float:
         flags = ["-O2", "-march=native", "-ffp-contract=fast", f"-DBYTES={width}"]
         subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", program], check=True)
         return float(subprocess.check_output([program]).split()[0]) * 1e9
-
-
-def cpu_name() -> str:
-    """With its family and model numbers, since virtual machines give only a vague name."""
-    if not (path := Path("/proc/cpuinfo")).exists():
-        return platform.processor()
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", path.read_text(), re.MULTILINE))
-    if "model name" not in facts:
-        return platform.machine()
-    return f"{facts['model name']}, family {facts.get('cpu family')}, model {facts.get('model')}"

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import markdown_tables
 import parity
 from gates import table
 from gates.baseline import Baseline, Case, Origin
@@ -119,14 +118,3 @@ def test_the_gates_write_their_row(baseline, tmp_path, monkeypatch):
     ]
     assert "| exact | own |" in figures and "†" in figures and figures.endswith("| pass |")
     assert "`fbank` (2.0e-03)" in reference
-
-
-def test_a_table_keeps_other_rows_and_the_text_around_it(tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text("before\n<!-- t -->\n<!-- /t -->\nafter\n")
-    for rows in ([["a", "x", "1"], ["b", "x", "2"]], [["a", "y", "3"], ["a", "x", "4"]]):
-        markdown_tables.update(page, "t", ["A", "B", "C"], rows, keys=2)
-    assert page.read_text().splitlines()[4:] == [
-        *("| a | x | 4 |", "| a | y | 3 |", "| b | x | 2 |"),
-        *("<!-- /t -->", "after"),
-    ]

@@ -35,14 +35,14 @@ class Readers:
         return Readers(*labels, self.units[at], self.seconds[at], self.bands[at])
 
     @cached_property
-    def false(self) -> NDArray[np.bool_]:
+    def nontarget(self) -> NDArray[np.bool_]:
         """[utterances, utterances]"""
         return np.not_equal.outer(self.speakers, self.speakers)
 
     @cached_property
-    def true(self) -> NDArray[np.bool_]:
+    def target(self) -> NDArray[np.bool_]:
         """Only pairs from different chapters, which were recorded at different times."""
-        return ~self.false & np.not_equal.outer(self.chapters, self.chapters)
+        return ~self.nontarget & np.not_equal.outer(self.chapters, self.chapters)
 
     def voiceprint(self, band: int, length: int, utterance: int) -> Voiceprint:
         at = band, length, utterance

@@ -13,7 +13,7 @@ from voice_detect.scoring.vectors import Floats
 from voice_detect.scoring.voiceprint import BANDS
 
 PAIR_RATE = 0.0002  # false accepts to hold: about those of the minDCF point
-STRANGER_RATE = 0.0005  # named among a CROWD: a quarter of the 0.2% promised, as a margin
+IMPOSTOR_RATE = 0.0005  # named among a CROWD: a quarter of the 0.2% promised, as a margin
 MISS_RATE = 0.015  # not named among a CROWD: three quarters of the 2% allowed
 CLIPS = 3  # to enrol from
 BAND_PAIRS = list(itertools.combinations_with_replacement(range(len(BANDS)), 2))
@@ -33,25 +33,27 @@ def pair_scores(readers: Readers, bands: tuple[int, int], length: int) -> Floats
 
 
 def min_dcf_threshold(readers: Readers) -> float:
-    trials = np.triu(readers.true | readers.false)
+    trials = np.triu(readers.target | readers.nontarget)
     scores = pair_scores(readers, (0, 0), WHOLE)[trials]
-    return error_rates(scores, readers.true[trials]).min_dcf_threshold
+    return error_rates(scores, readers.target[trials]).min_dcf_threshold
 
 
 def fit_table(readers: Readers, ordinary: float) -> Table:
     """`ordinary` is the threshold for whole wideband utterances."""
     lengths = [*map(LENGTHS.index, SECONDS[:-1]), WHOLE]
-    false_pairs = [pair_scores(readers, b, n)[readers.false] for b in BAND_PAIRS for n in lengths]
-    pairs = _holding(PAIR_RATE, false_pairs).reshape(len(BAND_PAIRS), -1)
+    nontargets = [
+        pair_scores(readers, b, n)[readers.nontarget] for b in BAND_PAIRS for n in lengths
+    ]
+    pairs = _holding(PAIR_RATE, nontargets).reshape(len(BAND_PAIRS), -1)
     pairs[0, -1] = ordinary
     # This far out the cases' tails do differ, so each also has to hold the rate on its own scores.
-    owners, strangers = zip(*(_against_voices(readers, b) for b in BAND_PAIRS), strict=True)
-    rate = STRANGER_RATE / CROWD
-    crowds = [_holding(rate, strangers), np.quantile(strangers, 1 - rate, axis=1), pairs[:, -1]]
+    targets, impostors = zip(*(_against_voices(readers, b) for b in BAND_PAIRS), strict=True)
+    rate = IMPOSTOR_RATE / CROWD
+    galleries = [_holding(rate, impostors), np.quantile(impostors, 1 - rate, axis=1), pairs[:, -1]]
     # A few readers may include no two who sound alike, but they do show the misses. So a search
     # is also as strict as its misses allow.
-    crowds.append(np.quantile(owners, MISS_RATE, axis=1))
-    rows = np.column_stack([pairs, np.max(crowds, axis=0)]).round(3)
+    galleries.append(np.quantile(targets, MISS_RATE, axis=1))
+    rows = np.column_stack([pairs, np.max(galleries, axis=0)]).round(3)
     # Real lines form a continuum, so one taken for narrow may be much like one taken for a line.
     alike, mixed = BAND_PAIRS.index((1, 1)), BAND_PAIRS.index((1, 2))
     rows[mixed] = np.maximum(rows[mixed], rows[alike])
@@ -72,14 +74,14 @@ def _holding(rate: float, cases: Sequence[Floats]) -> Floats:
 
 def _against_voices(readers: Readers, bands: tuple[int, int]) -> tuple[Floats, Floats]:
     """Scores of voices against their owners' other utterances, and against other people's."""
-    owners, strangers = [], []
+    targets, impostors = [], []
     for seed in range(40):
         clips = shuffled_clips(readers, seed)
         voices = normalize(readers.units[bands[0], WHOLE][clips[:, :CLIPS]].mean(axis=1))
         scores = readers.units[bands[1], WHOLE] @ voices.T
-        owners.append(np.take_along_axis(scores.T, clips[:, CLIPS:], axis=1).ravel())
-        strangers.append(scores[readers.speakers[:, None] != readers.speakers[clips[:, 0]]])
-    return np.concatenate(owners), np.concatenate(strangers)
+        targets.append(np.take_along_axis(scores.T, clips[:, CLIPS:], axis=1).ravel())
+        impostors.append(scores[readers.speakers[:, None] != readers.speakers[clips[:, 0]]])
+    return np.concatenate(targets), np.concatenate(impostors)
 
 
 def shuffled_clips(readers: Readers, seed: int) -> NDArray[np.intp]:
@@ -95,7 +97,7 @@ def pair_errors(
     """The false-accept and miss rates, with the thresholds that `verify` would pick."""
     limits = table if isinstance(table, float) else _limits(table, readers, bands, length)
     accepted = pair_scores(readers, bands, length) >= limits
-    return float(accepted[readers.false].mean()), float(1 - accepted[readers.true].mean())
+    return float(accepted[readers.nontarget].mean()), float(1 - accepted[readers.target].mean())
 
 
 def _limits(table: Table, readers: Readers, bands: tuple[int, int], length: int) -> Floats:
