@@ -1,0 +1,28 @@
+"""Diarization of the long conversations and the real meetings in ../shared/data."""
+
+import pytest
+
+import voice_detect as vd
+from accuracy.measure_diarization import reference, score
+
+
+@pytest.fixture(scope="module")
+def diarizer():
+    with vd.Diarizer() as loaded:
+        yield loaded
+
+
+def test_conversations(diarizer, shared):
+    errors, files = vd.DiarizationErrors(), sorted(shared.glob("conversations/*.opus"))
+    for audio in files:
+        result = diarizer.diarize(audio)
+        assert len(result.speakers) == len({turn.speaker for turn in reference(audio)}), audio.name
+        errors += score(audio, result)
+    assert len(files) == 8
+    assert errors.der <= 0.10
+
+
+def test_meetings(diarizer, shared):
+    errors = [score(audio, diarizer.diarize(audio)) for audio in shared.glob("meetings/*.flac")]
+    assert len(errors) == 10
+    assert sum(errors, vd.DiarizationErrors()).der <= 0.19
