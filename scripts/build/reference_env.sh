@@ -9,7 +9,7 @@ set -euo pipefail
 
 folder=${1:?usage: reference_env.sh FOLDER}
 here=$(cd "$(dirname "$0")" && pwd)
-requirements=$scripts/build/reference_requirements.txt
+requirements=$here/reference_requirements.txt
 python=$folder/bin/python
 
 [ -x "$python" ] || "${PYTHON:-python3}" -m venv "$folder"
