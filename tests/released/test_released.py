@@ -45,6 +45,11 @@ def test_voices_are_listed_and_identified():
     ]
 
 
+def test_voices_hold_at_another_precision():
+    found = vd.Registry.open("voices.db", precision="fast").identify("a1.flac")
+    assert (found.name, found.score) == ("Zoë", pytest.approx(0.89354, abs=0.01))
+
+
 def test_a_stored_voice_takes_another_clip_at_equal_weight():
     vd.Registry.open("voices.db").enroll("Zoë", "a1.flac", existing="add")
     reopened = vd.Registry.open("voices.db")
