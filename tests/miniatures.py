@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-LAYOUTS = Path(__file__).parent / "zoo" / "layouts.json"
+LAYOUTS = Path(__file__).parent / "models" / "layouts.json"
 
 _WAVLM = {
     "hidden_size": 32,

@@ -1,4 +1,12 @@
-"""Everything that the package raises or warns of on purpose. Messages are one line."""
+"""Everything that the package raises or warns of on purpose. Messages are one line.
+
+A message names an option as `keyword=`; the command line shows its own flag in that place.
+"""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Literal, Self
 
 
 class VoiceDetectError(Exception):
@@ -43,3 +51,25 @@ class CancelledError(VoiceDetectError):
 
 class VoiceDetectWarning(UserWarning):
     """The job went on, but the user should know."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was learnt about an input. Results list these in `notes`."""
+
+    kind: Literal[
+        "cut_short", "damaged", "wrong_header", "several_speakers", "too_little_speech", "mismatch"
+    ]
+    message: str
+
+    def warn(self) -> Self:
+        warn(self.message)
+        return self
+
+
+def warn(message: str) -> None:
+    """Gives a `VoiceDetectWarning`, from the first caller outside the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, VoiceDetectWarning, stacklevel=level)

@@ -1,15 +1,20 @@
-"""Reading the text files that people bring, and writing results whole or not at all."""
+"""Reading the text and NumPy files that people bring, and writing results whole or not at all."""
 
 import contextlib
 import csv
+import io
+import itertools
 import json
 import os
 import re
 import stat
 import unicodedata
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .errors import InputError, OutputError
 
@@ -17,10 +22,11 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 1 << 30
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SQLITE = b"SQLite format 3\0"
 _SEPARATORS = "\t;,| "
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _COMMENT = re.compile(r"\s*(#+(\s|$)|;; )")  # not "#1.wav", or a spreadsheet's "#N/A"
+
+MAX_ARRAY_BYTES = 16 << 30  # expanded; about 20 million vectors of the default encoder
 
 
 class Row(NamedTuple):
@@ -87,6 +93,16 @@ def read_rows(path: StrPath, *, columns: int) -> list[Row]:
         raise InputError(f"{path}: {error}") from None
 
 
+def split_headings(
+    rows: Sequence[Row], is_data: Callable[[Row], bool]
+) -> tuple[list[Row], list[Row]]:
+    """The titles and headers above the first row of data, and the rest without their repeats."""
+    headings = list(itertools.takewhile(lambda row: not is_data(row), rows))
+    repeats = {tuple(row.fields) for row in headings}
+    rest = rows[len(headings) :]
+    return headings, [r for r in rest if tuple(r.fields) not in repeats] if repeats else list(rest)
+
+
 def _split(line: str, separator: str) -> list[str]:
     if '"' in line:
         spaced = line.replace("\t", " ") if separator == " " else line
@@ -104,6 +120,12 @@ def _split(line: str, separator: str) -> list[str]:
 def composed(name: str) -> str:
     """The name with its accents coded one way: macOS may store "é" as two characters."""
     return unicodedata.normalize("NFC", name)
+
+
+def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
+    table = io.StringIO()
+    csv.writer(table, delimiter=separator, lineterminator="\n").writerows(rows)
+    return table.getvalue()
 
 
 def is_stream(path: StrPath) -> bool:
@@ -141,48 +163,29 @@ def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
         raise OutputError(f"{path}: cannot write: {cause(error)}") from None
 
 
-def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
-    """Refuses, before any work, outputs that cannot be made, or that would replace an input, one
-    another, a recording or a voices file."""
-    read = {_identity(path) for path in inputs}
-    written = set()
-    for output in outputs:
-        try:
-            _check_output(Path(output), read)
-        except (OSError, ValueError) as error:  # ValueError: a NUL in the name
-            raise OutputError(f"{output}: cannot write: {cause(error)}") from None
-        if (identity := _identity(output)) in written:
-            raise OutputError(f"{output}: two results would be written to this one file")
-        written.add(identity)
+def read_arrays(path: StrPath) -> dict[str, NDArray[Any]]:
+    """The arrays of an .npz file by name, or that of an .npy file under the name ""."""
+    import tokenize
+    import zipfile
+    import zlib
 
-
-def _check_output(path: Path, inputs: Container[object]) -> None:
-    from .audio.listing import is_audio
-
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        if stat.S_ISDIR(path.stat().st_mode):
-            raise OSError("it is a folder")
-    if _identity(path) in inputs:
-        raise OutputError(f"{path}: this output is also an input")
-    # `-o *.wav`, or `-o` for `--voices`, would destroy what cannot be made again.
-    if is_audio(path):
-        raise OutputError(f"{path}: an output may not be named like a recording, or be an input")
-    if path.is_file() and not is_stream(path):
-        with path.open("rb") as file:
-            if file.read(len(_SQLITE)) == _SQLITE:
-                raise OutputError(f"{path}: an output may not replace a database of voices")
-    if not path.parent.is_dir():
-        raise OSError(f"there is no folder {path.parent}")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise OSError("no permission, or a read-only disk")
-
-
-def _identity(path: StrPath) -> tuple[int, int] | str:
-    """Equal for all names of one file: links, and other spellings."""
+    unparsed = ValueError, OverflowError, RuntimeError, SyntaxError, tokenize.TokenError
     try:
-        status = Path(path).stat()
-    except OSError:
-        return os.path.normcase(os.path.realpath(path))
-    except ValueError:  # a NUL: no file has this name
-        return os.fspath(path)
-    return status.st_dev, status.st_ino
+        with Path(path).open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return {"": loaded}
+            if sum(member.file_size for member in loaded.zip.infolist()) > MAX_ARRAY_BYTES:
+                raise MemoryError
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or 'not a NumPy file'}") from None
+    except MemoryError:
+        raise InputError(f"{path}: its arrays are too large to load") from None
+    except (*unparsed, EOFError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{path}: not a NumPy file of plain arrays, or cut short") from None
+
+
+def write_text(path: StrPath, text: str, *, private: bool = False) -> None:
+    with atomic_write(path, private=private) as stream:
+        stream.write(text.encode(errors="backslashreplace"))  # a file name need not be Unicode

@@ -65,7 +65,7 @@ def encoded(samples, container, codec, rate=RATE, *, layout="mono", video=False,
     return content.getvalue()
 
 
-def likeness(a, b):
+def correlation(a, b):
     """The peak of the normalised cross-correlation, which forgives a codec's delay."""
     size = len(a) + len(b)
     products = np.fft.irfft(np.fft.rfft(a, size) * np.fft.rfft(b, size).conj(), size)

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.io.wavfile
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import voice_detect as vd
-from audio.sounds import RATE, Pipe, encoded, int16, likeness, stereo, tone, wav
-from voice_detect.audio import load, open_audio, pieces
+from audio.sounds import RATE, Pipe, correlation, encoded, int16, stereo, tone, wav
+from voice_detect.audio import Clip, chunks, load
 
 pytestmark = pytest.mark.filterwarnings("error::voice_detect.errors.VoiceDetectWarning")
 
@@ -36,7 +35,7 @@ def test_codecs_from_a_file_and_from_a_pipe(alice, container, codec, rate):
     for samples in load(data), load(Pipe(data)):
         assert samples.dtype == np.float32
         assert len(samples) == pytest.approx(32000, abs=1500)
-        assert likeness(samples, alice[:32000]) > 0.97
+        assert correlation(samples, alice[:32000]) > 0.97
 
 
 def test_every_shared_format_has_its_length(shared):
@@ -50,7 +49,7 @@ def test_every_shared_format_has_its_length(shared):
             expected = int(row["frames_ffmpeg"]) * RATE / int(row["rate"])
             assert len(samples) == pytest.approx(expected, abs=1), row["path"]
         if row["path"].startswith("derived"):
-            assert likeness(samples, original) > 0.97, row["path"]
+            assert correlation(samples, original) > 0.97, row["path"]
 
 
 @pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
@@ -75,7 +74,7 @@ def test_big_endian_wav(alice):
 
 
 def test_the_sound_of_a_video(alice):
-    assert likeness(load(encoded(alice, "mp4", "aac", video=True)), alice) > 0.97
+    assert correlation(load(encoded(alice, "mp4", "aac", video=True)), alice) > 0.97
     with pytest.raises(vd.AudioError, match="no sound track"):
         load(encoded(None, "mp4", None, video=True))
 
@@ -94,7 +93,7 @@ def test_a_rate_and_layout_that_change_on_the_way():
     second = encoded(stereo(tone(440), tone(440)), "adts", "aac", 22050, layout="stereo")
     samples = load(first + second)
     assert len(samples) == pytest.approx(2 * RATE, abs=3000)
-    assert likeness(samples[-12000:-4000], tone(440, 0.5)) > 0.97
+    assert correlation(samples[-12000:-4000], tone(440, 0.5)) > 0.97
 
 
 def test_a_stream_that_appears_late_in_a_broadcast():
@@ -117,7 +116,7 @@ def test_resampling_is_band_limited(rate):
 )
 def test_headerless(alice, name):
     data = encoded(alice, name, f"pcm_{name}")
-    assert likeness(load(Pipe(data), encoding=name, sample_rate=RATE), alice) > 0.995
+    assert correlation(load(Pipe(data), encoding=name, sample_rate=RATE), alice) > 0.995
     with pytest.raises(vd.InputError, match="sample rate"):
         load(data, encoding=name)
 
@@ -174,7 +173,7 @@ def test_variable_rate_mp3_gives_what_is_there(alice, write_xing):
         data = data.replace(b"Xing", b"\0\0\0\0")
     samples = load(data)
     assert len(samples) == pytest.approx(len(speech), abs=0 if write_xing else 2500)
-    assert likeness(samples, speech) > 0.97
+    assert correlation(samples, speech) > 0.97
 
 
 def test_a_cut_wav_gives_what_is_there(alice):
@@ -187,7 +186,7 @@ def test_other_cut_files_warn_too(alice, container, codec, rate):
     data = encoded(alice, container, codec, rate)
     with pytest.warns(vd.VoiceDetectWarning, match="cut short"):
         samples = load(data[: len(data) // 2])
-    assert likeness(samples, alice[: len(samples)]) > 0.97
+    assert correlation(samples, alice[: len(samples)]) > 0.97
 
 
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFF000])
@@ -245,8 +244,8 @@ def test_a_damaged_header_gives_samples_or_an_audio_error(changes):
 
 def test_a_stream_is_read_no_further_than_needed():
     source = io.BytesIO(wav(np.zeros(120 * RATE)))
-    with open_audio(source) as recording:
-        assert not recording.may_stall and open_audio(Pipe(wav(tone(440)))).may_stall
+    with Clip(source).open() as recording:
+        assert not recording.may_stall and Clip(Pipe(wav(tone(440)))).open().may_stall
         assert recording.duration == pytest.approx(120)
         next(recording.blocks())
         assert source.tell() < 2 * 10 * RATE
@@ -256,8 +255,8 @@ def test_a_stream_is_read_no_further_than_needed():
 @given(st.lists(st.integers(0, 40), max_size=12), st.sampled_from([0, 60]))
 def test_pieces_keep_every_sample_however_it_arrives(sizes, whole):
     stream = np.arange(sum(sizes), dtype=np.float32)
-    cut = list(pieces(np.split(stream, np.cumsum(sizes, dtype=int)), 10, whole=whole))
-    assert [p.tolist() for p in cut] == [p.tolist() for p in pieces([stream], 10, whole=whole)]
+    cut = list(chunks(np.split(stream, np.cumsum(sizes, dtype=int)), 10, whole=whole))
+    assert [p.tolist() for p in cut] == [p.tolist() for p in chunks([stream], 10, whole=whole)]
     assert [value for piece in cut for value in piece] == stream.tolist()
     if len(stream) <= max(whole, 15):
         assert len(cut) <= 1

@@ -28,12 +28,12 @@ def converted(tmp_path):
 
 @pytest.fixture(scope="session")
 def real():
-    """Finds a publisher's file that scripts/fetch_test_models.py fetched."""
+    """Finds a publisher's file that scripts/build/fetch_test_models.py fetched."""
 
     def find(name):
         path = store.folder() / "checkpoints" / name
         if not path.is_file():
-            pytest.skip(f"needs {name}, from scripts/fetch_test_models.py")
+            pytest.skip(f"needs {name}, from scripts/build/fetch_test_models.py")
         return path
 
     return find

@@ -10,10 +10,9 @@ import pytest
 
 import voice_detect as vd
 from voice_detect.audio import Bandwidth
-from voice_detect.diarization.listener import PieceListener
-from voice_detect.evaluation.diarization import score_turns
-from voice_detect.networks.frames import CLASS_SPEAKERS
-from voice_detect.networks.windows import Windows
+from voice_detect.diarization.embedding import SegmentEmbedder
+from voice_detect.evaluation.der import score_turns
+from voice_detect.models.frames import CLASS_SPEAKERS
 from voice_detect.scoring.plda import Plda
 
 RATE, PEOPLE, WIDTH = 16000, 20, 96
@@ -79,11 +78,12 @@ class Encoder(StandIn):
 
 @pytest.fixture
 def scripted(diarizer, monkeypatch):
-    monkeypatch.setattr(Windows, "_correct", lambda *_: None)  # a script is one steady sound
+    for correction in ("_drop_steady_sounds", "_drop_silence"):  # a script is one steady sound
+        monkeypatch.setattr(f"voice_detect.models.segmentation.{correction}", lambda _: None)
 
     def make(kind="agglomerative", *, batch=6, doubt=0.0):
         made = copy.copy(diarizer)
-        made.segmenter = SimpleNamespace(network=Segmentation(batch, doubt))
+        made.segmenter = SimpleNamespace(network=Segmentation(batch, doubt), read_ahead=0)
         made.encoder = SimpleNamespace(network=Encoder(batch, doubt), name="scripted", entry=None)
         if kind == "agglomerative":
             made.cluster_distance = 0.625
@@ -161,7 +161,7 @@ def test_slices_find_the_changes_that_the_segmentation_misses(scripted):
 
 def test_the_audio_is_not_kept(scripted):
     minute, _ = script(4, 3, 60)
-    listener = PieceListener(Segmentation(6, 0), Encoder(1, 0), Bandwidth(), None)
+    listener = SegmentEmbedder(Segmentation(6, 0), Encoder(1, 0), Bandwidth(), None)
     tracemalloc.start()
     try:
         for _ in range(20):

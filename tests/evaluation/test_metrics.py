@@ -2,13 +2,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import voice_detect as vd
-from voice_detect.evaluation.bootstrap import compare
 from voice_detect.evaluation.det import det_svg
-from voice_detect.evaluation.metrics import Curve, OperatingPoint
+from voice_detect.evaluation.metrics import Curve, OperatingPoint, compare
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 tied_scores = st.lists(st.integers(-6, 6).map(lambda n: n / 7), min_size=1, max_size=30)

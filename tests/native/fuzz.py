@@ -1,7 +1,7 @@
 """Changes model files at random, then loads and runs them:  fuzz.py SECONDS [SEED]
 
 A refusal is right, and so is a finite result. A crash or a hang is the fault that this looks for.
-To have the sanitizers watch, after `scripts/check_c.sh sanitize`:
+To have the sanitizers watch, after `scripts/build/check_c.sh sanitize`:
 
     ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(cc -print-file-name=libasan.so) \\
     VOICE_DETECT_LIBRARY=build/c/libvoice_detect.so PYTHONPATH=tests python tests/native/fuzz.py 600

@@ -8,11 +8,11 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
 import voice_detect as vd
-from voice_detect.scoring.judge import Judge
-from voice_detect.scoring.origin import UNKNOWN, Origin
-from voice_detect.scoring.thresholds import Impostors
+from voice_detect.scoring.calibration import Impostors
+from voice_detect.scoring.decision import DecisionPolicy
+from voice_detect.scoring.embeddings import UNKNOWN_MODEL, ModelIdentity
 
-ONE, OTHER = Origin("one", "1"), Origin("other", "2")
+ONE, OTHER = ModelIdentity("one", "1"), ModelIdentity("other", "2")
 
 
 def speakers(seed, count=60, clips=6, dimensions=12):
@@ -51,7 +51,7 @@ def test_unusable_cohorts_are_refused(tmp_path):
         vd.Scorer(cohort=vd.Cohort(np.eye(3))).score([1, 0], [0, 1])
     vd.Embeddings(["a", "b"], np.eye(2), "one", "1", False).save(path := tmp_path / "c.npz")
     with pytest.raises(vd.ModelError, match=r"c\.npz: made with one, not other"):
-        Judge(OTHER, cohort=path)
+        DecisionPolicy(OTHER, cohort=path)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(vd.InputError, match=r"c\.npz: not a NumPy file"):
         vd.Cohort.load(path)
@@ -99,9 +99,9 @@ def test_a_plda_needs_speakers_and_repeats(labels):
 def test_a_saved_plda_keeps_its_scores_and_its_model(tmp_path):
     plda = vd.Plda.fit(*speakers(5), origin=ONE)
     plda.save(path := tmp_path / "mine.npz")
-    assert Judge(ONE, plda=path).scorer.method == vd.Scorer(plda=plda).method
+    assert DecisionPolicy(ONE, plda=path).scorer.method == vd.Scorer(plda=plda).method
     with pytest.raises(vd.ModelError, match="made with one, not other"):
-        Judge(OTHER, plda=path)
+        DecisionPolicy(OTHER, plda=path)
     np.savez(path, **{**np.load(path), "plda_version": 2})
     with pytest.raises(vd.InputError, match="version"):
         vd.Plda.load(path)
@@ -113,13 +113,17 @@ def test_pyannotes_plda_takes_only_raw_vectors_of_its_model(shared):
     raw = np.random.default_rng(0).normal(size=(3, 256)) / 5
     inner = 128**0.5 * vd.normalize(16 * vd.normalize(raw - a["mean1"]) @ a["lda"] - a["mean2"])
     for path in folder, folder / "plda.npz", folder / "xvec_transform.npz":
-        plda = Judge(Origin("resnet34", "r"), plda=path).scorer.plda
+        plda = DecisionPolicy(ModelIdentity("resnet34", "r"), plda=path).scorer.plda
         assert plda.transform(raw) == pytest.approx((inner - b["mu"]) @ b["tr"].T)
     with pytest.raises(vd.InputError, match="raw vectors"):
         plda.transform(vd.normalize(raw).astype(np.float32))
-    for origin in Origin("campplus", "c"), Origin("resnet34.gguf", "own"), UNKNOWN:
+    for origin in (
+        ModelIdentity("campplus", "c"),
+        ModelIdentity("resnet34.gguf", "own"),
+        UNKNOWN_MODEL,
+    ):
         with pytest.raises(vd.ModelError, match="only resnet34"):
-            Judge(origin, plda=folder)
+            DecisionPolicy(origin, plda=folder)
 
 
 @pytest.mark.parametrize("gap", [0, 2, 30])
@@ -151,15 +155,15 @@ def test_logistic_calibration_at_its_edges():
 def test_a_calibration_holds_for_its_model_and_method_alone(tmp_path):
     path = tmp_path / "cal.json"
     vd.Calibration(ONE, "cosine", 0.4, vd.Logistic(10, -4), Impostors(0.1, 0.1)).save(path)
-    judge, side = Judge(ONE, calibration=path), vd.Voiceprint([1])
+    judge, side = DecisionPolicy(ONE, calibration=path), vd.Voiceprint([1])
     assert (judge.threshold(side, side), judge.probability(0.4)) == (0.4, 0.5)
     # 3 deviations leave 1 in 741; 4.209 leave a hundredth of that.
     assert judge.threshold(side, side, voices=100) == pytest.approx(0.52, abs=1e-3)
-    assert Judge(ONE, calibration=path, threshold=0).threshold(side, side, voices=100) == 0
+    assert DecisionPolicy(ONE, calibration=path, threshold=0).threshold(side, side, voices=100) == 0
     with pytest.raises(vd.ModelError, match=r"cal\.json: made with one"):
-        Judge(OTHER, calibration=path)
-    with pytest.raises(vd.InputError, match="same --cohort"):
-        Judge(ONE, calibration=path, cohort=vd.Cohort(np.eye(2)))
+        DecisionPolicy(OTHER, calibration=path)
+    with pytest.raises(vd.InputError, match="same `cohort=`"):
+        DecisionPolicy(ONE, calibration=path, cohort=vd.Cohort(np.eye(2)))
     good = json.loads(path.read_text())
     for change in (
         {"calibration_version": 2},

@@ -132,7 +132,7 @@ def test_a_model_for_another_task_is_refused_before_its_download(hub):
 def test_a_damaged_stored_model_says_how_to_replace_it(hub):
     [model] = vd.pull_models("tiny")
     model.path.write_bytes(model.path.read_bytes()[:-100])
-    with pytest.raises(vd.ModelError, match=r"tiny\.gguf: .*models pull --force tiny"):
+    with pytest.raises(vd.ModelError, match=r"tiny\.gguf: .*models remove tiny"):
         vd.Encoder("tiny")
 
 

@@ -1,11 +1,11 @@
 """From whatever the user has to 16 kHz mono float32 samples, as a stream."""
 
 from .bandwidth import Band, Bandwidth
-from .clip import Audio, Clip, Source, load, open_audio
+from .clip import Audio, Clip, Reading, Source, load
 from .listing import expand
-from .pieces import pieces
 from .recording import SAMPLE_RATE, Recording
-from .track import Samples
+from .stream import Monitor, Progress
+from .windows import chunks
 
 __all__ = [
     "SAMPLE_RATE",
@@ -13,11 +13,12 @@ __all__ = [
     "Band",
     "Bandwidth",
     "Clip",
+    "Monitor",
+    "Progress",
+    "Reading",
     "Recording",
-    "Samples",
     "Source",
+    "chunks",
     "expand",
     "load",
-    "open_audio",
-    "pieces",
 ]

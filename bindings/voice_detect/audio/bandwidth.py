@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from ..arrays import Samples
 from .recording import SAMPLE_RATE
-from .track import Samples
 
 # narrow: nothing above 4 kHz. line: also cut to 300-3400 Hz, as by a telephone line.
 Band = Literal["wide", "narrow", "line"]
@@ -28,7 +28,7 @@ class Bandwidth:
         bins = np.fft.rfft(frames * np.hanning(_FRAME).astype(np.float32))
         self._power += np.square(np.abs(bins)).sum(axis=0)
 
-    def band(self, source_rate: int) -> Band:
+    def band(self, source_rate: float) -> Band:
         if source_rate > 8000 and not self._is_empty(*_HIGH_BAND):
             return "wide"
         return "line" if all(self._is_empty(*edge) for edge in _LINE_EDGES) else "narrow"

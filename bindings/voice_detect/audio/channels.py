@@ -1,9 +1,8 @@
 """Several channels: mixing them, and telling whether they carry different sounds."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .track import Samples
+from ..arrays import Mask, Samples
 
 FRAME = 2000  # samples; over less than 1/8 s, a room's echoes alone make microphones differ
 _VOICE_BINS = slice(12, 500)  # 100 to 4000 Hz
@@ -34,7 +33,7 @@ class Downmix:
         return mono
 
 
-def differences(channels: Samples) -> NDArray[np.bool_]:
+def differences(channels: Samples) -> Mask:
     """[i, j, frames]: where channel i holds a sound that channel j lacks.
 
     That is wherever it is 10 dB louder, and everywhere if their spectrograms are unrelated.
@@ -47,5 +46,5 @@ def differences(channels: Samples) -> NDArray[np.bool_]:
     products = np.einsum("itf,jtf->ij", spectra, spectra)
     norms = np.sqrt(products.diagonal())
     unrelated = products < _UNRELATED * np.outer(norms, norms)
-    different: NDArray[np.bool_] = (power[:, None] > 10 * power[None]) | unrelated[..., None]
+    different: Mask = (power[:, None] > 10 * power[None]) | unrelated[..., None]
     return different

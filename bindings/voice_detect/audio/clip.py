@@ -6,30 +6,29 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, BinaryIO, Protocol, TypeAlias, cast
+from typing import Any, BinaryIO, Protocol, TypeAlias, TypedDict, Unpack, cast
 
 import numpy as np
 
-from ..errors import AudioError, VoiceDetectError
+from ..arguments import checked
+from ..arrays import Samples
+from ..errors import AudioError, Note, VoiceDetectError
 from ..files import StrPath, cause
-from .arrays import read_array
-from .pcm import read_headerless, read_wav
+from .pcm import read_array, read_headerless, read_wav
 from .reader import Reader
-from .recording import Recording
-from .track import Samples, Track
+from .recording import Recording, Track
 
 
 class _Array(Protocol):
     def __array__(self) -> Any: ...
 
 
-class Source(Protocol):
-    """What a network can be fed from: a `Clip`, or the speech in one."""
+class Reading(TypedDict, total=False):
+    """How to read audio. Every call that takes audio takes these; a `Clip` carries its own."""
 
-    @property
-    def name(self) -> str: ...
-
-    def blocks(self) -> Iterator[Samples]: ...
+    sample_rate: float | None  # Hz, of an array or of audio with no header
+    channel: int | None  # the one to use, counted from 0; by default they are averaged
+    encoding: str | None  # of mono audio with no header
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class Clip:
 
     audio: "Audio"
     _: KW_ONLY
-    sample_rate: int | None = None
+    sample_rate: float | None = None
     channel: int | None = None
     encoding: str | None = None
     label: str | None = None  # its name in messages, if it was taken out of a file
@@ -65,10 +64,11 @@ class Clip:
             return name if isinstance(name, str) else "<stream>"
         return "<bytes>" if isinstance(self.audio, bytes | bytearray | memoryview) else "<array>"
 
-    def open(self) -> Recording:
+    def open(self, notes: list[Note] | None = None) -> Recording:
+        """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`."""
         with ExitStack() as resources:
             try:
-                track = self._track(resources)
+                track = self._track(resources, [] if notes is None else notes)
             except VoiceDetectError:
                 raise
             except (OSError, ValueError) as error:  # ValueError: a closed file, a NUL in a name
@@ -77,11 +77,7 @@ class Clip:
             kept.push(resources.pop_all())
             return recording
 
-    def blocks(self) -> Iterator[Samples]:
-        with self.open() as recording:
-            yield from recording.blocks()
-
-    def _track(self, resources: ExitStack) -> Track:
+    def _track(self, resources: ExitStack, notes: list[Note]) -> Track:
         file: BinaryIO
         if isinstance(self.audio, str) and self.audio == "-":
             file = sys.stdin.buffer
@@ -94,7 +90,7 @@ class Clip:
         else:
             return read_array(self.name, self.audio, self.sample_rate)
 
-        reader = Reader(self.name, file)
+        reader = Reader(self.name, file, notes)
         return replace(self._decode(reader, resources), may_stall=reader.size is None)
 
     def _decode(self, reader: Reader, resources: ExitStack) -> Track:
@@ -109,29 +105,24 @@ class Clip:
         return read_container(reader, resources)
 
 
+Clip.__init__ = checked(Clip.__init__)  # type: ignore[method-assign]
 Audio: TypeAlias = (
     StrPath | bytes | bytearray | memoryview | BinaryIO | _Array | Sequence[float] | Clip
 )
 
 
-def open_audio(
-    audio: Audio,
-    *,
-    sample_rate: int | None = None,
-    channel: int | None = None,
-    encoding: str | None = None,
-) -> Recording:
-    """Opens audio as a stream, for use in a `with` block. "-" is standard input."""
-    return Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding).open()
+class Source:
+    """One reading of a clip, for a network to be fed from."""
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip, self.name = clip, clip.name
+        self.notes: list[Note] = []  # complete once the blocks have been read
+
+    def blocks(self) -> Iterator[Samples]:
+        with self.clip.open(self.notes) as recording:
+            yield from recording.blocks()
 
 
-def load(
-    audio: Audio,
-    *,
-    sample_rate: int | None = None,
-    channel: int | None = None,
-    encoding: str | None = None,
-) -> Samples:
+def load(audio: Audio, **reading: Unpack[Reading]) -> Samples:
     """All of the audio, as 16 kHz mono float32."""
-    clip = Clip(audio, sample_rate=sample_rate, channel=channel, encoding=encoding)
-    return np.concatenate([np.empty(0, np.float32), *clip.blocks()])
+    return np.concatenate([np.empty(0, np.float32), *Source(Clip(audio, **reading)).blocks()])

@@ -1,7 +1,6 @@
 """Compressed audio and the sound of videos, through FFmpeg's libraries."""
 
 import itertools
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 
@@ -9,30 +8,15 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from ..errors import AudioError, VoiceDetectWarning
+from ..arrays import Samples
+from ..errors import AudioError, Note
 from ..files import cause
+from .formats import CONTAINERS
 from .reader import Reader
-from .track import (
-    BLOCK_FRAMES,
-    MAX_PEAK,
-    Blocks,
-    Samples,
-    Track,
-    check_layout,
-    to_float,
-    warn_cut_short,
-)
+from .recording import BLOCK_FRAMES, MAX_PEAK, Blocks, Track, check_layout, to_float
 
-# Containers that describe themselves. FFmpeg's other readers follow playlists, or take any bytes
-# for samples on the strength of a file name.
-_CONTAINERS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dss,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,"
-    "mpeg,mpegts,mxf,nistsphere,nut,ogg,rm,shn,sox,tak,truehd,tta,voc,w64,wav,wv"
-)
-_OPTIONS = {"protocol_whitelist": "none", "format_whitelist": _CONTAINERS}
+_OPTIONS = {"protocol_whitelist": "none", "format_whitelist": ",".join(CONTAINERS)}
 _UNKNOWN = "not audio in a known format; if it has no header, state its encoding and sample rate"
-# These give a length only as a guess from the bit rate, or from timestamps that may jump.
-_GUESSED_LENGTH = {"aac", "ac3", "amr", "dss", "dts", "eac3", "loas", "mpeg", "mpegts"}
 
 
 class _Pipe:
@@ -56,10 +40,8 @@ class _Pipe:
 
 def read_container(reader: Reader, resources: ExitStack) -> Track:
     name, pipe = reader.name, _Pipe(reader)
-    seeks = reader.size is not None or reader.is_indexed()
-    complaint = (
-        "cannot be opened: it is damaged or cut short" if reader.has_signature() else _UNKNOWN
-    )
+    seeks = reader.size is not None or (reader.container and reader.container.indexed)
+    complaint = "cannot be opened: it is damaged or cut short" if reader.container else _UNKNOWN
     try:
         file = reader.rewound() if seeks else pipe
         container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
@@ -75,7 +57,7 @@ def read_container(reader: Reader, resources: ExitStack) -> Track:
         raise AudioError(f"{name}: its audio codec is not supported")
     if stream.codec_context.name in ("flac", "wavpack"):  # or a damaged packet decodes as noise
         stream.codec_context.options = {"err_detect": "crccheck+explode"}
-    frames = _frames(name, container, stream, pipe)
+    frames = _frames(reader, container, stream, pipe)
     first = next(frames, None)
     if first is None:
         if not stream.rate:
@@ -88,10 +70,10 @@ def read_container(reader: Reader, resources: ExitStack) -> Track:
 
 
 def _frames(
-    name: str, container: InputContainer, stream: av.AudioStream, pipe: _Pipe
+    reader: Reader, container: InputContainer, stream: av.AudioStream, pipe: _Pipe
 ) -> Iterator[av.AudioFrame]:
     """Every frame that can be decoded."""
-    good = bad = 0
+    name, good, bad = reader.name, 0, 0
     reason, seconds = "", 0.0
     decode = stream.codec_context.decode
     try:
@@ -112,15 +94,16 @@ def _frames(
         raise AudioError(f"{name}: cannot be decoded ({reason}): damaged, or {_UNKNOWN}")
     if bad:
         message = f"{name}: damaged or cut short; {bad} of {good + bad} packets were left out"
-        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+        reader.notes.append(Note("damaged", message).warn())
     elif seconds < (stated := _stated_seconds(container, stream)) - 0.3:  # codecs pad a little
-        warn_cut_short(name, seconds, stated)
+        reader.note_cut_short(seconds, stated)
 
 
 def _stated_seconds(container: InputContainer, stream: av.AudioStream) -> float:
     """The length that the file itself states, or 0."""
-    kind = container.format.name
-    if kind in _GUESSED_LENGTH or (kind == "mp3" and not stream.start_time):  # no LAME header
+    kind = container.format.name.partition(",")[0]
+    no_lame_header = kind == "mp3" and not stream.start_time
+    if CONTAINERS[kind].guessed_length or no_lame_header:
         return 0.0
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)

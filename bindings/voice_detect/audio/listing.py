@@ -1,22 +1,17 @@
 """Finding the audio files that a folder or a list file stands for."""
 
 import csv
+import numbers
 import os
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
-from ..errors import InputError, VoiceDetectWarning
-from ..files import StrPath, cause, read_lines
+from ..errors import InputError, warn
+from ..files import Row, StrPath, cause, read_lines, split_headings
+from .clip import Audio, Clip, Reading
+from .formats import is_audio
 
-_SUFFIXES = """
-    .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .dss .flac .flv .m4a .m4b .m4v .mka .mkv
-    .mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .rf64 .sph .spx .w64 .wav .wave .webm
-    .wma .wmv .wv .3g2 .awb .bwf .dsf .dts .eac3 .m2ts .mpc .mxf .nist .rm .shn .tak .tta .voc .weba
-    .al .alaw .mulaw .pcm .raw .ul .ulaw
-"""
-AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
 LIST_SUFFIXES = frozenset({".txt", ".lst", ".list", ".csv", ".tsv"})
 
 T = TypeVar("T")
@@ -35,6 +30,17 @@ def expand(inputs: Iterable[T]) -> list[T | str]:
         else:
             found.append(item)
     return found
+
+
+def as_clips(audio: Audio | Iterable[Audio], reading: Reading) -> list[Clip]:
+    """One input or several, with folders and list files opened up."""
+    single = isinstance(audio, str | bytes | bytearray | memoryview) or any(
+        hasattr(audio, attribute) for attribute in ("read", "__array__")
+    )
+    inputs: list[Any] = [audio] if single or not isinstance(audio, Iterable) else list(audio)
+    if inputs and isinstance(inputs[0], numbers.Real):
+        inputs = [inputs]  # a list of samples
+    return [Clip(item, **reading) for item in expand(inputs)]
 
 
 def audio_files(folder: StrPath) -> list[str]:
@@ -61,30 +67,43 @@ def _loops(folder: Path) -> bool:
     )
 
 
+def files_by_speaker(folder: StrPath) -> dict[str, list[str]]:
+    """The files of a folder of `name/clip`; a name's clips may lie at any depth below it."""
+    found: dict[str, list[str]] = {}
+    for file in audio_files(folder):
+        name, *below = Path(file).relative_to(folder).parts
+        if not below:
+            raise InputError(
+                f"{file}: whose is it? Put each clip in a folder named for its speaker"
+            )
+        found.setdefault(name, []).append(file)
+    return found
+
+
 def listed_files(path: StrPath) -> list[str]:
     """The files that a list names, one a line, relative to the list or to the current folder."""
-    found: list[str] = []
-    folder = Path(path).parent
+    folder, rows = Path(path).parent, []
     for number, line in read_lines(path):
         try:
-            entry = _entry(line, folder)
+            rows.append(Row(number, [_located(_entry(line, folder), folder)]))
         except (InputError, csv.Error) as error:
             raise InputError(f"{path}, line {number}: {error}") from None
-        beside = str(folder / entry)
-        here, there = _exists(entry), _exists(beside)
-        if here and there and not Path(entry).samefile(beside):
-            raise InputError(
-                f"{path}, line {number}: {entry} is both beside the list and in the current "
-                "folder; give its full path"
-            )
-        if here or there or found or is_audio(entry):
-            found.append(beside if there and not here else entry)
-        else:
-            message = f"{path}, line {number}: {entry[:80]!r} is no file; taken as a heading"
-            warnings.warn(message, VoiceDetectWarning, stacklevel=2)
-    if not found:
+    headings, rows = split_headings(rows, lambda r: is_audio(r.fields[0]) or _exists(r.fields[0]))
+    for number, [entry] in headings:
+        warn(f"{path}, line {number}: {entry[:80]!r} is no file; taken as a heading")
+    if not rows:
         raise InputError(f"{path}: lists no audio files")
-    return found
+    return [row.fields[0] for row in rows]
+
+
+def _located(entry: str, folder: Path) -> str:
+    beside = str(folder / entry)
+    here, there = _exists(entry), _exists(beside)
+    if here and there and not Path(entry).samefile(beside):
+        raise InputError(
+            f"{entry} is both beside the list and in the current folder; give its full path"
+        )
+    return beside if there and not here else entry
 
 
 def _entry(line: str, folder: Path) -> str:
@@ -102,10 +121,6 @@ def _entry(line: str, folder: Path) -> str:
         if named:
             return named[0]
     return entry
-
-
-def is_audio(path: StrPath) -> bool:
-    return Path(path).suffix.lower() in AUDIO_SUFFIXES
 
 
 def _exists(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""Uncompressed audio: WAV files, and samples with no header.
+"""Uncompressed audio: WAV files, samples with no header, and arrays in memory.
 
 FFmpeg is left out here because it misreads big-endian WAV, and takes longer to import than a
 short clip takes to embed.
@@ -6,16 +6,15 @@ short clip takes to embed.
 
 import re
 import struct
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import AudioError, InputError, VoiceDetectWarning
+from ..errors import AudioError, InputError, Note
 from .reader import Reader
-from .track import BLOCK_FRAMES, Blocks, Track, check_layout, to_float, warn_cut_short
+from .recording import BLOCK_FRAMES, Blocks, Track, check_layout, to_float
 
 # A header's length when the writer could not seek back to fill it in: FFmpeg, sox, arecord, ...
 _UNSTATED = {0, 0xFFFFFFFF, 0x7FFFFFFF, 0x80000000}
@@ -54,7 +53,7 @@ ENCODINGS = {
 }
 
 
-def read_headerless(reader: Reader, encoding: str, rate: int | None) -> Track:
+def read_headerless(reader: Reader, encoding: str, rate: float | None) -> Track:
     if encoding not in ENCODINGS:
         raise InputError(f"unknown encoding {encoding!r}; choose from {', '.join(ENCODINGS)}")
     if rate is None:
@@ -88,7 +87,7 @@ def read_wav(reader: Reader) -> Track | None:
     unstated = (size in _UNSTATED or size in _UNSTATED_BY_SOX) and not truly_empty
     if not unstated and _samples_go_on(reader, start + size, rate * channels * width, order):
         message = f"{reader.name}: holds more samples than its header states; all are used"
-        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+        reader.notes.append(Note("wrong_header", message).warn())
         unstated = True
     reader.read(start)
     encoding = Encoding("u" if (kind, width) == ("i", 1) else kind, width, order)
@@ -125,7 +124,9 @@ def _samples_go_on(reader: Reader, end: int, second: int, order: str) -> bool:
     return True
 
 
-def _track(reader: Reader, encoding: Encoding, rate: int, channels: int, size: int | None) -> Track:
+def _track(
+    reader: Reader, encoding: Encoding, rate: float, channels: int, size: int | None
+) -> Track:
     check_layout(reader.name, rate, channels)
     frame = encoding.width * channels
 
@@ -136,7 +137,7 @@ def _track(reader: Reader, encoding: Encoding, rate: int, channels: int, size: i
             values = encoding.decode(data, len(data) // frame * channels)
             yield rate, to_float(reader.name, values.reshape(-1, channels).T)
         if size is not None and done // frame < size // frame:
-            warn_cut_short(reader.name, done / frame / rate, size / frame / rate)
+            reader.note_cut_short(done / frame / rate, size / frame / rate)
 
     bounds = [bound for bound in (size, reader.size) if bound is not None]
     return Track(rate, channels, min(bounds) / frame / rate if bounds else None, blocks())
@@ -151,3 +152,45 @@ def _g711(law: str) -> NDArray[np.int16]:
     else:
         size = np.where(segment, step + 32 << segment, 2 * step) * 4
     return np.array(np.where(code & 0x80, -size, size), np.int16)
+
+
+def read_array(name: str, audio: Any, rate: float | None) -> Track:
+    if hasattr(audio, "detach"):  # a torch tensor, which NumPy refuses while it tracks gradients
+        audio = audio.detach()
+    try:
+        values = np.asarray(audio)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise AudioError(f"{name}: not an array of samples: {error}") from None
+    if values.ndim not in (1, 2) or values.dtype.kind not in "fiu":
+        raise AudioError(
+            f"{name}: audio is a path, bytes, a binary file or an array of samples, not "
+            f"{type(audio).__name__} of {values.dtype} with shape {values.shape}"
+        )
+    if rate is None:
+        raise InputError(f"{name}: an array needs its sample_rate")
+    if values.ndim == 1 or values.size == 0:
+        values = values.reshape(1, -1)
+    elif values.shape[0] > values.shape[1]:
+        values = values.T
+    channels, frames = values.shape
+    check_layout(name, rate, channels)
+    if values.dtype.kind != "f" and not _fills_its_type(values):
+        raise AudioError(
+            f"{name}: the full scale of these {values.dtype} samples is unclear; "
+            "give int16, or floats in [-1, 1]"
+        )
+    blocks = (
+        (rate, to_float(name, values[:, start : start + BLOCK_FRAMES]))
+        for start in range(0, frames, BLOCK_FRAMES)
+    )
+    return Track(rate, channels, frames / rate, blocks)
+
+
+def _fills_its_type(values: Any) -> bool:
+    """False for 16- or 24-bit values kept in a wider integer, which would pass for silence."""
+    if values.itemsize <= 2:
+        return True
+    if values.itemsize > 4 or values.dtype.kind == "u":
+        return False
+    peak = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+    return peak > 1 << 23 or not np.bitwise_or.reduce(values, axis=None) & 0xFF

@@ -1,27 +1,22 @@
 """The bytes of a file, a pipe or a file object, with a look ahead."""
 
 import io
+from functools import cached_property
 from typing import BinaryIO
 
-from ..errors import AudioError
+from ..errors import AudioError, Note
+from .formats import AudioFormat, by_signature, by_suffix
 
 MAX_HEADER_BYTES = 64 << 20
 MAX_BUFFERED_BYTES = 2 << 30
-_MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
-_SIGNATURES = (
-    *b"RIFF RF64 BW64 riff fLaC OggS ID3 FORM NIST_1A .snd .SoX .RMF #!AMR Creative".split(),
-    *(b"TTA1", b"MAC ", b"DSD ", b"MPCK", b"tBaK", b"ajkg", b"nut/", b"\2dss", b"\3dss", b"FLV\1"),
-    *map(bytes.fromhex, ("1a45dfa3", "3026b275", "060e2b34")),  # Matroska, WMA, MXF
-)
-# These formats are bare runs of frames, whose first bytes could as well be samples.
-_FRAMED = (".aac", ".ac3", ".dts", ".eac3", ".m2ts", ".mp2", ".mp3", ".mpeg", ".mpg", ".mts", ".ts")
 
 
 class Reader:
-    def __init__(self, name: str, file: BinaryIO) -> None:
+    def __init__(self, name: str, file: BinaryIO, notes: list[Note]) -> None:
         if isinstance(file, io.TextIOBase):
             raise AudioError(f"{name}: is open as text; open it in binary mode")
         self.name = name
+        self.notes = notes  # what the decoder learns on the way
         self.size: int | None = None  # known only if the file can be rewound
         self._file = file
         # A buffered `read` loops in C, where Ctrl-C goes unnoticed while a pipe is idle.
@@ -52,17 +47,19 @@ class Reader:
         self._file.seek(position)
         return data
 
-    def is_indexed(self) -> bool:
-        """Whether this is MP4, CAF or WavPack, whose index or tags may stand at the end."""
-        return self.peek(4, 4) in _MP4_BOXES or self.peek(4) in (b"caff", b"wvpk")
-
-    def has_signature(self) -> bool:
-        """Whether a common container's header shows that these are not bare samples."""
-        return self.peek(8).startswith(_SIGNATURES) or self.is_indexed()
+    @cached_property
+    def container(self) -> AudioFormat | None:
+        """The one that the first bytes show, if any."""
+        return by_signature(self.peek(8))
 
     def may_be_samples(self) -> bool:
         """Whether a stated encoding applies: neither its header nor its name says otherwise."""
-        return not (self.has_signature() or self.name.lower().endswith(_FRAMED))
+        named = by_suffix(self.name)
+        return not (self.container or (named and named.framed))
+
+    def note_cut_short(self, found: float, stated: float) -> None:
+        held = f"it holds {found:.2f} s of the {stated:.2f} s that it states"
+        self.notes.append(Note("cut_short", f"{self.name}: cut short: {held}").warn())
 
     def rewound(self) -> BinaryIO:
         """The whole content as a file that can seek. A pipe's is kept in memory, not on disk."""

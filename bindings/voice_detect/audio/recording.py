@@ -1,18 +1,62 @@
-"""Open audio, read once from start to end at the networks' rate."""
+"""What every decoder gives, and reading that once from start to end at the networks' rate."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..arrays import Samples
 from ..errors import AudioError
 from ..files import cause
 from .channels import Downmix
-from .track import Samples, Track
+
+Blocks: TypeAlias = Generator[tuple[float, Samples], None, None]  # (rate, [channels, n])
+
+MIN_RATE, MAX_RATE = 4_000, 768_000
+MAX_CHANNELS = 64
+MAX_PEAK = 16.0  # mixing can overshoot [-1, 1] a little; an integer scale overshoots by far more
+BLOCK_FRAMES = 1 << 15  # larger blocks leave the cache, and come as fresh pages each time
 
 SAMPLE_RATE = 16_000
+
+
+@dataclass(frozen=True)
+class Track:
+    rate: float  # of the first block: joined files can change it on the way
+    channels: int
+    seconds: float | None  # an estimate, if the source gives one
+    blocks: Blocks
+    may_stall: bool = False  # a pipe, whose writer can keep a read waiting
+
+
+def check_layout(name: str, rate: float, channels: int) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise AudioError(f"{name}: a sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise AudioError(f"{name}: {channels} channels; 1 to {MAX_CHANNELS} are supported")
+
+
+def to_float(name: str, values: NDArray[Any]) -> Samples:
+    """Samples of any numeric type as contiguous float32, with full scale at 1."""
+    if values.dtype.kind == "f":
+        peak = max(values.max(initial=0), -values.min(initial=0))
+        if not np.isfinite(peak):
+            raise AudioError(f"{name}: holds NaN or infinite samples")
+        if peak > MAX_PEAK:
+            raise AudioError(
+                f"{name}: float samples must lie in [-1, 1], but reach {peak:.6g}; "
+                "divide those on a 16-bit scale by 32768"
+            )
+        return np.ascontiguousarray(values, np.float32)
+    samples = values.astype(np.float32, order="C")
+    samples *= 2.0 ** (1 - 8 * values.itemsize)
+    if values.dtype.kind == "u":
+        samples -= 1
+    return samples
 
 
 class Recording:
@@ -52,7 +96,7 @@ class Recording:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _decoded(self) -> Iterator[tuple[int, Samples]]:
+    def _decoded(self) -> Iterator[tuple[float, Samples]]:
         try:
             for rate, block in self._blocks:
                 if block.size:
@@ -61,7 +105,7 @@ class Recording:
             raise AudioError(f"{self.name}: {cause(error)}") from None
 
 
-def _resampled(blocks: Iterable[tuple[int, Samples]]) -> Iterator[Samples]:
+def _resampled(blocks: Iterable[tuple[float, Samples]]) -> Iterator[Samples]:
     for rate, run in itertools.groupby(blocks, lambda item: item[0]):
         same_rate = (block for _, block in run)
         for block in same_rate if rate == SAMPLE_RATE else _resample(same_rate, rate):
@@ -69,7 +113,7 @@ def _resampled(blocks: Iterable[tuple[int, Samples]]) -> Iterator[Samples]:
                 yield block
 
 
-def _resample(blocks: Iterator[Samples], rate: int) -> Iterator[Samples]:
+def _resample(blocks: Iterator[Samples], rate: float) -> Iterator[Samples]:
     import soxr
 
     first = next(blocks)

@@ -19,17 +19,17 @@ COMMANDS = {
     "embed": ("embed", "Turn each clip into a speaker vector."),
     "verify": ("verify", "Say whether two clips are of the same person."),
     "diarize": ("diarize", "Find who spoke when."),
-    "vad": ("vad", "Find where speech is."),
+    "vad": ("diarize", "Find where speech is."),
     "enroll": ("voices", "Add a known voice."),
     "identify": ("voices", "Name the known voice in each clip."),
     "voices": ("voices", "List or remove known voices."),
     "analyze": ("analyze", "Estimate emotion, age and gender."),
-    "spoof": ("spoof", "Score speech as genuine or synthetic."),
+    "spoof": ("analyze", "Score speech as genuine or synthetic."),
     "evaluate": ("evaluate", "Measure error rates on your own data."),
-    "calibrate": ("calibrate", "Fit a threshold to your own data."),
+    "calibrate": ("evaluate", "Fit a threshold to your own data."),
     "models": ("models", "List, download, add or remove models."),
     "convert": ("convert", "Convert a checkpoint to GGUF."),
-    "dump": ("dump", "Write the stages of one run, to compare with a reference."),
+    "dump": ("embed", "Write the stages of one run, to compare with a reference."),
 }
 
 
@@ -40,7 +40,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
+        module = importlib.import_module(f"{__name__}.commands.{COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, cmd_name)
         return command
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,6 +14,7 @@ FAILURE = 2
 INTERRUPTED = 130
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+_KEYWORD = re.compile(r"`(\w+)=`")  # as the library's messages name an option
 _bars: list[Any] = []  # the progress bars on screen
 
 
@@ -28,13 +31,17 @@ def echo(line: str) -> None:
 
 
 def echo_json(result: dict[str, Any]) -> None:
-    echo(json.dumps(result, ensure_ascii=False, allow_nan=False))
+    echo(json.dumps(result, ensure_ascii=False, allow_nan=False, default=vars))
 
 
 def report(message: object, *, kind: str = "error") -> None:
     with contextlib.suppress(OSError):
         _clear_bars()
-        print(f"{kind}: {printable(message)}", file=sys.stderr, flush=True)
+        print(f"{kind}: {_KEYWORD.sub(_flag, printable(message))}", file=sys.stderr, flush=True)
+
+
+def _flag(keyword: re.Match[str]) -> str:
+    return "--add or --replace" if keyword[1] == "existing" else f"--{keyword[1].replace('_', '-')}"
 
 
 def _clear_bars() -> None:
@@ -101,3 +108,20 @@ def progress_bar(
             bar.update(int(done) - bar.n)
 
         yield update
+
+
+def describe_score(score: float, threshold: float | None, probability: float | None) -> str:
+    digits = 3
+    while threshold not in (None, score) and f"{score:.{digits}f}" == f"{threshold:.{digits}f}":
+        digits += 1  # until it shows on which side the score lies
+    figures = {"score": score, "threshold": threshold, "probability": probability}
+    return ", ".join(f"{k} {value:.{digits}f}" for k, value in figures.items() if value is not None)
+
+
+def describe_speech(seconds: float, band: str) -> str:
+    length = f"{seconds:.1f} s" if math.isfinite(seconds) else "of unknown length"
+    return length + {"wide": "", "narrow": " (8 kHz)", "line": " (phone line)"}[band]
+
+
+def json_seconds(seconds: float) -> float | None:
+    return round(seconds, 3) if math.isfinite(seconds) else None

@@ -2,26 +2,18 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 import click
 
-from ..audio import Clip, expand
+from ..audio import Clip, Reading, expand
 from ..audio.pcm import ENCODINGS
 from ..native import Precision
 
 Command = Callable[..., Any]
 
 
-class Runtime(TypedDict):
-    """How to run a network: keywords that every model class takes."""
-
-    threads: int | None
-    precision: Precision
-    device: str
-
-
-class Reading:
+class Inputs:
     """How to read the audio: the values of --channel, --sample-rate and --encoding."""
 
     def __init__(
@@ -32,6 +24,11 @@ class Reading:
         self._channels = channels
         self._sample_rate = sample_rate
         self._encoding = encoding
+
+    @property
+    def keywords(self) -> Reading:
+        [clip] = self.clips([""])
+        return Reading(sample_rate=clip.sample_rate, channel=clip.channel, encoding=clip.encoding)
 
     def clips(self, files: Sequence[str], *, folders: bool = False) -> list[Clip]:
         """One clip for each file; with `folders`, for each file in a folder or list file too."""
@@ -67,7 +64,7 @@ def runtime_options(precision: Precision = "exact") -> Command:
     """--threads, --precision and --device, as the argument `runtime: Runtime`."""
     return gathered(
         "runtime",
-        Runtime,
+        dict,
         threads=click.option(
             "--threads",
             type=click.IntRange(1),
@@ -91,10 +88,10 @@ def runtime_options(precision: Precision = "exact") -> Command:
     )
 
 
-# --channel, --encoding and --sample-rate, as the argument `reading: Reading`.
+# --channel, --encoding and --sample-rate, as the argument `reading: Inputs`.
 reading_options = gathered(
     "reading",
-    Reading,
+    Inputs,
     channels=click.option(
         "--channel",
         "channels",
@@ -114,14 +111,6 @@ reading_options = gathered(
 )
 
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
-model_option = click.option(
-    "-m",
-    "--model",
-    default="campplus",
-    show_default=True,
-    metavar="MODEL",
-    help="The speaker encoder: a catalog name or a GGUF path.",
-)
 segmentation_option = click.option(
     "--segmentation",
     default="segmentation",
@@ -132,3 +121,31 @@ segmentation_option = click.option(
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object for each input."
 )
+
+
+cohort_option = click.option(
+    "--cohort", metavar="FILE", help="Normalise scores (AS-norm) against these vectors from embed."
+)
+plda_option = click.option(
+    "--plda",
+    metavar="FILE",
+    help="Score with a PLDA: from calibrate --fit-plda, or the folder of pyannote's files.",
+)
+calibration_option = click.option(
+    "--calibration", metavar="FILE", help="Take the threshold and probabilities from calibrate."
+)
+threshold_option = click.option(
+    "--threshold",
+    type=float,
+    metavar="X",
+    help="Accept scores from X up.  [default: the model's, for this case]",
+)
+
+
+def model_option(
+    help: str = "The speaker encoder", default: str | None = "campplus", **more: Any
+) -> Command:
+    text = f"{help}: a catalog name or a GGUF path." + "  [default: campplus]" * (default is None)
+    return click.option(
+        "-m", "--model", default=default, show_default=True, metavar="MODEL", help=text, **more
+    )

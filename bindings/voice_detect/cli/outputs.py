@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self
 
 import click
 
-from ..diarization.result import Diarization
-from ..files import StrPath
-from ..networks.segmenter import Segmentation
-from ..output.destinations import Destination, plan
-from ..output.formats import FORMATS, READING_GAP, View, render, write_file
+from ..files import StrPath, write_text
+from ..formats.render import FORMATS, READING_GAP, render
+from ..models.segmentation import Segmentation
+from ..results import Diarization
 from . import options
 from .console import echo, printable
+from .destinations import Destination, plan
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Outputs:
         self._min_gap, self._embeddings = choice.min_gap, embeddings
         self._shared: dict[Destination, list[str]] = defaultdict(list)
 
-    def write(self, index: int, result: Diarization | Segmentation, **view: Unpack[View]) -> None:
+    def write(self, index: int, result: Diarization | Segmentation, **view: Any) -> None:
         """Writes the result of the input at `index`."""
         for destination in self._plan[index]:
             format, path, shared = destination
@@ -108,7 +108,7 @@ class Outputs:
                 self._save(path, format, "".join(texts))
 
     def _save(self, path: Path, format: str, text: str) -> None:
-        write_file(path, text, private=self._embeddings and format == "json")
+        write_text(path, text, private=self._embeddings and format == "json")
 
 
 def _continuing(text: str, format: str, file: str, *, first: bool) -> str:

@@ -1,16 +1,16 @@
-"""Grouping vectors: average linkage and spectral clustering, both in linear time."""
+"""Agglomerative hierarchical clustering (AHC) and spectral clustering, both in linear time."""
 
 import numpy as np
 
-from ..networks.frames import Floats, Ints
-from .counts import SpeakerCount
+from ..arrays import Float32, Ints, unit
+from ..results import SpeakerCount
 
 _BLOCK = 256  # vectors merged at a time
 _SPECTRAL_SAMPLE = 400
 _MOST_BY_EIGENGAP = 30
 
 
-def group_sums(values: Floats, labels: Ints) -> Floats:
+def group_sums(values: Float32, labels: Ints) -> Float32:
     """The sum of the rows with each label, for labels 0, 1, ... Label -1 is left out."""
     order = np.argsort(labels, kind="stable")
     edges = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 2))
@@ -20,26 +20,19 @@ def group_sums(values: Floats, labels: Ints) -> Floats:
     return sums
 
 
-def unit(vectors: Floats) -> Floats:
-    """Rows scaled to length 1. A row of zeros stays one."""
-    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
-    scaled: Floats = vectors / np.maximum(lengths, np.float32(1e-12))
-    return scaled
-
-
-def one_hot(labels: Ints, width: int) -> Floats:
+def one_hot(labels: Ints, width: int) -> Float32:
     """[labels, width]. Label -1 gives a row of zeros."""
     return np.equal.outer(labels, np.arange(width)).astype(np.float32)
 
 
-def softmax(scores: Floats) -> Floats:
+def softmax(scores: Float32) -> Float32:
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+    shares: Float32 = weights / weights.sum(axis=1, keepdims=True)
     return shares
 
 
 def agglomerate(
-    vectors: Floats, weights: Floats, similarity: float, *, least: int = 1, most: int = 256
+    vectors: Float32, weights: Float32, similarity: float, *, least: int = 1, most: int = 256
 ) -> Ints:
     """Weighted average linkage, down to this dot product or to `least` clusters.
 
@@ -66,22 +59,22 @@ def agglomerate(
     return merged[labels]
 
 
-def _merge(vectors: Floats, weights: Floats, similarity: float, least: int) -> Ints:
-    products, mass, labels = vectors @ vectors.T, weights.tolist(), np.arange(len(vectors))
+def _merge(vectors: Float32, weights: Float32, similarity: float, least: int) -> Ints:
+    products, sizes, labels = vectors @ vectors.T, weights.tolist(), np.arange(len(vectors))
     np.fill_diagonal(products, -np.inf)
     for _ in range(len(vectors) - least):
         kept, gone = divmod(int(products.argmax()), len(vectors))
         if products[kept, gone] < similarity:
             break
-        share = mass[gone] / (mass[kept] + mass[gone])
+        share = sizes[gone] / (sizes[kept] + sizes[gone])
         products[kept] = products[:, kept] = (1 - share) * products[kept] + share * products[gone]
         products[gone] = products[:, gone] = -np.inf
-        mass[kept] += mass[gone]
+        sizes[kept] += sizes[gone]
         labels[labels == gone] = kept
     return np.unique(labels, return_inverse=True)[1]
 
 
-def spectral(vectors: Floats, count: SpeakerCount) -> Ints:
+def spectral(vectors: Float32, count: SpeakerCount) -> Ints:
     """Spectral clustering of unit vectors. The widest eigengap gives the number of clusters.
 
     It needs no threshold. Long recordings are sampled evenly, and the vectors left out get -1.
@@ -109,9 +102,9 @@ def spectral(vectors: Floats, count: SpeakerCount) -> Ints:
     return labels
 
 
-def _laplacian(cosines: Floats, ranks: Ints, neighbours: int) -> Floats:
+def _laplacian(cosines: Float32, ranks: Ints, neighbours: int) -> Float32:
     """Of the graph that links each vector to its nearest, by their cosine."""
     links = np.where(ranks < neighbours, np.maximum(cosines, 1e-3), 0)
     links += links.T
-    laplacian: Floats = np.diag(links.sum(axis=1)) - links
+    laplacian: Float32 = np.diag(links.sum(axis=1)) - links
     return laplacian

@@ -1,49 +1,48 @@
-"""pyannote's community-1 pipeline: an embedding for each speaker of each window, then VBx."""
+"""pyannote's community-1 pipeline: an embedding for each speaker of each window, then VBx.
+
+VBx is from Landini, Profant, Diez and Burget (2022); this is its form without a Markov chain.
+"""
 
 import threading
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
 
-from ..audio import SAMPLE_RATE, Bandwidth, Samples
+from ..arrays import Float32, Float64, Ints, Samples, unit
+from ..audio import SAMPLE_RATE, Bandwidth
+from ..models import frames
+from ..models.frames import CLASS_SPEAKERS, FRAME_STEP, WINDOW_FRAMES
+from ..models.segmentation import Batch, Windows
 from ..native import Network
-from ..networks import frames
-from ..networks.frames import CLASS_SPEAKERS, FRAME_STEP, WINDOW, WINDOW_FRAMES, Floats, Ints
-from ..networks.windows import Batch, Windows
+from ..results import SpeakerCount
 from ..scoring.plda import Plda
-from .clustering import one_hot, unit
-from .counts import SpeakerCount
-from .timeline import Labels, Seconds
-from .vbx import find_centroids
+from ..scoring.vectors import normalize
+from .clustering import one_hot
+from .timeline import Labels
 
 _HOP = SAMPLE_RATE
 _FEWEST_CLEAN = 3  # frames alone, below which a speaker's overlapped frames are pooled too
 _FEWEST_TO_TRAIN = 118  # frames alone: a fifth of the window
 _MOST_TO_TRAIN = 6000  # vectors, about an hour's; the linkage takes quadratic time and memory
 
-
-class _PaddedWindows(Windows):
-    """A window every second, the last one padded with zeros, and the network's word as it is."""
-
-    def _last_start(self, on_grid: int) -> int:
-        return on_grid
-
-    def _filled(self, samples: Samples) -> Samples:
-        return np.pad(samples, (0, WINDOW - len(samples)))
-
-    def _correct(self, batch: Batch) -> None:
-        pass
+_LINKAGE_CUT = 0.6
+_ACOUSTIC_SCALE, _SPEAKER_PENALTY = 0.07, 0.8  # Fa and Fb
+_START_SHARPNESS = 7.0
+_ROUNDS = 20
 
 
 @dataclass(frozen=True)
 class WindowEvidence:
     classes: NDArray[np.int8]  # [windows, 589]
-    vectors: Floats  # [windows, 3, dimensions], raw
+    vectors: Float32  # [windows, 3, dimensions], raw
     n_samples: int
 
-    def label(self, count: SpeakerCount, plda: Plda) -> tuple[Seconds, Labels]:
+    def label(self, count: SpeakerCount, plda: Plda) -> tuple[Float64, Labels]:
         clusters, centroids = self._cluster(count, plda)
         starts = np.rint(np.arange(len(clusters)) * _HOP / FRAME_STEP).astype(np.int64)
         n_frames = int(starts.max(initial=0)) + WINDOW_FRAMES
@@ -68,7 +67,7 @@ class WindowEvidence:
         labels = Labels(speakers, np.take_along_axis(votes, top, axis=1), centroids)
         return np.column_stack([edges[:-1], edges[1:]]), labels
 
-    def _cluster(self, count: SpeakerCount, plda: Plda) -> tuple[Ints, Floats]:
+    def _cluster(self, count: SpeakerCount, plda: Plda) -> tuple[Ints, Float32]:
         """[windows, 3]: each local speaker's cluster, or -1; and the clusters' unit vectors."""
         in_class = np.stack([(self.classes == c).sum(axis=1) for c in range(7)], axis=1)
         active = in_class @ CLASS_SPEAKERS > 0
@@ -90,7 +89,7 @@ class WindowEvidence:
         return np.where(active, clusters, -1), centroids
 
 
-class WindowListener:
+class WindowEmbedder:
     """Embeds all of a window's speakers from one pass of the encoder's trunk."""
 
     def __init__(
@@ -101,7 +100,7 @@ class WindowListener:
         cancel: threading.Event | None,
     ) -> None:
         self._bandwidth = bandwidth
-        self._windows = _PaddedWindows(segmentation, cancel, _HOP)
+        self._windows = Windows(segmentation, cancel, as_pyannote=True)
         self._encoder, self._cancel = encoder, cancel
         self._classes = [np.empty((0, WINDOW_FRAMES), np.int8)]
         self._vectors = [np.empty((0, 3, encoder.results["embedding"]), np.float32)]
@@ -110,13 +109,13 @@ class WindowListener:
         self._bandwidth.add(block)
         for batch in self._windows.push(block):
             self._embed(batch)
-            self._windows.tape.forget_before(self._windows.needed_from)
+            self._windows.forget()
 
     def finish(self) -> WindowEvidence:
         for batch in self._windows.finish():
             self._embed(batch)
         classes, vectors = np.concatenate(self._classes), np.concatenate(self._vectors)
-        return WindowEvidence(classes, vectors, self._windows.tape.end)
+        return WindowEvidence(classes, vectors, self._windows.buffer.end)
 
     def _embed(self, batch: Batch) -> None:
         classes = batch.probabilities.argmax(axis=2).astype(np.int8)
@@ -132,3 +131,74 @@ class WindowListener:
             vectors[window] = result["embedding"]
         self._classes.append(classes)
         self._vectors.append(vectors)
+
+
+def vbx(points: Float64, psi: Float64, labels: Ints) -> tuple[Float64, Float64]:
+    """Refines `labels` for points of a PLDA's space, whose speakers vary by `psi`.
+
+    Returns each point's share of each speaker, and the speakers' weights; spare ones fall to 0.
+    """
+    shares = softmax(_START_SHARPNESS * (labels[:, None] == np.arange(labels.max() + 1)), axis=1)
+    weights = np.full(shares.shape[1], 1 / shares.shape[1])
+    scaled, ratio = points * np.sqrt(psi), _ACOUSTIC_SCALE / _SPEAKER_PENALTY
+    base = -0.5 * (np.vecdot(points, points) + len(psi) * np.log(2 * np.pi))[:, None]
+    previous = -np.inf
+    for _ in range(_ROUNDS):
+        variances = 1 / (1 + ratio * shares.sum(axis=0)[:, None] * psi)
+        means = ratio * variances * (shares.T @ scaled)
+        fit = scaled @ means.T - 0.5 * (variances + means**2) @ psi + base
+        joint = _ACOUSTIC_SCALE * fit + np.log(weights + 1e-8)
+        marginal = logsumexp(joint, axis=1, keepdims=True)
+        shares = np.exp(joint - marginal)
+        weights = shares.sum(axis=0) / shares.sum()
+        divergence = np.sum(variances + means**2 - np.log(variances) - 1) / 2
+        bound = marginal.sum() - _SPEAKER_PENALTY * divergence
+        if bound - previous < 1e-4:
+            break
+        previous = bound
+    return shares, weights
+
+
+def find_centroids(raw: Float64, plda: Plda, count: SpeakerCount) -> tuple[Float64, bool]:
+    """The speakers' mean raw vectors, and whether the count had to be forced."""
+    units = normalize(raw)
+    first = fcluster(linkage(units, "centroid"), _LINKAGE_CUT, "distance")
+    shares, weights = vbx(plda.transform(raw), plda.psi, np.unique(first, return_inverse=True)[1])
+    shares = shares[:, weights > 1e-7]
+    wanted = min(count.clamp(shares.shape[1]), len(raw))
+    if forced := wanted != shares.shape[1]:
+        labels = k_means(units, wanted)
+        shares = (labels[:, None] == np.unique(labels)).astype(np.float64)
+    return shares.T @ raw / shares.sum(axis=0)[:, None], forced
+
+
+def k_means(points: Float64, clusters: int) -> Ints:
+    """The best of three greedy k-means++ starts, with the seed that pyannote uses."""
+    random = np.random.RandomState(42)
+    tries = [_lloyd(points, _spread_centres(points, clusters, random)) for _ in range(3)]
+    return min(tries, key=lambda found: found[0])[1]
+
+
+def _spread_centres(points: Float64, clusters: int, random: np.random.RandomState) -> Float64:
+    chosen = [int(random.random_sample() * len(points))]
+    nearest: Float64 = cdist(points[chosen], points, "sqeuclidean")[0]
+    while len(chosen) < clusters:
+        draws = random.random_sample(2 + int(np.log(clusters))) * nearest.sum()
+        candidates = np.searchsorted(np.cumsum(nearest), draws).clip(max=len(points) - 1)
+        after = np.minimum(nearest, cdist(points[candidates], points, "sqeuclidean"))
+        best = after.sum(axis=1).argmin()
+        chosen.append(candidates[best])
+        nearest = after[best]
+    return points[chosen]
+
+
+def _lloyd(points: Float64, centres: Float64) -> tuple[float, Ints]:
+    labels = np.full(len(points), -1)
+    for _ in range(300):
+        distances = cdist(points, centres, "sqeuclidean")
+        previous, labels = labels, distances.argmin(axis=1)
+        if np.array_equal(previous, labels):
+            break
+        for cluster in np.unique(labels):
+            centres[cluster] = points[labels == cluster].mean(axis=0)
+    return float(distances.min(axis=1).sum()), labels

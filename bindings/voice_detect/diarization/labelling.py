@@ -1,24 +1,23 @@
-"""Giving every piece its speakers, from its embedding and from the pieces around it."""
+"""Giving every segment its speakers, from its embedding and from the segments around it."""
 
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from ..arrays import Float32, Ints, runs, unit
 from ..errors import InputError
-from ..networks.frames import FRAME_SECONDS, Floats, Ints, runs
-from .census import census
-from .changes import Slices, divide, find_changes
-from .clustering import group_sums, one_hot, softmax, spectral, unit
-from .context import Context
-from .counts import SpeakerCount
-from .likeness import Likeness, boundary_for
-from .pieces import Pieces
+from ..models.frames import FRAME_SECONDS
+from ..results import SpeakerCount
+from .clustering import group_sums, one_hot, softmax, spectral
+from .counting import Similarity, count_speakers, threshold_for
+from .resegmentation import Constraints, Subsegments, divide, find_changes
+from .segments import Segments
 from .timeline import Labels
 
 Clustering = Literal["agglomerative", "spectral"]
 
-# Seconds. Spectral clustering cannot allow for the noise of short pieces.
+# Seconds. Spectral clustering cannot allow for the noise of short segments.
 _SHORTEST_SEED = {"agglomerative": 0.5, "spectral": 1.0}
 _SHORTEST_OVERLAP = 0.25
 _ROUNDS = 3
@@ -38,122 +37,132 @@ def choose_clustering(
 
 
 def label(
-    pieces: Pieces,
-    vectors: Floats,
-    slices: Slices,
+    segments: Segments,
+    vectors: Float32,
+    subsegments: Subsegments,
     count: SpeakerCount,
     *,
     clustering: Clustering,
     cluster_distance: float | None,
-) -> tuple[Pieces, Labels]:
-    """The pieces, cut where they hold one speaker after another, and their labels.
+) -> tuple[Segments, Labels]:
+    """The segments, cut where they hold one speaker after another, and their labels.
 
-    `vectors` holds a unit vector for each piece, or zeros where it is too short for one.
+    `vectors` holds a unit vector for each segment, or zeros where it is too short for one.
     """
     # Overlap proves a second speaker, even one who is never heard alone.
-    proven = 2 if count.most != 1 and _has_overlap(pieces) else 1
-    likeness, context = _likeness(pieces, vectors, cluster_distance), Context(pieces)
-    group = partial(_groups, pieces, vectors, likeness, context, clustering)
+    proven = 2 if count.most != 1 and _has_overlap(segments) else 1
+    similarity, constraints = (
+        _similarity(segments, vectors, cluster_distance),
+        Constraints(segments),
+    )
+    group = partial(_groups, segments, vectors, similarity, constraints, clustering)
     # A lower bound that the recording meets by itself changes nothing.
     unaided = cluster_distance is not None or clustering == "spectral"
     groups = group(SpeakerCount(1, count.most) if unaided else count)
     if unaided and max(groups.max(initial=0) + 1, proven) < count.least:
         groups = group(SpeakerCount(count.least, count.least))
 
-    changes = find_changes(pieces, slices, _voices(pieces, vectors, groups))
+    changes = find_changes(segments, subsegments, _voices(segments, vectors, groups))
     if changes.any():
-        pieces, vectors, groups = divide(pieces, vectors, groups, slices, changes)
-        likeness, context = _likeness(pieces, vectors, cluster_distance), Context(pieces)
+        segments, vectors, groups = divide(segments, vectors, groups, subsegments, changes)
+        similarity, constraints = (
+            _similarity(segments, vectors, cluster_distance),
+            Constraints(segments),
+        )
 
-    scores = _scores(pieces, likeness, context, groups)
+    scores = _scores(segments, similarity, constraints, groups)
     if scores.shape[1] > 1:
         speakers = np.argsort(-scores, axis=1, kind="stable")[:, :2]
     else:
         scores = np.pad(scores, [(0, 0), (0, 2 - scores.shape[1])])
         speakers = np.tile([0, 1 if proven > 1 else -1], (len(scores), 1))
-    speakers[pieces.counts == 1, 1] = -1
+    speakers[segments.counts == 1, 1] = -1
 
-    voices = _voices(pieces, vectors, np.where(pieces.counts == 1, speakers[:, 0], -1))
-    confidence = _confidence(scores, speakers) * pieces.certainty[:, None]
-    return pieces, Labels(speakers, confidence, voices)
+    voices = _voices(segments, vectors, np.where(segments.counts == 1, speakers[:, 0], -1))
+    confidence = _confidence(scores, speakers) * segments.certainty[:, None]
+    return segments, Labels(speakers, confidence, voices)
 
 
-def _likeness(pieces: Pieces, vectors: Floats, cluster_distance: float | None) -> Likeness:
+def _similarity(segments: Segments, vectors: Float32, cluster_distance: float | None) -> Similarity:
     if cluster_distance is not None:
-        return Likeness(pieces, vectors, boundary_for(cluster_distance))
+        return Similarity(segments, vectors, threshold_for(cluster_distance))
     # Without a known scale, compare voices with their own mean.
     embedded = vectors.any(axis=1, keepdims=True)
     mean = vectors.sum(axis=0) / max(1, int(embedded.sum()))
-    return Likeness(pieces, unit(vectors - mean) * embedded, 0.0)
+    return Similarity(segments, unit(vectors - mean) * embedded, 0.0)
 
 
 def _groups(
-    pieces: Pieces,
-    vectors: Floats,
-    likeness: Likeness,
-    context: Context,
+    segments: Segments,
+    vectors: Float32,
+    similarity: Similarity,
+    constraints: Constraints,
     clustering: Clustering,
     count: SpeakerCount,
 ) -> Ints:
-    """A group for each piece that is clustered, and -1 for the others."""
-    seeds = _seeds(pieces, likeness, clustering, count)
+    """A group for each segment that is clustered, and -1 for the others."""
+    seeds = _seeds(segments, similarity, clustering, count)
     groups = np.full(len(vectors), -1)
     if len(seeds) < 2:
         groups[seeds if len(seeds) else slice(1)] = 0
     elif clustering == "spectral":
         groups[seeds] = spectral(vectors[seeds], count)
     else:
-        groups = census(likeness, context, seeds, count)
+        groups = count_speakers(similarity, constraints, seeds, count)
     return groups
 
 
-def _voices(pieces: Pieces, vectors: Floats, groups: Ints) -> Floats:
-    return unit(group_sums(vectors * pieces.seconds[:, None], groups))
+def _voices(segments: Segments, vectors: Float32, groups: Ints) -> Float32:
+    return unit(group_sums(vectors * segments.seconds[:, None], groups))
 
 
-def _seeds(pieces: Pieces, likeness: Likeness, clustering: Clustering, count: SpeakerCount) -> Ints:
-    """The pieces to cluster: the long and clean ones, if there are enough of those."""
-    alone, embedded = pieces.counts == 1, likeness.seconds > 0
+def _seeds(
+    segments: Segments, similarity: Similarity, clustering: Clustering, count: SpeakerCount
+) -> Ints:
+    """The segments to cluster: the long and clean ones, if there are enough of those."""
+    alone, embedded = segments.counts == 1, similarity.seconds > 0
     shortest = _SHORTEST_SEED[clustering]
     if count.least > 1 and clustering == "agglomerative":
         shortest = 0  # a speaker who was missed is likelier to be a brief one than half of another
-    for usable in (alone & (likeness.seconds > shortest), alone & embedded):
+    for usable in (alone & (similarity.seconds > shortest), alone & embedded):
         if usable.sum() >= count.least:
             return np.flatnonzero(usable)
     return np.flatnonzero(embedded)
 
 
-def _scores(pieces: Pieces, likeness: Likeness, context: Context, groups: Ints) -> Floats:
-    """[pieces, groups]: log odds, after neighbours have passed their beliefs on a few times."""
-    odds = likeness.log_odds(groups, likeness.sums(groups))
+def _scores(
+    segments: Segments, similarity: Similarity, constraints: Constraints, groups: Ints
+) -> Float32:
+    """[segments, groups]: log odds, after neighbours pass their posteriors on a few times."""
+    odds = similarity.log_odds(groups, similarity.sums(groups))
     if odds.shape[1] < 2:
-        return odds + context.votes(np.ones_like(odds))
-    beliefs, overlapped = one_hot(groups, odds.shape[1]), np.flatnonzero(pieces.counts == 2)
+        return odds + constraints.log_odds(np.ones_like(odds))
+    posteriors, overlapped = one_hot(groups, odds.shape[1]), np.flatnonzero(segments.counts == 2)
     for _ in range(_ROUNDS):
-        scores = odds + context.votes(beliefs)
+        scores = odds + constraints.log_odds(posteriors)
         update = softmax(scores)
         rest = scores[overlapped]
         first = one_hot(rest.argmax(axis=1), odds.shape[1])
         update[overlapped] = first + softmax(np.where(first, -np.inf, rest))
-        beliefs = (beliefs + update) / 2
-    scores = odds + context.votes(beliefs)
+        posteriors = (posteriors + update) / 2
+    scores = odds + constraints.log_odds(posteriors)
 
-    # Each group keeps its best piece, so that the count holds in the end.
+    # Each group keeps its best segment, so that the count holds in the end.
     anchors = np.where(one_hot(groups, odds.shape[1]), scores, -np.inf).argmax(axis=0)
     scores[anchors, groups[anchors]] = scores[anchors].max(axis=1) + 0.01
     return scores
 
 
-def _has_overlap(pieces: Pieces) -> bool:
-    stretches = runs(pieces.counts == 2)
-    lengths = pieces.spans[stretches[:, 1] - 1, 1] - pieces.spans[stretches[:, 0], 0]
+def _has_overlap(segments: Segments) -> bool:
+    stretches = runs(segments.counts == 2)
+    lengths = segments.spans[stretches[:, 1] - 1, 1] - segments.spans[stretches[:, 0], 0]
     return bool((lengths * FRAME_SECONDS >= _SHORTEST_OVERLAP).any())
 
 
-def _confidence(scores: Floats, speakers: Ints) -> Floats:
-    """[pieces, 2]: each chosen speaker against those not chosen, and a stranger at odds of 1."""
+def _confidence(scores: Float32, speakers: Ints) -> Float32:
+    """[segments, 2]: each chosen speaker against those not chosen, and a stranger at odds of 1."""
     chosen = np.take_along_axis(scores, np.maximum(speakers, 0), axis=1)
     taken = one_hot(speakers[:, 0], scores.shape[1]) + one_hot(speakers[:, 1], scores.shape[1])
     rivals = np.where(taken, -np.inf, scores).max(axis=1, keepdims=True, initial=0)
-    confidence: Floats = 0.5 + 0.5 * np.tanh((chosen - rivals) / 2)
+    confidence: Float32 = 0.5 + 0.5 * np.tanh((chosen - rivals) / 2)
     return confidence

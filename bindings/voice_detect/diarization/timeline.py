@@ -1,18 +1,13 @@
 """From labelled stretches to the turns and speakers of a `Diarization`."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..errors import VoiceDetectWarning
-from ..networks.frames import Floats, Ints
-from .counts import SpeakerCount
-from .result import Diarization, Speaker, Turn, numbered, talk_times
-
-Seconds = NDArray[np.float64]
+from ..arrays import Float32, Float64, Ints
+from ..errors import Note
+from ..results import Diarization, Speaker, SpeakerCount, Turn, join_turns, numbered, talk_times
 
 
 @dataclass(frozen=True)
@@ -20,13 +15,13 @@ class Labels:
     """Who speaks in each stretch of a recording."""
 
     speakers: Ints  # [stretches, n]: the main speaker first, and -1 for nobody
-    confidence: Floats  # [stretches, n]
-    vectors: Floats  # [speakers, dimensions]: unit length; zero or missing for a voice never alone
+    confidence: Float32  # [stretches, n]
+    vectors: Float32  # [speakers, dimensions]: unit length; zero or missing for a voice never alone
     are_channels: bool = False
 
 
 # Gives stretches [n, 2], in order and on whole milliseconds, with their labels.
-Labeller = Callable[[SpeakerCount], tuple[Seconds, Labels]]
+Labeller = Callable[[SpeakerCount], tuple[Float64, Labels]]
 
 
 @dataclass(frozen=True)
@@ -40,13 +35,10 @@ class Timeline:
         spans, labels = self.label(count)
         speakers = np.where(spans[:, :1] < spans[:, 1:], labels.speakers, -1)
         order = list(dict.fromkeys(speakers[speakers >= 0].tolist()))
+        notes = self.blank.notes
         if count.least > max(1, len(order)):
-            warnings.warn(
-                f"{self.blank.file}: too little speech for {count.least} speakers; "
-                f"found {len(order)}",
-                VoiceDetectWarning,
-                stacklevel=3,
-            )
+            lack = f"too little speech for {count.least} speakers; found {len(order)}"
+            notes += (Note("too_little_speech", f"{self.blank.file}: {lack}").warn(),)
         names = {speaker: numbered(index) for index, speaker in enumerate(order)}
         turns = _turns(spans, speakers, labels.confidence, names)
         times = talk_times(turns)
@@ -59,23 +51,21 @@ class Timeline:
                 name: Speaker(name, times[name], vectors.get(k), k if labels.are_channels else None)
                 for k, name in names.items()
             },
+            notes=notes,
             _relabel=self,
         )
 
 
 def _turns(
-    spans: Seconds, speakers: Ints, confidence: Floats, names: dict[int, str]
+    spans: Float64, speakers: Ints, confidence: Float32, names: dict[int, str]
 ) -> tuple[Turn, ...]:
     """Joins the stretches of one speaker that touch."""
-    turns = []
-    for speaker, name in names.items():
-        rows, columns = np.nonzero(speakers == speaker)
-        if not len(rows):
-            continue
-        starts, ends = spans[rows].T
-        first = np.flatnonzero(np.r_[True, starts[1:] > ends[:-1]])
-        sure = np.add.reduceat(confidence[rows, columns] * (ends - starts), first)
-        starts, ends = starts[first], np.maximum.reduceat(ends, first)
-        table = np.column_stack([starts, ends, (sure / (ends - starts)).clip(0, 1).round(3)])
-        turns += [Turn(start, end, name, mean) for start, end, mean in table.tolist()]
-    return tuple(sorted(turns, key=lambda turn: turn.start))
+    order = np.nonzero(speakers.T >= 0)[::-1]
+    rows = zip(
+        spans[order[0]].tolist(), speakers[order].tolist(), confidence[order].tolist(), strict=True
+    )
+    turns = join_turns(
+        Turn(start, end, names[speaker], sure) for (start, end), speaker, sure in rows
+    )
+    places = {name: place for place, name in enumerate(names.values())}
+    return tuple(sorted(turns, key=lambda turn: (turn.start, places[turn.speaker])))

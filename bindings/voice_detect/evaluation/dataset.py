@@ -9,13 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from voice_detect.audio.listing import AUDIO_SUFFIXES, audio_files
-from voice_detect.errors import InputError
-from voice_detect.evaluation.trials import Indices, Mask, Trials, draw_trials, read_trials
-from voice_detect.files import StrPath, composed
-from voice_detect.networks.embeddings import Embeddings
-from voice_detect.scoring.archive import read_vectors
-from voice_detect.voices.enrolment import files_by_speaker
+from ..arrays import Ints, Mask
+from ..audio.formats import is_audio
+from ..audio.listing import audio_files, files_by_speaker
+from ..errors import InputError
+from ..files import StrPath, composed
+from ..scoring.embeddings import Embeddings, read_vectors
+from .trials import Trials, draw_trials, read_trials
 
 MAX_DRAWN = 10_000_000  # trials
 
@@ -49,8 +49,8 @@ class Dataset:
         return cls(str(source), names, Path(root), trials)
 
     @cached_property
-    def speakers(self) -> Indices:
-        """A number for each clip's speaker: by its folder, or else by a list's true trials."""
+    def speakers(self) -> Ints:
+        """A number for each clip's speaker: by its folder, or else by a list's target trials."""
         folders = [_posix(name).split("/")[:-1] for name in self.names]
         levels = enumerate(zip(*folders, strict=False))
         depth = next((depth for depth, level in levels if len(set(level)) > 1), None)
@@ -60,7 +60,7 @@ class Dataset:
             if trials is None or ((found[trials.left] == found[trials.right]) == trials.same).all():
                 return found
         if self.listed is None:
-            advice = "; give a trial list, and this file as --vectors" if self.vectors else ""
+            advice = "; give a trial list, and this file as `vectors=`" if self.vectors else ""
             raise InputError(f"{self.label}: holds no speaker/clip of two or more speakers{advice}")
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
@@ -90,7 +90,7 @@ class Dataset:
             try:
                 found = audio_files(self.root)
             except InputError as error:
-                raise InputError(f"{error}; say with --root where the clips are") from None
+                raise InputError(f"{error}; say with `root=` where the clips are") from None
             wanted = [self.names[row] for row in missing]
             for row, match in zip(missing, match_names(wanted, found, self.root), strict=True):
                 files[row] = files[row] if match is None else found[match]
@@ -128,5 +128,4 @@ def _posix(name: str) -> str:
 
 
 def _without_suffix(name: str) -> str:
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix.lower() in AUDIO_SUFFIXES else name
+    return name.rpartition(".")[0] if is_audio(name) else name

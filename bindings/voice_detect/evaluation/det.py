@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from voice_detect.evaluation.metrics import Curve, detection_costs
-from voice_detect.scoring.vectors import Floats
+from ..arrays import Float64
+from .metrics import Curve, detection_costs
 
 _PERCENTS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60)
 _COLOURS = ("#0072b2", "#d55e00")  # told apart with any kind of colour blindness
@@ -25,7 +25,7 @@ def det_svg(curves: Sequence[tuple[str, Curve]]) -> str:
     deviates = _deviate(table)
     pixels = (deviates - deviates[0]) / np.ptp(deviates) * _SIDE
 
-    def place(false_accept: Floats, miss: Floats) -> Floats:
+    def place(false_accept: Float64, miss: Float64) -> Float64:
         across, up = (np.interp(rates, table, pixels) for rates in (false_accept, miss))
         return np.stack([_LEFT + across, _TOP + _SIDE - up], axis=1).round(1)
 

@@ -1,4 +1,7 @@
-"""Error rates of scored trials. A trial is accepted when its score is at least the threshold."""
+"""Error rates of scored trials, and whether one model is really better than another on them.
+
+A trial is accepted when its score is at least the threshold.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,16 +9,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from voice_detect.errors import InputError
-from voice_detect.scoring.logistic import labelled_scores
-from voice_detect.scoring.vectors import Floats
+from ..arrays import Float64, Ints
+from ..errors import InputError
+from ..scoring.calibration import labelled_scores
+from .trials import seeded
 
-PRIOR = 0.01  # of a true pair, in the detection cost; both kinds of error cost 1
+PRIOR = 0.01  # of a target trial, in the detection cost; both kinds of error cost 1
+
+RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The shares of true pairs rejected and of false pairs accepted at one threshold."""
+    """The shares of target trials rejected and of non-target trials accepted at one threshold."""
 
     threshold: float
     miss_rate: float
@@ -70,7 +76,7 @@ class Curve:
         )
 
     def threshold_for(self, false_accept_rate: float) -> float:
-        """The threshold with the fewest misses that accepts at most this share of false pairs."""
+        """The threshold with the fewest misses that accepts at most this share of non-targets."""
         if not 0 < false_accept_rate < 1:
             raise InputError(f"a false-accept rate lies between 0 and 1, not {false_accept_rate}")
         if (count := int(self.false_counts.sum())) * false_accept_rate < 1:
@@ -82,17 +88,17 @@ class Curve:
 
 
 def error_rates(scores: ArrayLike, labels: ArrayLike) -> ErrorRates:
-    """EER and minDCF with their thresholds; a label is true for a pair of one speaker."""
+    """EER and minDCF with their thresholds; a label is true for a target trial."""
     return Curve(scores, labels).error_rates()
 
 
-def tradeoff(true_counts: NDArray[Any], false_counts: NDArray[Any]) -> tuple[Floats, Floats]:
+def tradeoff(true_counts: NDArray[Any], false_counts: NDArray[Any]) -> tuple[Float64, Float64]:
     """Miss and false-accept rates [n + 1] from the trials at each of n ascending scores."""
     true_below, false_below = (np.append(0, np.cumsum(c)) for c in (true_counts, false_counts))
     return true_below / true_below[-1], (false_below[-1] - false_below) / false_below[-1]
 
 
-def at_equal_error(miss: Floats, false_accept: Floats, *series: Floats) -> list[float]:
+def at_equal_error(miss: Float64, false_accept: Float64, *series: Float64) -> list[float]:
     """Each of `series`, interpolated linearly where the two rates cross."""
     after = int(np.argmax(miss >= false_accept))
     around = slice(after - 1, after + 1)
@@ -100,6 +106,64 @@ def at_equal_error(miss: Floats, false_accept: Floats, *series: Floats) -> list[
     return [float(np.interp(0, gap, values[around])) for values in series]
 
 
-def detection_costs(miss: Floats, false_accept: Floats) -> Floats:
+def detection_costs(miss: Float64, false_accept: Float64) -> Float64:
     """Normalised by the cost of rejecting everything."""
     return miss + false_accept * ((1 - PRIOR) / PRIOR)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The second model's figure minus the first's, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    eer: Difference
+    min_dcf: Difference
+
+
+def compare(first: ArrayLike, second: ArrayLike, labels: ArrayLike, *, seed: int = 0) -> Comparison:
+    """A paired bootstrap: both models meet the same resampled trials, drawn within each class."""
+    runs = np.stack([_score_runs(Curve(scores, labels)) for scores in (first, second)])
+    width = int(runs.max()) + 1
+    same = np.asarray(labels, bool)
+    # Trials that share a run under both models are interchangeable, so only their number is drawn.
+    classes = [
+        np.unique(runs[0, members] * width + runs[1, members], return_counts=True)
+        for members in (same, ~same)
+    ]
+    cells = [np.divmod(keys, width) for keys, _ in classes]
+    counts = [count for _, count in classes]
+
+    def difference(true: Ints, false: Ints) -> Float64:
+        a, b = (
+            _figures(np.bincount(true_runs, true, width), np.bincount(false_runs, false, width))
+            for true_runs, false_runs in zip(*cells, strict=True)
+        )
+        return b - a
+
+    random = seeded(seed)
+    shares = [(count.sum(), count / count.sum()) for count in counts]
+    drawn = [
+        difference(*(random.multinomial(*share) for share in shares)) for _ in range(RESAMPLES)
+    ]
+    low, high = np.percentile(drawn, [2.5, 97.5], axis=0).tolist()
+    return Comparison(*map(Difference, difference(*counts).tolist(), low, high))
+
+
+def _score_runs(curve: Curve) -> Ints:
+    """Each trial's run of neighbouring scores of one class. No best threshold lies within a run."""
+    kind = np.sign(curve.true_counts) - np.sign(curve.false_counts)  # 0: both classes tie here
+    starts = (kind[1:] != kind[:-1]) | (kind[1:] == 0)
+    runs: Ints = np.append(0, np.cumsum(starts))[curve.level_of_trial]
+    return runs
+
+
+def _figures(true_counts: NDArray[np.number], false_counts: NDArray[np.number]) -> Float64:
+    miss, false_accept = tradeoff(true_counts, false_counts)
+    (eer,) = at_equal_error(miss, false_accept, miss)
+    return np.array([eer, detection_costs(miss, false_accept).min()])

@@ -1,38 +1,38 @@
 """The vectors of a data set's clips under one model, and their scores."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from voice_detect.audio import Clip
-from voice_detect.errors import AudioError, InputError
-from voice_detect.evaluation.dataset import Dataset, match_names
-from voice_detect.evaluation.trials import Mask, Trials
-from voice_detect.files import StrPath
-from voice_detect.listener import Listener, ModelOptions, Reading
-from voice_detect.networks.embeddings import Embeddings
-from voice_detect.networks.encoder import Encoder
-from voice_detect.scoring.archive import read_vectors
-from voice_detect.scoring.origin import Origin
-from voice_detect.scoring.scorer import Scorer
-from voice_detect.scoring.vectors import Floats
-
-Progress = Callable[[int, int], object]
+from ..arrays import Float64, Mask
+from ..audio import Clip, Progress, Source
+from ..errors import AudioError, InputError, Note
+from ..files import StrPath
+from ..models.encoder import Encoder
+from ..models.loader import Options, Runtime, keep, split
+from ..models.segmentation import Segmenter
+from ..scoring.decision import Voiceprint
+from ..scoring.embeddings import Embeddings, read_vectors
+from ..scoring.scorer import Scorer
+from ..speakers.extractor import EmbeddingExtractor
+from .dataset import Dataset, match_names
+from .trials import Trials
 
 _BLOCK = 256  # trials scored at once; their rows stay in the CPU's cache
 
 
-class DataOptions(ModelOptions, Reading, total=False):
+class DataOptions(Options, total=False):
     """Where the vectors come from. A trial list's names are relative to `root`."""
 
     model: Encoder | StrPath | Sequence[Encoder | StrPath] | None
     vectors: Embeddings | StrPath | Sequence[Embeddings | StrPath] | None  # in place of a model
+    segmentation: Segmenter | StrPath | None
     root: StrPath | None
     speech: bool  # embed as `verify` does, not whole
-    progress: Progress | None  # called with the clips embedded, and their total
+    progress: Progress | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,9 @@ class Vectors:
     rows: NDArray[np.floating]
     usable: Mask
     errors: dict[int, str]  # by clip
+    notes: tuple[Note, ...] = ()
 
-    def scores(self, scorer: Scorer, trials: Trials) -> Floats:
+    def scores(self, scorer: Scorer, trials: Trials) -> Float64:
         """NaN for a trial with a failed clip."""
         scores = np.full(len(trials), np.nan)
         if (scored := trials.within(self.usable)).any():
@@ -62,7 +63,7 @@ class ReadyVectors:
     def __init__(self, vectors: Embeddings | StrPath, label: str = "the vectors") -> None:
         self.label = label if isinstance(vectors, Embeddings) else str(vectors)
         self._vectors = vectors if isinstance(vectors, Embeddings) else read_vectors(vectors)
-        self.origin = Origin.recorded_in(self._vectors)
+        self.origin = self._vectors.origin
 
     def vectors(self, data: Dataset, needed: Mask) -> Vectors:
         matches = match_names(data.names, self._vectors.files, self.label)
@@ -82,64 +83,49 @@ class ReadyVectors:
 class FreshVectors:
     """Embeds each clip once: whole, or with `speech`, as `verify` does."""
 
-    def __init__(
-        self, listener: Listener, speech: bool, reading: Reading, progress: Progress | None
-    ) -> None:
-        self._listener, self._speech = listener, speech
-        self._reading, self._progress = reading, progress
-        self.label, self.origin = listener.encoder.name, listener.origin
+    def __init__(self, model: Encoder | StrPath | None, options: DataOptions) -> None:
+        runtime, self._reading = split(options, Runtime)[0], split(options)[0]
+        self._extractor = keep(EmbeddingExtractor(model, options.get("segmentation"), runtime))
+        self._speech, self._progress = options.get("speech"), options.get("progress")
+        self.label, self.origin = self._extractor.encoder.name, self._extractor.origin
 
     def vectors(self, data: Dataset, needed: Mask) -> Vectors:
         chosen = np.flatnonzero(needed).tolist()
-        rows = np.zeros((len(needed), self._listener.encoder.dimensions), np.float32)
-        errors = {}
+        rows = np.zeros((len(needed), self._extractor.encoder.dimensions), np.float32)
+        errors, notes = {}, list[Note]()
         results = self._embed(Clip(data.files[clip], **self._reading) for clip in chosen)
         for done, (clip, result) in enumerate(zip(chosen, results, strict=True), 1):
             if isinstance(result, AudioError):
                 errors[clip] = str(result)
             else:
-                rows[clip] = result
+                rows[clip] = result.vector
+                notes += result.notes
             if self._progress:
                 self._progress(done, len(chosen))
-        return Vectors(rows, np.count_nonzero(rows, axis=1) > 0, errors)
+        return Vectors(rows, np.count_nonzero(rows, axis=1) > 0, errors, tuple(notes))
 
-    def _embed(self, clips: Iterable[Clip]) -> Iterable[ArrayLike | AudioError]:
+    def _embed(self, clips: Iterable[Clip]) -> Iterable[Voiceprint | AudioError]:
         if self._speech:
-            heard = self._listener.hear_each(clips)
-            return (each if isinstance(each, AudioError) else each.vector for each in heard)
-        return (vector for _, vector in self._listener.encoder.embed_sources(clips, raw=True))
+            return self._extractor.embed_each(clips)
+        found = self._extractor.encoder.embed_sources(map(Source, clips), raw=True)
+        return (
+            v if isinstance(v, AudioError) else Voiceprint(v, notes=tuple(s.notes))
+            for s, v in found
+        )
 
 
 System = ReadyVectors | FreshVectors
 
 
-def open_systems(
-    source: StrPath,
-    *,
-    model: Encoder | StrPath | Sequence[Encoder | StrPath] | None = None,
-    vectors: Embeddings | StrPath | Sequence[Embeddings | StrPath] | None = None,
-    root: StrPath | None = None,
-    speech: bool = False,
-    progress: Progress | None = None,
-    sample_rate: int | None = None,
-    channel: int | None = None,
-    encoding: str | None = None,
-    **loading: Unpack[ModelOptions],
-) -> tuple[Dataset, list[System]]:
+def open_systems(source: StrPath, options: DataOptions) -> tuple[Dataset, list[System]]:
     """The data, and a system for each model and set of vectors; by default, the default encoder."""
-    if unknown := loading.keys() - ModelOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    data = Dataset.open(source, root)
-    models, ready = _as_list(model), [ReadyVectors(each) for each in _as_list(vectors)]
+    data, models = Dataset.open(source, options.get("root")), _as_list(options.get("model"))
+    ready = [ReadyVectors(each) for each in _as_list(options.get("vectors"))]
     if data.vectors is not None:
         if models:
             raise InputError(f"{source}: holds vectors, so there is nothing for a model to embed")
         ready.insert(0, ReadyVectors(data.vectors, data.label))
-    reading = Reading(sample_rate=sample_rate, channel=channel, encoding=encoding)
-    fresh = [
-        FreshVectors(Listener(each, **loading), speech, reading, progress)
-        for each in models or ([] if ready else [None])
-    ]
+    fresh = [FreshVectors(each, options) for each in models or ([] if ready else [None])]
     return data, [*fresh, *ready]
 
 

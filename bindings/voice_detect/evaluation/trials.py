@@ -1,19 +1,14 @@
 """Pairs of clips with the truth about each: read from a list, or drawn from labelled clips."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 
 import numpy as np
-from numpy.typing import NDArray
 
-from voice_detect.audio.listing import AUDIO_SUFFIXES
-from voice_detect.errors import InputError, VoiceDetectWarning
-from voice_detect.files import Row, StrPath, read_rows
-
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from ..arrays import Ints, Mask
+from ..audio.formats import is_audio
+from ..errors import InputError, warn
+from ..files import Row, StrPath, read_rows, split_headings
 
 _LABELS = {
     **dict.fromkeys(["1", "1.0", "target", "tgt", "true", "same"], True),
@@ -38,8 +33,8 @@ _FORMS = "expected `1 a.wav b.wav` (VoxCeleb) or `a b target` (Kaldi)"
 class Trials:
     """`left` and `right` index the clips of a data set; `same` is true for one speaker."""
 
-    left: Indices
-    right: Indices
+    left: Ints
+    right: Ints
     same: Mask
 
     def __len__(self) -> int:
@@ -59,28 +54,27 @@ def read_trials(path: StrPath) -> tuple[list[str], Trials]:
     rows = _named_columns(read_rows(path, columns=3))
     label = _label_column(path, rows)
     left, right = (column for column in range(3) if column != label)
+
+    def is_trial(row: Row) -> bool:
+        return len(row.fields) == 3 and all(row.fields) and row.fields[label].lower() in _LABELS
+
+    headings, rows = split_headings(rows, lambda row: is_trial(row) and not _is_header(row))
     numbers: dict[str, int] = {}
     cells: list[int] = []
-    headings: list[Row] = []
     for row in rows:
-        fields = row.fields
-        same = _LABELS.get(fields[label].lower()) if len(fields) == 3 else None
-        if same is None or not (fields[left] and fields[right]) or (not cells and _is_header(row)):
-            if cells:
-                raise _not_a_trial(path, row, label)
-            headings.append(row)
-        else:
-            cells += (
-                numbers.setdefault(fields[left], len(numbers)),
-                numbers.setdefault(fields[right], len(numbers)),
-                same,
-            )
+        if not is_trial(row):
+            raise _not_a_trial(path, row, label)
+        cells += (
+            numbers.setdefault(row.fields[left], len(numbers)),
+            numbers.setdefault(row.fields[right], len(numbers)),
+            _LABELS[row.fields[label].lower()],
+        )
     for row in headings:
-        if any(f in numbers or PurePath(f).suffix.lower() in AUDIO_SUFFIXES for f in row.fields):
+        if any(f in numbers or is_audio(f) for f in row.fields):
             raise _not_a_trial(path, row, label)
         if not any(field.lower() in _LABEL_HEADINGS for field in row.fields):
             message = f"{path}, line {row.line}: not a trial; taken as a heading"
-            warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+            warn(message)
     table = np.array(cells, np.intp).reshape(-1, 3)
     if table[:, 2].all() or not table[:, 2].any():
         raise InputError(f"{path}: both same-speaker and different-speaker trials are needed")
@@ -137,7 +131,7 @@ def seeded(seed: int) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def draw_trials(speakers: Indices, limit: int, seed: int, *, balanced: bool = True) -> Trials:
+def draw_trials(speakers: Ints, limit: int, seed: int, *, balanced: bool = True) -> Trials:
     """Up to `limit` distinct pairs of each kind, drawn evenly from all that there are.
 
     `speakers` numbers each clip's speaker; a clip with a negative number is left out.

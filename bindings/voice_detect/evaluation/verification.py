@@ -1,27 +1,28 @@
 """Error rates of one model, or of two side by side, on the user's trials."""
 
-import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from voice_detect.errors import InputError, OutputError, VoiceDetectWarning
-from voice_detect.evaluation.bootstrap import Comparison, compare
-from voice_detect.evaluation.det import det_svg
-from voice_detect.evaluation.metrics import Curve, ErrorRates, OperatingPoint
-from voice_detect.evaluation.systems import DataOptions, ReadyVectors, open_systems
-from voice_detect.evaluation.trials import Mask, Trials
-from voice_detect.files import StrPath, atomic_write
-from voice_detect.scoring.judge import Judge, ScoringOptions, split_options
-from voice_detect.scoring.vectors import Floats
+from ..arguments import checked
+from ..arrays import Float64, Mask
+from ..errors import InputError, Note, OutputError, warn
+from ..files import StrPath, csv_text, write_text
+from ..formats.tables import spreadsheet_text
+from ..models.loader import split
+from ..scoring.decision import DecisionPolicy, Scoring
+from .det import det_svg
+from .metrics import Comparison, Curve, ErrorRates, OperatingPoint, compare
+from .systems import DataOptions, ReadyVectors, open_systems
+from .trials import Trials
 
 DRAWN_TRIALS = 100_000
 
 
-class EvaluationOptions(DataOptions, ScoringOptions, total=False):
-    pass
+class EvaluationOptions(DataOptions, Scoring, total=False):
+    """The keywords of `evaluate_verification`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,8 @@ class ModelResult:
     model: str
     rates: ErrorRates
     at_threshold: OperatingPoint | None  # when a threshold or a calibration was given
-    scores: Floats = field(repr=False)  # one for each trial; NaN where it failed
-    probabilities: Floats | None = field(repr=False)  # with a calibration
+    scores: Float64 = field(repr=False)  # one for each trial; NaN where it failed
+    probabilities: Float64 | None = field(repr=False)  # with a calibration
     curve: Curve = field(repr=False)
 
 
@@ -44,6 +45,7 @@ class Evaluation:
     errors: dict[str, str] = field(repr=False)  # by the name of each clip that failed
     names: list[str] = field(repr=False)  # of the clips that `trials` index
     trials: Trials = field(repr=False)
+    notes: tuple[Note, ...] = field(default=(), repr=False)
 
     @property
     def rates(self) -> ErrorRates:
@@ -53,13 +55,12 @@ class Evaluation:
     def save_det(self, path: StrPath) -> None:
         """Writes the DET plot as SVG."""
         require_svg(path)
-        with atomic_write(path) as file:
-            file.write(det_svg([(each.model, each.curve) for each in self.models]).encode())
+        write_text(path, det_svg([(each.model, each.curve) for each in self.models]))
 
     def save_scores(self, path: StrPath) -> None:
         """Writes a row for every trial, failed ones too: CSV if named so, else tab-separated."""
         separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
-        cells = [_cell(name, separator) for name in self.names]
+        cells = [spreadsheet_text(name) for name in self.names]
         left, right = self.trials.left.tolist(), self.trials.right.tolist()
         columns = {
             "enroll": [cells[clip] for clip in left],
@@ -71,13 +72,12 @@ class Evaluation:
                 if values is not None:
                     columns[kind + suffix] = [repr(v) if v == v else "" for v in values.tolist()]
         if self.errors:
-            errors = [_cell(self.errors.get(name, ""), separator) for name in self.names]
+            errors = [spreadsheet_text(self.errors.get(name, "")) for name in self.names]
             columns["error"] = [errors[a] or errors[b] for a, b in zip(left, right, strict=True)]
-        lines = map(separator.join, [columns, *zip(*columns.values(), strict=True)])
-        with atomic_write(path) as file:
-            file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
+        write_text(path, csv_text([columns, *zip(*columns.values(), strict=True)], separator))
 
 
+@checked
 def evaluate_verification(
     source: StrPath,
     *,
@@ -89,16 +89,16 @@ def evaluate_verification(
 
     Two models, or sets of vectors, are compared. Clips are embedded whole unless `speech` is set.
     """
-    scoring, others = split_options(options, ScoringOptions)
-    data, systems = open_systems(source, **others)
+    scoring, others = split(options, Scoring)
+    data, systems = open_systems(source, others)
     if len(systems) > 2:
         raise InputError(f"two models can be compared at once, not {len(systems)}")
     if options.get("speech") and all(isinstance(system, ReadyVectors) for system in systems):
-        raise InputError(f"{systems[0].label}: --speech needs audio, and these are ready vectors")
+        raise InputError(f"{systems[0].label}: `speech=` needs audio, and these are ready vectors")
     chosen = data.trials(trials, seed)
     if not len(chosen):
-        raise InputError(f"{source}: no speaker has two clips, so there is no true pair")
-    judges = [Judge(system.origin, **scoring) for system in systems]
+        raise InputError(f"{source}: no speaker has two clips, so there is no target trial")
+    policies = [DecisionPolicy(system.origin, **scoring) for system in systems]
 
     needed = np.zeros(len(data.names), bool)
     needed[chosen.left] = needed[chosen.right] = True
@@ -113,25 +113,28 @@ def evaluate_verification(
         )
         if same.all() or not same.any():
             raise InputError(message)
-        warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+        warn(message)
 
     results = []
-    for system, judge, each in zip(systems, judges, made, strict=True):
-        scores = each.scores(judge.scorer, chosen)
-        results.append(_result(system.label, judge, scores, scored, same))
+    for system, policy, each in zip(systems, policies, made, strict=True):
+        scores = each.scores(policy.scorer, chosen)
+        results.append(_result(system.label, policy, scores, scored, same))
     comparison = None
     if len(results) == 2:
         comparison = compare(results[0].scores[scored], results[1].scores[scored], same, seed=seed)
-    return Evaluation(tuple(results), comparison, failed, errors, data.names, chosen)
+    notes = tuple(dict.fromkeys(note for each in made for note in each.notes))
+    return Evaluation(tuple(results), comparison, failed, errors, data.names, chosen, notes)
 
 
-def _result(label: str, judge: Judge, scores: Floats, scored: Mask, same: Mask) -> ModelResult:
+def _result(
+    label: str, policy: DecisionPolicy, scores: Float64, scored: Mask, same: Mask
+) -> ModelResult:
     curve = Curve(scores[scored], same)
-    threshold, probabilities = judge.given, None
-    if judge.calibration:
-        threshold = judge.calibration.threshold if threshold is None else threshold
+    threshold, probabilities = policy.given, None
+    if policy.calibration:
+        threshold = policy.calibration.threshold if threshold is None else threshold
         probabilities = np.full(len(scores), np.nan)
-        probabilities[scored] = judge.calibration.logistic.probabilities(scores[scored])
+        probabilities[scored] = policy.calibration.logistic.probabilities(scores[scored])
     point = None if threshold is None else OperatingPoint.at(threshold, scores[scored], same)
     return ModelResult(label, curve.error_rates(), point, scores, probabilities, curve)
 
@@ -139,10 +142,3 @@ def _result(label: str, judge: Judge, scores: Floats, scored: Mask, same: Mask) 
 def require_svg(path: StrPath) -> None:
     if Path(path).suffix.lower() not in (".svg", ""):
         raise OutputError(f"{path}: the DET plot is written as .svg")
-
-
-def _cell(text: str, separator: str) -> str:
-    from voice_detect.output.writers import spreadsheet_text
-
-    text = spreadsheet_text(text)
-    return '"' + text.replace('"', '""') + '"' if separator in text or '"' in text else text

@@ -1,6 +1,6 @@
 """The binding to the C library: samples in, tensors out."""
 
-from .network import Network, Precision, Samples
+from .network import Network, Precision
 from .threads import default_threads
 
-__all__ = ["Network", "Precision", "Samples", "default_threads"]
+__all__ = ["Network", "Precision", "default_threads"]

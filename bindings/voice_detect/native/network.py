@@ -1,22 +1,22 @@
 """One loaded GGUF, and the spreading of many clips over threads."""
 
-import functools
+import copy
 import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from ..arguments import checked
+from ..arrays import Float32, Samples, unit
 from ..errors import CancelledError, InputError, ModelError
-from .handles import Clip, Floats, LoadedModel, Tensor
-from .library import ffi, lib
+from .library import Input, LoadedModel, Tensor, ffi, lib
 from .threads import default_threads
 
-Samples = Floats  # mono, at 16 kHz, in [-1, 1]
 Precision = Literal["exact", "fast"]
 
 _THREADS_PER_GRAPH = 8  # more only wait for each other
@@ -30,6 +30,7 @@ _QUICK_SAMPLES = 10 * 16000  # so little audio is done before a cancellation wou
 class Network:
     """A network on one device. Threads may share it, and on the CPU it survives a fork."""
 
+    @checked
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -38,12 +39,8 @@ class Network:
         precision: Precision = "exact",
         device: str = "cpu",
     ) -> None:
-        if precision not in get_args(Precision):
-            raise InputError(f"the precision is 'exact' or 'fast', not {precision!r}")
-        if threads is not None and threads < 1:
-            raise InputError(f"the number of threads must be at least 1, not {threads}")
         self.path = Path(path)
-        self.threads = threads or default_threads()
+        self.threads = _thread_count(threads)
         self.precision: Precision = precision
         self.on_gpu = not device.startswith("cpu")
         self._loaded: LoadedModel | None = LoadedModel(
@@ -58,11 +55,16 @@ class Network:
         self.identity = self.text("voice_detect.identity") or ""
         if not self.identity:
             raise ModelError(f"{self.path}: metadata 'voice_detect.identity' is missing")
-        # Graphs side by side.
-        self._lanes = min(_GPU_LANES, self.threads) if self.on_gpu else self.threads
+        self._widths: dict[str, int] = {}  # one for all shares
+
+    def share(self, threads: int | None = None) -> Self:
+        """Another reference to the same weights, with its own threads and its own `close`."""
+        other = copy.copy(self)
+        other._loaded, other.threads = self._model, _thread_count(threads)
+        return other
 
     def close(self) -> None:
-        """Frees the model, once the calls that are under way have ended."""
+        """Drops this reference. The weights go with the last one, once its calls have ended."""
         self._loaded = None
 
     @property
@@ -71,17 +73,26 @@ class Network:
             raise ModelError(f"{self.path}: the model is closed")
         return loaded
 
+    @property
+    def _lanes(self) -> int:
+        """Graphs side by side."""
+        return min(_GPU_LANES, self.threads) if self.on_gpu else self.threads
+
     def text(self, key: str) -> str | None:
         """A metadata string, if the file has it."""
         model = self._model
         value = lib.vd_model_text(model.pointer, key.encode())
         return ffi.string(value).decode(errors="replace") if value else None
 
-    @functools.cached_property
+    @property
     def results(self) -> dict[str, int]:
         """The name and width of each result."""
-        silence = np.zeros(max(self.min_samples, min(4000, self.max_samples)), np.float32)
-        return {name: values.shape[1] for name, values in self.run([silence])[0].items()}
+        if not self._widths:
+            silence = np.zeros(max(self.min_samples, min(4000, self.max_samples)), np.float32)
+            self._widths.update(
+                {k: values.shape[1] for k, values in self.run([silence])[0].items()}
+            )
+        return self._widths
 
     def batch(self, n_samples: int) -> int:
         """How many clips of this length keep the device busy for one `run`."""
@@ -95,20 +106,16 @@ class Network:
         self,
         clips: Sequence[Samples],
         *,
-        masks: Sequence[Floats] | None = None,
+        masks: Sequence[Float32] | None = None,
         cancel: threading.Event | None = None,
-        meanwhile: Callable[[], object] | None = None,
-    ) -> list[dict[str, Floats]]:
-        """Each clip's results, as [frames, width]. A clip's masks are [masks, any frames].
-
-        This thread calls `meanwhile` while others compute.
-        """
+    ) -> list[dict[str, Float32]]:
+        """Each clip's results, as [frames, width]. A clip's masks are [masks, any frames]."""
         each_masks = [None] * len(clips) if masks is None else masks
         checked = [_checked(*pair) for pair in zip(clips, each_masks, strict=True)]
-        found = self._run(checked, cancel, meanwhile=meanwhile)
+        found = self._run(checked, cancel)
         return [{name: tensor.values for name, tensor in each.items()} for each in found]
 
-    def stages(self, samples: Samples) -> dict[str, Floats]:
+    def stages(self, samples: Samples) -> dict[str, Float32]:
         """The stages as [width, frames], and the results; the embedding is L2-normalised."""
         stages = {}
         for name, (values, is_stage) in self._run([_checked(samples)], stages=True)[0].items():
@@ -116,10 +123,10 @@ class Network:
                 values.T.copy() if is_stage else values[0] if len(values) == 1 else values
             )
         if "embedding" in stages:
-            stages["embedding"] /= np.linalg.norm(stages["embedding"]) or 1
+            stages["embedding"] = unit(stages["embedding"])
         return stages
 
-    def _graphs(self, clips: Sequence[Clip]) -> deque[list[int]]:
+    def _graphs(self, clips: Sequence[Input]) -> deque[list[int]]:
         """The clips of each graph. The longest go first, so that the threads end together."""
         order = sorted(range(len(clips)), key=lambda i: -len(clips[i].samples))
         graphs: deque[list[int]] = deque()
@@ -137,11 +144,10 @@ class Network:
 
     def _run(
         self,
-        clips: Sequence[Clip],
+        clips: Sequence[Input],
         cancel: threading.Event | None = None,
         *,
         stages: bool = False,
-        meanwhile: Callable[[], object] | None = None,
     ) -> list[dict[str, Tensor]]:
         model, graphs = self._model, self._graphs(clips)
         lanes = min(self._lanes, len(graphs))
@@ -165,11 +171,17 @@ class Network:
 
         if cancel and cancel.is_set():
             raise CancelledError("cancelled")
-        if meanwhile or lanes > 1 or sum(len(clip.samples) for clip in clips) > _QUICK_SAMPLES:
-            _supervise(work, lanes, stop, cancel, meanwhile)
+        if lanes > 1 or sum(len(clip.samples) for clip in clips) > _QUICK_SAMPLES:
+            _supervise(work, lanes, stop, cancel)
         else:
             work()
         return results
+
+
+def _thread_count(threads: int | None) -> int:
+    if threads is not None and threads < 1:
+        raise InputError(f"the number of threads must be at least 1, not {threads}")
+    return threads or default_threads()
 
 
 def _take(graphs: deque[list[int]]) -> list[int]:
@@ -184,7 +196,6 @@ def _supervise(
     count: int,
     stop: Any,
     cancel: threading.Event | None,
-    meanwhile: Callable[[], object] | None,
 ) -> None:
     """Runs `work` on new threads, while this one stays awake for Ctrl-C and for `cancel`."""
     errors: list[BaseException] = []
@@ -200,8 +211,6 @@ def _supervise(
     try:
         for worker in workers:
             worker.start()
-        if meanwhile:
-            meanwhile()
         for worker in workers:
             while worker.is_alive():
                 worker.join(_POLL_SECONDS)
@@ -213,11 +222,11 @@ def _supervise(
         raise errors[0]
 
 
-def _checked(samples: Samples, masks: Floats | None = None) -> Clip:
+def _checked(samples: Samples, masks: Float32 | None = None) -> Input:
     if samples.ndim != 1 or samples.dtype.kind != "f":
         raise InputError(f"a clip is a 1-D array of floats, not {samples.dtype} {samples.shape}")
     if masks is not None:
         if masks.ndim != 2 or not masks.size:
             raise InputError(f"a clip's masks are a 2-D array that is not empty, not {masks.shape}")
         masks = np.ascontiguousarray(masks, np.float32)
-    return Clip(np.ascontiguousarray(samples, np.float32), masks)
+    return Input(np.ascontiguousarray(samples, np.float32), masks)

@@ -1,37 +1,114 @@
 """A threshold and a probability scale fitted on the user's own data, and their JSON file."""
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from voice_detect.errors import InputError
-from voice_detect.files import StrPath, atomic_write, parse_json, read_text
-from voice_detect.scoring.logistic import Logistic
-from voice_detect.scoring.origin import Origin
-from voice_detect.scoring.scorer import Scorer
-from voice_detect.scoring.thresholds import Impostors
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Float64, Mask
+from ..errors import InputError
+from ..files import StrPath, atomic_write, parse_json, read_text
+from .embeddings import ModelIdentity
+from .scorer import Scorer
+from .vectors import as_floats
+
+PENALTY = 1e-4
 
 FORMAT_VERSION = 1
 _HUGE = 1e100  # beyond any score, yet far from overflow
 
 
 @dataclass(frozen=True)
+class Logistic:
+    """The probability is `sigmoid(slope * score + offset)`."""
+
+    slope: float
+    offset: float
+
+    @classmethod
+    def fit(cls, scores: ArrayLike, labels: ArrayLike) -> Self:
+        """Minimise the mean log loss plus `PENALTY / 2 * w**2`, w acting on standardised scores.
+
+        A label is true for a target trial. The offset is not penalised, so the mean
+        probability equals the share of target trials.
+        """
+        from scipy.optimize import minimize
+
+        values, same = labelled_scores(scores, labels)
+        mean, deviation = values.mean(), values.std() or 1.0
+        signs = np.where(same, -1, 1)
+        inputs = np.stack([(values - mean) / deviation * signs, signs], axis=1)
+        penalty = np.array([PENALTY, 0.0])
+
+        def loss(weights: Float64) -> tuple[float, Float64]:
+            margins = inputs @ weights
+            value = np.logaddexp(0, margins).mean() + penalty @ weights**2 / 2
+            return value, _sigmoid(margins) @ inputs / len(inputs) + penalty * weights
+
+        weights = minimize(loss, np.zeros(2), jac=True, tol=1e-11).x
+        slope = weights[0] / deviation
+        return cls(float(slope), float(weights[1] - slope * mean))
+
+    def probabilities(self, scores: ArrayLike) -> Float64:
+        return _sigmoid(self.slope * as_floats(scores, "a score") + self.offset)
+
+    def probability(self, score: float) -> float:
+        return float(self.probabilities(score))
+
+
+def labelled_scores(scores: ArrayLike, labels: ArrayLike) -> tuple[Float64, Mask]:
+    """Finite scores with a truth value each, both classes present."""
+    values, same = as_floats(scores, "a score"), as_floats(labels, "a label")
+    if values.ndim != 1 or values.shape != same.shape:
+        raise InputError(f"{values.size} scores need a flat list of as many labels")
+    if not ((same == 0) | (same == 1)).all():
+        raise InputError("a label must be 1 (same speaker) or 0 (different speakers)")
+    if same.all() or not same.any():
+        raise InputError("both same-speaker and different-speaker trials are needed")
+    return values, same == 1
+
+
+def _sigmoid(x: Float64) -> Float64:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+@dataclass(frozen=True)
+class Impostors:
+    """The mean and deviation of the scores of different speakers, on any scale."""
+
+    mean: float
+    deviation: float
+
+    def raised(self, threshold: float, voices: int) -> float:
+        """What an impostor's best of `voices` scores passes as rarely as one passes `threshold`."""
+        from statistics import NormalDist
+
+        if voices <= 1 or threshold <= self.mean or self.deviation <= 0:
+            return threshold
+        tail = math.erfc((threshold - self.mean) / self.deviation / math.sqrt(2)) / 2 / voices
+        return self.mean - self.deviation * NormalDist().inv_cdf(tail) if tail else threshold
+
+
+@dataclass(frozen=True)
 class Calibration:
     """It holds for the model `origin` and the scoring `method` that it was fitted with."""
 
-    origin: Origin
+    origin: ModelIdentity
     method: str
     threshold: float
     logistic: Logistic
     impostors: Impostors
     label: str = "the calibration"
 
-    def require(self, origin: Origin, scorer: Scorer) -> None:
+    def require(self, origin: ModelIdentity, scorer: Scorer) -> None:
         self.origin.require(origin, self.label)
         if scorer.method != self.method:
             raise InputError(
                 f"{self.label}: fitted on other scores ({self.method}) than these "
-                f"({scorer.method}); give the same --cohort and --plda as to calibrate"
+                f"({scorer.method}); give the same `cohort=` and `plda=` as to calibrate"
             )
 
     def save(self, path: StrPath) -> None:
@@ -68,7 +145,7 @@ class Calibration:
         if (version := field(int, "calibration_version")) != FORMAT_VERSION:
             raise InputError(f"{path}: format version {version}; only {FORMAT_VERSION} is known")
         return cls(
-            Origin(field(str, "model"), field(str, "identity")),
+            ModelIdentity(field(str, "model"), field(str, "identity")),
             field(str, "method"),
             field(float, "threshold"),
             Logistic(field(float, "logistic", "slope"), field(float, "logistic", "offset")),

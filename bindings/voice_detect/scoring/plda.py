@@ -8,12 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voice_detect.errors import InputError, ModelError
-from voice_detect.files import StrPath, atomic_write
-from voice_detect.npz import read_arrays
-from voice_detect.scoring.archive import fingerprint
-from voice_detect.scoring.origin import UNKNOWN, Origin
-from voice_detect.scoring.vectors import Floats, as_floats, as_rows, normalize, require_dimensions
+from ..arrays import Float64
+from ..errors import InputError, ModelError
+from ..files import StrPath, atomic_write, read_arrays
+from .embeddings import UNKNOWN_MODEL, ModelIdentity
+from .vectors import as_floats, as_rows, fingerprint, normalize, require_dimensions
 
 FORMAT_VERSION = 1
 PYANNOTE_FILES = ("xvec_transform.npz", "plda.npz")
@@ -28,10 +27,10 @@ class Plda:
     `x @ matrix + offset`.
     """
 
-    centre: Floats
-    steps: tuple[tuple[Floats, Floats], ...]
-    psi: Floats
-    origin: Origin = UNKNOWN
+    centre: Float64
+    steps: tuple[tuple[Float64, Float64], ...]
+    psi: Float64
+    origin: ModelIdentity = UNKNOWN_MODEL
     pyannote: bool = False
     label: str = "the PLDA"
 
@@ -46,7 +45,11 @@ class Plda:
 
     @classmethod
     def fit(
-        cls, vectors: ArrayLike, speakers: Sequence[Hashable], *, origin: Origin = UNKNOWN
+        cls,
+        vectors: ArrayLike,
+        speakers: Sequence[Hashable],
+        *,
+        origin: ModelIdentity = UNKNOWN_MODEL,
     ) -> Self:
         """Fit on labelled vectors, raw or normalised, of the model `origin`."""
         units = normalize(as_rows(vectors))
@@ -104,7 +107,7 @@ class Plda:
             raise InputError(f"{path}: a PLDA file of another format version than {FORMAT_VERSION}")
         matrix, offset, psi = _arrays(path, "matrix", "offset", "psi")
         name, identity = (str(arrays.get(key, "")) for key in ("model", "identity"))
-        origin = Origin(name, identity) if identity else UNKNOWN
+        origin = ModelIdentity(name, identity) if identity else UNKNOWN_MODEL
         return cls(np.zeros(matrix.shape[:1]), ((matrix, offset),), psi, origin, label=str(path))
 
     def save(self, path: StrPath) -> None:
@@ -127,27 +130,29 @@ class Plda:
     def fingerprint(self) -> str:
         return fingerprint(self.centre, self.psi, *(part for step in self.steps for part in step))
 
-    def require(self, origin: Origin) -> None:
+    def require(self, origin: ModelIdentity) -> None:
         """Refuse a model whose vectors this PLDA was not made for."""
         if self.pyannote and origin.name not in PYANNOTE_MODELS:
             raise ModelError(
                 f"{self.label}: pyannote's PLDA fits only resnet34's vectors, not {origin.name}"
             )
-        if UNKNOWN not in (self.origin, origin):
+        if UNKNOWN_MODEL not in (self.origin, origin):
             self.origin.require(origin, self.label)
 
-    def transform(self, vectors: ArrayLike) -> Floats:
+    def transform(self, vectors: ArrayLike) -> Float64:
         """Vectors as points [n, len(psi)] of the PLDA's space."""
         rows = as_rows(vectors)
         require_dimensions(rows, len(self.centre), self.label)
         if self.pyannote and np.allclose(np.linalg.norm(rows, axis=1), 1, rtol=0, atol=1e-6):
-            raise InputError(f"{self.label}: needs raw vectors (embed --raw), not normalised ones")
+            raise InputError(
+                f"{self.label}: needs raw vectors (embed with `raw=`), not normalised ones"
+            )
         points = rows - self.centre
         for matrix, offset in self.steps:
             points = normalize(points) @ matrix + offset
         return points
 
-    def split(self, vectors: ArrayLike) -> tuple[Floats, Floats]:
+    def split(self, vectors: ArrayLike) -> tuple[Float64, Float64]:
         """Points and biases such that the score of i and j is `p[i] @ p[j] + b[i] + b[j]`."""
         points, psi = self.transform(vectors), self.psi
         cross = psi / (2 * psi + 1)
@@ -155,7 +160,7 @@ class Plda:
         return points * np.sqrt(cross), (constant - points**2 @ (cross * psi / (1 + psi))) / 2
 
 
-def _covariance(centred: Floats, freedom: int) -> Floats:
+def _covariance(centred: Float64, freedom: int) -> Float64:
     """Shrunk towards a sphere (Ledoit and Wolf), as speakers are often fewer than dimensions."""
     count, dimensions = centred.shape
     sample = centred.T @ centred / count
@@ -163,11 +168,11 @@ def _covariance(centred: Floats, freedom: int) -> Floats:
     noise = (np.mean(np.vecdot(centred, centred) ** 2) - np.sum(sample**2)) / freedom
     spread = np.sum((sample - sphere) ** 2)
     shrink = np.clip(noise / spread, 1e-3, 1) if spread else 1.0
-    covariance: Floats = ((1 - shrink) * sample + shrink * sphere) * count / freedom
+    covariance: Float64 = ((1 - shrink) * sample + shrink * sphere) * count / freedom
     return covariance
 
 
-def _arrays(path: StrPath, *names: str) -> list[Floats]:
+def _arrays(path: StrPath, *names: str) -> list[Float64]:
     arrays = read_arrays(path)
     if missing := [name for name in names if name not in arrays]:
         raise InputError(f"{path}: not a PLDA file: it has no {', '.join(missing)}")

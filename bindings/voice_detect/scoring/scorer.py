@@ -1,31 +1,65 @@
 """The one place where vectors are scored: cosine or PLDA, with or without AS-norm."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from voice_detect.errors import InputError
-from voice_detect.scoring.cohort import MIN_DEVIATION, Cohort
-from voice_detect.scoring.origin import UNKNOWN, Origin
-from voice_detect.scoring.plda import Plda
-from voice_detect.scoring.vectors import (
-    Floats,
-    as_rows,
-    as_vector,
-    normalize,
-    require_dimensions,
-    unit_cosines,
-)
+from ..arguments import checked
+from ..arrays import Float64
+from ..errors import InputError
+from ..files import StrPath
+from .embeddings import UNKNOWN_MODEL, Embeddings, ModelIdentity, read_vectors
+from .plda import Plda
+from .vectors import as_rows, as_vector, fingerprint, normalize, require_dimensions, unit_cosines
+
+TOP = 100
+MIN_DEVIATION = 1e-6
 
 # A prepared row is a point followed by three numbers, so that rows can be stacked and indexed.
 _POINT, _BIAS, _MEAN, _DEVIATION = slice(-3), -3, -2, -1
 _BLOCK = 512  # vectors prepared at once, which bounds the memory for their cohort scores
 
 
+class Cohort:
+    """Vectors of the model `origin`. Each side of a trial is set against its `top` closest ones."""
+
+    @checked
+    def __init__(
+        self,
+        vectors: ArrayLike,
+        *,
+        top: int = TOP,
+        origin: ModelIdentity = UNKNOWN_MODEL,
+        label: str = "the cohort",
+    ) -> None:
+        try:
+            self.vectors = as_rows(vectors).copy()
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from None
+        self.top = min(top, len(self.vectors))
+        self.origin = vectors.origin if isinstance(vectors, Embeddings) else origin
+        self.label = label
+        if self.top < 2:
+            raise InputError(f"{label}: AS-norm needs at least 2 cohort vectors on each side")
+
+    @classmethod
+    def load(cls, path: StrPath, *, top: int = TOP) -> Self:
+        """Read the .npz or .npy file that `embed -o` wrote."""
+        if Path(path).is_dir():
+            raise InputError(f"{path}: a cohort is a file of vectors: embed {path} -o cohort.npz")
+        return cls(read_vectors(path), top=top, label=str(path))
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{fingerprint(self.vectors)}/{self.top}"
+
+
 class Scorer:
     """Scores vectors. Work that depends on one side alone is done once, in `prepare`."""
 
+    @checked
     def __init__(self, *, cohort: Cohort | None = None, plda: Plda | None = None) -> None:
         self.cohort = cohort
         self.plda = plda
@@ -42,9 +76,9 @@ class Scorer:
     def is_cosine(self) -> bool:
         return not (self.cohort or self.plda)
 
-    def require(self, origin: Origin) -> None:
+    def require(self, origin: ModelIdentity) -> None:
         """Refuse a model that the cohort or the PLDA was not made with."""
-        if self.cohort and UNKNOWN not in (self.cohort.origin, origin):
+        if self.cohort and UNKNOWN_MODEL not in (self.cohort.origin, origin):
             self.cohort.origin.require(origin, self.cohort.label)
         if self.plda:
             self.plda.require(origin)
@@ -53,7 +87,7 @@ class Scorer:
         """The score of two vectors; it is the same either way round."""
         return float(self.pairs(self.prepare(as_vector(a)), self.prepare(as_vector(b)))[0])
 
-    def prepare(self, vectors: ArrayLike) -> Floats:
+    def prepare(self, vectors: ArrayLike) -> Float64:
         """One row per vector, for `pairs` and `table`."""
         if not (isinstance(vectors, np.ndarray) and vectors.ndim == 2 and vectors.size):
             vectors = as_rows(vectors)
@@ -64,7 +98,7 @@ class Scorer:
             rows[start : start + _BLOCK] = self._prepare_block(vectors[start : start + _BLOCK])
         return rows
 
-    def pairs(self, left: Floats, right: Floats) -> Floats:
+    def pairs(self, left: Float64, right: Float64) -> Float64:
         """Scores [n] of prepared rows, each with its counterpart; a single row meets them all."""
         _require_alike(left, right)
         if self.plda:
@@ -74,12 +108,12 @@ class Scorer:
             scores = unit_cosines(left[:, _POINT], right[:, _POINT])
         return self._against_cohort(scores, left, right)
 
-    def table(self, left: NDArray[Any], right: NDArray[Any]) -> Floats:
+    def table(self, left: NDArray[Any], right: NDArray[Any]) -> Float64:
         """Scores [n, m] of all prepared rows with each other, in the rows' own precision."""
         _require_alike(left, right)
         return self._against_cohort(self._base_table(left, right), left[:, None], right[None])
 
-    def _prepare_block(self, vectors: NDArray[Any]) -> Floats:
+    def _prepare_block(self, vectors: NDArray[Any]) -> Float64:
         if self.cohort:
             require_dimensions(vectors, self.cohort.vectors.shape[1], self.cohort.label)
         rows = self._project(vectors)
@@ -90,26 +124,26 @@ class Scorer:
             rows[:, _DEVIATION] = np.maximum(closest.std(axis=1), MIN_DEVIATION)
         return rows
 
-    def _project(self, vectors: NDArray[Any]) -> Floats:
+    def _project(self, vectors: NDArray[Any]) -> Float64:
         points, biases = self.plda.split(vectors) if self.plda else (normalize(vectors), 0.0)
         rows = np.empty((len(points), points.shape[1] + 3))
         rows[:, _POINT], rows[:, _BIAS], rows[:, _MEAN], rows[:, _DEVIATION] = points, biases, 0, 1
         return rows
 
-    def _base_table(self, left: Floats, right: Floats) -> Floats:
+    def _base_table(self, left: Float64, right: Float64) -> Float64:
         products = left[:, _POINT] @ right[:, _POINT].T
         if self.plda:
             return products + left[:, _BIAS, None] + right[:, _BIAS]
         return np.clip(products, -1, 1, out=products)
 
-    def _against_cohort(self, scores: Floats, left: Floats, right: Floats) -> Floats:
+    def _against_cohort(self, scores: Float64, left: Float64, right: Float64) -> Float64:
         if not self.cohort:
             return scores
         a, b = ((scores - side[..., _MEAN]) / side[..., _DEVIATION] for side in (left, right))
         return (a + b) / 2
 
 
-def _require_alike(left: Floats, right: Floats) -> None:
+def _require_alike(left: Float64, right: Float64) -> None:
     if left.shape[1] != right.shape[1]:
         a, b = (side[:, _POINT].shape[1] for side in (left, right))
         raise InputError(f"the vectors differ in length: {a} and {b}")

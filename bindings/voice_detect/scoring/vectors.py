@@ -5,15 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from voice_detect.errors import InputError
-
-Floats = NDArray[np.float64]
+from ..arrays import Float64, unit
+from ..errors import InputError
 
 # Unit vectors whose mean is shorter than this have cancelled: what is left is rounding.
 _CANCELLED = 1e-12
 
 
-def as_floats(values: object, what: str = "a vector") -> Floats:
+def as_floats(values: object, what: str = "a vector") -> Float64:
     """`values` as a float64 array of finite real numbers."""
     try:
         array = np.asarray(values)
@@ -26,7 +25,7 @@ def as_floats(values: object, what: str = "a vector") -> Floats:
     return array.astype(np.float64, copy=False)
 
 
-def as_rows(vectors: object) -> Floats:
+def as_rows(vectors: object) -> Float64:
     """One vector or several as a matrix [n, dimensions], with no empty or zero row."""
     rows = np.atleast_2d(as_floats(vectors))
     if rows.ndim != 2:
@@ -38,7 +37,7 @@ def as_rows(vectors: object) -> Floats:
     return rows
 
 
-def as_vector(vector: ArrayLike) -> Floats:
+def as_vector(vector: ArrayLike) -> Float64:
     """Exactly one vector."""
     rows = as_rows(vector)
     if len(rows) != 1:
@@ -53,19 +52,17 @@ def require_dimensions(rows: NDArray[np.floating], dimensions: int, owner: str) 
         )
 
 
-def normalize(vectors: ArrayLike) -> Floats:
+def normalize(vectors: ArrayLike) -> Float64:
     """A vector, or each row of a matrix, scaled to length 1."""
     rows = as_rows(vectors)
     with np.errstate(over="ignore"):
         squares = np.vecdot(rows, rows)
     if not 1e-200 < squares.min() <= squares.max() < 1e200:
         rows = rows / np.abs(rows).max(axis=1, keepdims=True)
-        squares = np.vecdot(rows, rows)
-    units: Floats = rows / np.sqrt(squares)[:, None]
-    return units.reshape(np.shape(vectors))
+    return unit(rows).reshape(np.shape(vectors))
 
 
-def average(vectors: Iterable[ArrayLike]) -> Floats:
+def average(vectors: Iterable[ArrayLike]) -> Float64:
     """The unit vector along the mean of `vectors`, each counting equally whatever its length."""
     mean = normalize(as_rows(list(vectors))).mean(axis=0)
     require_direction(float(np.linalg.norm(mean)))
@@ -78,11 +75,11 @@ def require_direction(length: float) -> None:
         raise InputError("the vectors cancel, so their mean has no direction")
 
 
-def unit_cosines(left: Floats, right: Floats) -> Floats:
+def unit_cosines(left: Float64, right: Float64) -> Float64:
     """The cosine of each row of `left` with the same row of `right`, both of length 1."""
     # Dividing by the lengths once more makes a vector's cosine with itself exactly 1.
     lengths = np.sqrt(np.vecdot(left, left) * np.vecdot(right, right))
-    cosines: Floats = np.clip(np.vecdot(left, right) / lengths, -1.0, 1.0)
+    cosines: Float64 = np.clip(np.vecdot(left, right) / lengths, -1.0, 1.0)
     return cosines
 
 
@@ -92,3 +89,13 @@ def cosine(a: ArrayLike, b: ArrayLike) -> float:
     if len(left) != len(right):
         raise InputError(f"the vectors differ in length: {len(left)} and {len(right)}")
     return float(unit_cosines(normalize(left), normalize(right)))
+
+
+def fingerprint(*arrays: Float64) -> str:
+    """A short name for these exact values."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, "<f8").data)
+    return digest.hexdigest()[:16]

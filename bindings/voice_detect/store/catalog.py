@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from .notices import AASIST_NOTICE, PYANNOTE_NOTICE
-from .sources import Source
+from .sources import AASIST_NOTICE, PYANNOTE_NOTICE, Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +17,7 @@ class Entry:
     attribution: str
     threshold: float | None = None  # cosine similarity from which two clips are one speaker
     threshold_source: str | None = None
-    # By band, length of speech and number of voices; scoring/thresholds.py explains the columns.
+    # By band, length of speech and number of voices; scoring/decision.py explains the columns.
     case_thresholds: Mapping[tuple[str, str], tuple[float, ...]] | None = field(
         default=None, hash=False
     )
@@ -80,7 +79,7 @@ _ENTRIES = [
         attribution=_3D_SPEAKER,
         threshold=0.48,
         threshold_source="minDCF point (prior 0.01) on LibriSpeech dev-clean readers",
-        case_thresholds={  # from scripts/measure_thresholds.py
+        case_thresholds={  # from scripts/accuracy/measure_thresholds.py
             ("wide", "wide"): (0.424, 0.444, 0.451, 0.480, 0.558),
             ("wide", "narrow"): (0.405, 0.416, 0.423, 0.443, 0.499),
             ("wide", "line"): (0.406, 0.413, 0.420, 0.437, 0.495),

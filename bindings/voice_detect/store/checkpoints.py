@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..arguments import checked
+from ..audio.guard import check_outputs
 from ..convert import Conversion, ConvertError, TensorInfo, convert, inspect
 from ..errors import ModelError, OutputError
-from ..files import StrPath, cause, check_outputs, is_stream
+from ..files import StrPath, cause, is_stream
 from ..native import Network
 from .install import published_as, published_metadata, sha256_of
 
 __all__ = ["Conversion", "TensorInfo", "convert_checkpoint", "inspect_checkpoint"]
 
 
+@checked
 def convert_checkpoint(
     checkpoint: StrPath, output: StrPath, *, settings: Mapping[str, Any] | None = None
 ) -> Conversion:
@@ -49,6 +52,7 @@ def convert_checkpoint(
     return replace(result, path=target, assumed={} if published else result.assumed)
 
 
+@checked
 def inspect_checkpoint(checkpoint: StrPath) -> list[TensorInfo]:
     """The name, type and shape of each tensor, whatever the architecture."""
     try:

@@ -3,14 +3,13 @@
 import hashlib
 import os
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from ..errors import DownloadError, ModelError, VoiceDetectWarning
+from ..errors import DownloadError, ModelError, warn
 from . import folder, is_stored, stored_path
 from .catalog import CATALOG, Entry
 from .sources import Source
@@ -159,13 +158,9 @@ def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Pat
             raise ModelError(f"{entry.name}: {source.file_name}: {error}") from None
     ready.replace(stored_path(entry))
     if source.sha256 is None:
-        _warn(f"{entry.name} is not pinned by hash; this copy's SHA-256 is {sha256}")
+        warn(f"{entry.name} is not pinned by hash; this copy's SHA-256 is {sha256}")
 
 
 def _show_license(entry: Entry) -> None:
     if entry.non_commercial:
-        _warn(f"{entry.name} is licensed under {entry.license}. {entry.attribution}")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, VoiceDetectWarning, stacklevel=2)
+        warn(f"{entry.name} is licensed under {entry.license}. {entry.attribution}")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..arguments import checked
 from ..files import StrPath
 from . import find_entry, is_stored, stored_path
 from .catalog import CATALOG, DEFAULT_MODELS
@@ -31,6 +32,7 @@ class ModelInfo:
         return CATALOG[self.name].source.public_url
 
 
+@checked
 def model_info(name: str) -> ModelInfo:
     """What the catalog says of a model, and where it is stored. Downloads nothing."""
     entry = find_entry(name)
@@ -58,6 +60,7 @@ def list_models() -> list[ModelInfo]:
     return [model_info(name) for name in CATALOG]
 
 
+@checked
 def pull_models(*names: str, token: str | None = None, force: bool = False) -> list[ModelInfo]:
     """Downloads the models not yet stored; with no names, those that the defaults need.
 

@@ -1,4 +1,4 @@
-"""Where a publisher's file is, and what it must hash to."""
+"""Where a publisher's file is, what it must hash to, and the notices that must travel with it."""
 
 import re
 from dataclasses import dataclass, field
@@ -46,3 +46,35 @@ class Source:
     def public_url(self) -> str:
         """The address without the password that a mirror's may hold."""
         return re.sub(r"//[^/]*@", "//", self.url, count=1)
+
+
+_MIT = """\
+{work}
+
+MIT License
+
+Copyright (c) {holder}
+
+Permission is hereby granted, free of charge, to any person obtaining a copy
+of this software and associated documentation files (the "Software"), to deal
+in the Software without restriction, including without limitation the rights
+to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is
+furnished to do so, subject to the following conditions:
+
+The above copyright notice and this permission notice shall be included in all
+copies or substantial portions of the Software.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR
+IMPLIED, INCLUDING BUT NOT LIMITED TO THE WARRANTIES OF MERCHANTABILITY,
+FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO EVENT SHALL THE
+AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER
+LIABILITY, WHETHER IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM,
+OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE USE OR OTHER DEALINGS IN THE
+SOFTWARE."""
+
+PYANNOTE_NOTICE = _MIT.format(
+    work="pyannote/segmentation-3.0, by Alexis Plaquet and Hervé Bredin (pyannote.audio).",
+    holder="2023 CNRS",
+)
+AASIST_NOTICE = _MIT.format(work="AASIST, from clovaai/aasist.", holder="2021-present NAVER Corp.")

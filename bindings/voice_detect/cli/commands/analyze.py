@@ -1,0 +1,104 @@
+"""`voice-detect analyze` and `spoof`."""
+
+import click
+
+from ...errors import AudioError
+from ...models.analysis import Analysis, Analyzer, Estimate
+from ...models.loader import Runtime
+from ...models.spoof import SpoofDetector
+from .. import options
+from ..console import Failures, echo, echo_json, printable, progress_bar
+
+
+@click.command()
+@options.files_argument
+@click.option("--emotion", is_flag=True, help="Neutral, happy, angry or sad. The default.")
+@click.option("--age", is_flag=True, help="Age in years.")
+@click.option("--gender", is_flag=True, help="Female, male or child.")
+@options.json_option
+@click.option(
+    "-m",
+    "--model",
+    multiple=True,
+    metavar="MODEL",
+    help="emotion, age-gender or a GGUF path; may be given twice. The age-gender weights are "
+    "for non-commercial use, and are downloaded only when named here.",
+)
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def analyze(
+    files: tuple[str, ...],
+    emotion: bool,
+    age: bool,
+    gender: bool,
+    as_json: bool,
+    model: tuple[str, ...],
+    segmentation: str,
+    reading: options.Inputs,
+    runtime: Runtime,
+) -> None:
+    """Estimate emotion, age and gender from the speech in each clip.
+
+    These are guesses from how a voice sounds, unfit for decisions about a person.
+    """
+    clips = reading.clips(files, folders=True)
+    analyzer = Analyzer(
+        model, emotion=emotion, age=age, gender=gender, segmentation=segmentation, **runtime
+    )
+    with Failures() as failures:
+        for clip in clips:
+            with failures.caught(), progress_bar(clip.name, unit="s") as progress:
+                result = analyzer.analyze(clip, progress=progress)
+                if as_json:
+                    echo_json(result.to_dict())
+                else:
+                    echo(_line(result))
+
+
+def _line(result: Analysis) -> str:
+    parts = [result.file]
+    if result.emotion:
+        parts.append(f"emotion: {_ranked(result.emotion)}")
+    if result.age is not None:
+        parts.append(f"age: {result.age:.0f}")
+    if result.gender:
+        parts.append(f"gender: {_ranked(result.gender)}")
+    return "\t".join(map(printable, parts))
+
+
+def _ranked(estimate: Estimate) -> str:
+    ranked = sorted(estimate.probabilities.items(), key=lambda item: -item[1])
+    return ", ".join(f"{label} {probability:.2f}" for label, probability in ranked)
+
+
+@click.command()
+@options.files_argument
+@options.json_option
+@options.model_option("aasist, aasist-l or rawnet2", SpoofDetector.default)
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def spoof(
+    files: tuple[str, ...],
+    as_json: bool,
+    model: str,
+    segmentation: str,
+    reading: options.Inputs,
+    runtime: Runtime,
+) -> None:
+    """Score the speech in each clip: higher is more like a genuine voice than a synthetic one.
+
+    The models learned the synthetic voices of 2019, and miss newer ones. They do not detect a
+    replayed recording. No threshold is published: measure one on your own audio.
+    """
+    clips = reading.clips(files, folders=True)
+    detector = SpoofDetector(model, segmentation=segmentation, **runtime)
+    with Failures() as failures, progress_bar() as progress:
+        for result in detector.score_many(clips, progress=progress):
+            if isinstance(result, AudioError):
+                failures.add(result)
+            elif as_json:
+                echo_json(result.to_dict())
+            else:
+                echo(f"{printable(result.file)}\t{result.score:.3f}")

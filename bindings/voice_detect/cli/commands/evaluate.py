@@ -1,0 +1,275 @@
+"""`voice-detect evaluate` and `calibrate`."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from ...audio.guard import check_outputs
+from ...evaluation import calibration as fitting
+from ...evaluation.metrics import ErrorRates, OperatingPoint
+from ...evaluation.verification import DRAWN_TRIALS, Evaluation, evaluate_verification, require_svg
+from ...models.loader import Runtime
+from .. import options
+from ..console import FAILURE, echo, echo_json, printable, progress_bar, report
+
+_ERRORS_SHOWN = 20
+
+root_option = click.option(
+    "--root",
+    metavar="FOLDER",
+    help="Where the clips of a trial list are.  [default: the list's folder]",
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="For the random choices."
+)
+model_option = options.model_option(default=None, multiple=True)
+vectors_option = click.option(
+    "--vectors", multiple=True, metavar="FILE", help="Ready .npz vectors, in place of a model."
+)
+
+
+@click.group()
+def evaluate() -> None:
+    """Measure error rates on your own data."""
+
+
+@evaluate.command()
+@click.argument("source")
+@model_option
+@vectors_option
+@root_option
+@click.option("--speech", is_flag=True, help="Embed as verify does: without long pauses.")
+@click.option(
+    "--trials",
+    type=int,
+    default=DRAWN_TRIALS,
+    show_default=True,
+    metavar="N",
+    help="The most trials to draw from a folder.",
+)
+@seed_option
+@click.option("-o", "--scores", metavar="FILE", help="Write every trial's score, as .tsv or .csv.")
+@click.option("--det", metavar="FILE", help="Write the DET plot, as .svg.")
+@click.option("--threshold", type=float, metavar="X", help="Also give the error rates at X.")
+@options.calibration_option
+@options.cohort_option
+@options.plda_option
+@options.json_option
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def verification(
+    source: str,
+    scores: str | None,
+    det: str | None,
+    as_json: bool,
+    reading: options.Inputs,
+    runtime: Runtime,
+    **settings: Any,
+) -> None:
+    """Measure EER and minDCF.
+
+    SOURCE is a trial list (VoxCeleb's or Kaldi's form), a folder of speaker/clip files, or the
+    .npz that embed made of such a folder. Two of -m and --vectors are compared with each other.
+    If a trial fails, the rest are reported and the exit status is 2.
+    """
+    _refuse_clashes([scores, det], source, settings)
+    if det is not None:
+        require_svg(det)
+    with progress_bar() as progress:
+        result = evaluate_verification(
+            source, progress=progress, **settings, **reading.keywords, **runtime
+        )
+    for error in list(result.errors.values())[:_ERRORS_SHOWN]:
+        report(error)
+    if len(result.errors) > _ERRORS_SHOWN:
+        report(f"and {len(result.errors) - _ERRORS_SHOWN} more clips; --scores lists them all")
+    (_print_json if as_json else _print_text)(result)
+    if scores is not None:
+        result.save_scores(scores)
+    if det is not None:
+        result.save_det(det)
+    if result.errors:
+        sys.exit(FAILURE)
+
+
+def _refuse_clashes(outputs: Iterable[str | None], source: str, settings: dict[str, Any]) -> None:
+    named = [settings.get(key) for key in ("cohort", "plda", "calibration", "segmentation")]
+    inputs = [source, *settings["model"], *settings["vectors"], *filter(None, named)]
+    for output in (outputs := [output for output in outputs if output is not None]):
+        if output == "-":
+            raise click.UsageError("the report takes standard output; name a file in place of -")
+    check_outputs(outputs, inputs)
+
+
+def _describe_point(point: OperatingPoint) -> str:
+    return f"{point.false_accept_rate:.3%} false accepts, {point.miss_rate:.2%} misses"
+
+
+def _describe_trials(rates: ErrorRates) -> str:
+    return f"{rates.true_pairs:,} true and {rates.false_pairs:,} false pairs"
+
+
+def _print_json(result: Evaluation) -> None:
+    for each in result.models:
+        line = {"model": each.model, **asdict(each.rates), "failed_trials": result.failed_trials}
+        line["notes"] = result.notes
+        if each.at_threshold:
+            line |= asdict(each.at_threshold)
+        if result.comparison and each is result.models[1]:
+            line["minus_first"] = asdict(result.comparison)
+        echo_json(line)
+
+
+def _print_text(result: Evaluation) -> None:
+    failed = f"; {result.failed_trials:,} more failed" if result.failed_trials else ""
+    echo(f"{_describe_trials(result.rates)}{failed}")
+    for each in result.models:
+        rates = each.rates
+        echo(printable(each.model))
+        echo(f"  EER     {rates.eer:.3%} at threshold {rates.eer_threshold:.4f}")
+        echo(f"  minDCF  {rates.min_dcf:.4f} at threshold {rates.min_dcf_threshold:.4f}")
+        if point := each.at_threshold:
+            echo(f"  threshold {point.threshold:.4f} gives {_describe_point(point)}")
+    if result.comparison:
+        eer, cost = result.comparison.eer, result.comparison.min_dcf
+        echo("second minus first, with the 95% interval of a paired bootstrap")
+        echo(f"  EER     {eer.value:+.3%} ({eer.low:+.3%} to {eer.high:+.3%})")
+        echo(f"  minDCF  {cost.value:+.4f} ({cost.low:+.4f} to {cost.high:+.4f})")
+
+
+@evaluate.command()
+@click.argument("reference")
+@click.argument("hypothesis")
+@click.option("--uem", metavar="PATH", help="Score only the spans in this UEM file or folder.")
+@click.option(
+    "--collar",
+    type=click.FloatRange(0),
+    default=0.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="The whole width left unscored around each reference boundary, as in pyannote.metrics. "
+    "NIST's 0.25 s on each side is 0.5.",
+)
+@click.option("--skip-overlap", is_flag=True, help="Leave out where several people speak at once.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def diarization(
+    reference: str,
+    hypothesis: str,
+    uem: str | None,
+    collar: float,
+    skip_overlap: bool,
+    as_json: bool,
+) -> None:
+    """Give the diarization error rate (DER) and its parts.
+
+    REFERENCE and HYPOTHESIS are RTTM files, or folders of them.
+    """
+    from ...evaluation.der import evaluate_diarization
+
+    report = evaluate_diarization(
+        reference, hypothesis, uem=uem, collar=collar, skip_overlap=skip_overlap
+    )
+    if as_json:
+        recordings = {name: errors.to_dict() for name, errors in report.recordings.items()}
+        settings = {"collar": collar, "skip_overlap": skip_overlap}
+        echo_json({**report.total.to_dict(), **settings, "recordings": recordings})
+        return
+    rows = [*report.recordings.items(), ("total", report.total)]
+    width = max(len("recording"), *(len(printable(name)) for name, _ in rows))
+
+    def echo_row(name: str, *cells: str) -> None:
+        echo(printable(name).ljust(width) + "".join(cell.rjust(13) for cell in cells))
+
+    echo_row("recording", "DER", "missed", "false alarm", "confusion", "speech")
+    for name, errors in rows:
+        parts = errors.missed, errors.false_alarm, errors.confusion
+        shares = (f"{part / errors.speech:.2%}" if errors.speech else "-" for part in parts)
+        echo_row(name, f"{errors.der:.2%}", *shares, f"{errors.speech:.1f} s")
+
+
+def _rate(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    try:
+        return text if text is None else float(text.removesuffix("%")) / 100 ** text.endswith("%")
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a rate such as 0.001 or 0.1%") from None
+
+
+@click.command()
+@click.argument("source")
+@click.option("-o", "--output", metavar="FILE", help="Save the result, for --calibration.")
+@click.option(
+    "--false-accept-rate",
+    "--far",
+    callback=_rate,
+    metavar="RATE",
+    help="Keep to this rate, such as 0.001 or 0.1%.  [default: the minDCF point]",
+)
+@click.option("--fit-plda", is_flag=True, help="Instead, fit a PLDA on all speakers, for --plda.")
+@model_option
+@vectors_option
+@root_option
+@seed_option
+@options.cohort_option
+@options.plda_option
+@options.json_option
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def calibrate(
+    source: str,
+    output: str | None,
+    fit_plda: bool,
+    as_json: bool,
+    reading: options.Inputs,
+    runtime: Runtime,
+    **settings: Any,
+) -> None:
+    """Fit a threshold on half of your speakers, and report on the other half.
+
+    SOURCE is a folder of speaker/clip files, the .npz that embed made of one, or a trial list.
+    """
+    _refuse_clashes([output], source, settings)
+    settings |= {**reading.keywords, **runtime}
+    if fit_plda:
+        return _fit_plda(source, output, as_json, settings)
+    with progress_bar() as progress:
+        result = fitting.calibrate(source, progress=progress, **settings)
+    if output is not None:
+        result.save(output)
+    model, threshold = result.calibration.origin.name, result.calibration.threshold
+    if as_json:
+        halves = {"fitted": asdict(result.fitted), "held_out": asdict(result.held_out)}
+        echo_json(
+            {
+                "model": model,
+                "threshold": threshold,
+                **halves,
+                "errors": result.errors,
+                "notes": result.notes,
+            }
+        )
+    else:
+        echo(f"threshold {threshold:.4f} for {printable(model)}")
+        for title, half in ("fitted on", result.fitted), ("tested on", result.held_out):
+            echo(f"{title} {half.speakers} speakers, {_describe_trials(half.rates)}:")
+            echo(f"  {_describe_point(half.at_threshold)}")
+    if result.errors:
+        sys.exit(FAILURE)
+
+
+def _fit_plda(source: str, output: str | None, as_json: bool, settings: dict[str, Any]) -> None:
+    del settings["seed"]
+    others = [settings.pop(key) for key in ("false_accept_rate", "cohort", "plda")]
+    if output is None or any(value is not None for value in others):
+        raise click.UsageError("--fit-plda needs -o, and takes no rate, --cohort or --plda")
+    with progress_bar() as progress:
+        plda = fitting.fit_plda(source, progress=progress, **settings)
+    plda.save(output)
+    if as_json:
+        echo_json({"model": plda.origin.name, "dimensions": len(plda.psi)})
+    else:
+        echo(f"PLDA of {len(plda.psi)} dimensions for {printable(plda.origin.name)}")

@@ -1,0 +1,78 @@
+"""`voice-detect verify`."""
+
+import sys
+from typing import Any
+
+import click
+
+from ...errors import InputError
+from ...models.loader import Runtime
+from ...speakers.verification import Verification, Verifier
+from .. import options
+from ..console import describe_score, describe_speech, echo, echo_json, json_seconds, printable
+
+DIFFERENT = 1
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@options.threshold_option
+@options.calibration_option
+@options.cohort_option
+@options.plda_option
+@click.option("--voices", metavar="V", help="A is the name of a voice in this file, not a clip.")
+@click.option("--spoof-check", is_flag=True, help="Also score each clip as genuine or synthetic.")
+@click.option(
+    "--spoof-threshold", type=float, metavar="X", help="Reject if a clip's spoof score is below X."
+)
+@click.option("--spoof-model", metavar="MODEL", help="The spoof detector.  [default: aasist]")
+@options.json_option
+@options.model_option()
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def verify(
+    a: str,
+    b: str,
+    voices: str | None,
+    as_json: bool,
+    reading: options.Inputs,
+    runtime: Runtime,
+    **settings: Any,
+) -> None:
+    """Say whether two clips are of the same person.
+
+    Exits with 0 for the same speaker, 1 for different ones, and 2 for an error or no verdict.
+    """
+    spoof = {key: settings.pop(key) for key in ("spoof_check", "spoof_threshold", "spoof_model")}
+    if voices is None:
+        first, second = reading.clips([a, b])
+        result = Verifier(**settings, **runtime).verify(first, second, **spoof)
+    else:
+        from ...speakers.registry import Registry
+
+        [clip] = reading.clips([b])
+        result = Registry.open(voices, create=False, **settings, **runtime).verify(a, clip, **spoof)
+    if as_json:
+        seconds = [json_seconds(each) for each in result.seconds]
+        echo_json({"a": a, "b": b, "model": settings["model"], **vars(result), "seconds": seconds})
+    else:
+        echo(_describe(result))
+    if result.same_speaker is None:
+        raise InputError(result.reason)
+    if not result:
+        sys.exit(DIFFERENT)
+
+
+def _describe(result: Verification) -> str:
+    verdict = {True: "same speaker", False: "different speakers", None: "no verdict"}
+    speech = " and ".join(map(describe_speech, result.seconds, result.bands))
+    figures = describe_score(result.score, result.threshold, result.probability)
+    line = f"{figures}, speech {speech}"
+    if result.spoof_scores:
+        scores = (f"{score:.2f}" for score in result.spoof_scores if score is not None)
+        line += f", spoof score {' and '.join(scores)}"
+    if result.same_speaker is False and result.reason:
+        return f"rejected: {line}; {printable(result.reason)}"
+    return f"{verdict[result.same_speaker]}: {line}"

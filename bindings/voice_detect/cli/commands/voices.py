@@ -1,0 +1,175 @@
+"""`voice-detect enroll`, `identify` and `voices`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...audio.formats import is_audio
+from ...audio.listing import files_by_speaker
+from ...errors import AudioError
+from ...models.loader import Runtime
+from ...speakers.database import Voice
+from ...speakers.registry import Existing, Identification, Registry
+from ...speakers.roster import Roster
+from .. import options
+from ..console import (
+    Failures,
+    describe_score,
+    describe_speech,
+    echo,
+    echo_json,
+    json_seconds,
+    printable,
+    progress_bar,
+)
+
+voices_option = click.option(
+    "--voices", "path", required=True, metavar="V", help="The file that holds the voices."
+)
+
+
+@click.command()
+@click.argument("name", metavar="NAME")
+@click.argument("files", nargs=-1, metavar="FILE...")
+@voices_option
+@click.option("--add", is_flag=True, help="Add the clips to those of a name that is known.")
+@click.option("--replace", is_flag=True, help="Replace the voice of a name that is known.")
+@click.option("--turns", metavar="RESULT", help="What diarize wrote for FILE; needs --speaker.")
+@click.option("--speaker", metavar="LABEL", help="Enrol this speaker of --turns.")
+@options.json_option
+@options.model_option()
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def enroll(
+    name: str,
+    files: tuple[str, ...],
+    path: str,
+    add: bool,
+    replace: bool,
+    turns: str | None,
+    speaker: str | None,
+    as_json: bool,
+    reading: options.Inputs,
+    runtime: Runtime,
+    **models: Any,
+) -> None:
+    """Add a known voice, best from three or more clean clips.
+
+    Given a folder of name/clip files in place of NAME and FILE, it enrols everyone in it.
+    A voice is biometric data: enrol only people who have agreed.
+    """
+    if add and replace:
+        raise click.UsageError("give --add or --replace, not both")
+    if files:
+        _require_name(name, files)
+        people = {name: reading.clips(files, folders=True)}
+    elif name and Path(name).is_dir():
+        people = {n: reading.clips(clips) for n, clips in files_by_speaker(name).items()}
+    else:
+        raise click.UsageError("give NAME and FILE..., or one folder of name/clip files")
+    existing: Existing = "add" if add else "replace" if replace else "refuse"
+    registry = Registry.open(path, **models, **runtime)
+    if files or turns is not None or speaker is not None:
+        clips = people.get(name, [])
+        voice = registry.enroll(name, clips, existing=existing, turns=turns, speaker=speaker)
+        return _show(voice, as_json)
+    with Failures() as failures, progress_bar(unit="voice") as progress:
+        for done, (name, result) in enumerate(registry.enroll_each(people, existing=existing), 1):
+            if isinstance(result, Voice):
+                _show(result, as_json)
+            else:
+                failures.add(f"{result}; {name} was not enrolled")
+            progress(done, len(people))
+
+
+@click.command()
+@options.files_argument
+@voices_option
+@options.threshold_option
+@options.calibration_option
+@options.cohort_option
+@options.plda_option
+@options.json_option
+@options.model_option()
+@options.segmentation_option
+@options.reading_options
+@options.runtime_options()
+def identify(
+    files: tuple[str, ...],
+    path: str,
+    as_json: bool,
+    reading: options.Inputs,
+    runtime: Runtime,
+    **settings: Any,
+) -> None:
+    """Name the known voice in each clip.
+
+    FILE may also be a folder or a list. A stranger is no error: the exit status is still 0.
+    """
+    clips = reading.clips(files, folders=True)
+    registry = Registry.open(path, create=False, **settings, **runtime)
+    with Failures() as failures, progress_bar() as progress:
+        results = zip(clips, registry.identify_each(clips), strict=True)
+        for done, (clip, result) in enumerate(results, 1):
+            if isinstance(result, AudioError):
+                failures.add(result)
+            elif as_json:
+                seconds = json_seconds(result.seconds)
+                echo_json({"file": clip.name, **vars(result), "seconds": seconds})
+            else:
+                echo(f"{printable(clip.name)}\t{_describe(result)}")
+            progress(done, len(clips))
+
+
+@click.group()
+def voices() -> None:
+    """List or remove known voices."""
+
+
+@voices.command("list")
+@voices_option
+@options.json_option
+def list_voices(path: str, as_json: bool) -> None:
+    """List the names, with the clips and speech behind each."""
+    for voice in Roster(path).voices:
+        _show(voice, as_json)
+
+
+@voices.command()
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@voices_option
+def remove(names: tuple[str, ...], path: str) -> None:
+    """Remove names, leaving none of their bytes in the file."""
+    Roster(path).remove(*names)
+
+
+def _require_name(name: str, files: tuple[str, ...]) -> None:
+    """After `enroll *.wav` or `enroll people/*`, the first path stands where the name should."""
+    paths = [os.path.abspath(path) for path in (name, *files)]  # noqa: PTH100 (takes any text)
+    siblings = len({Path(path).parent for path in paths}) == 1 and paths[0] not in paths[1:]
+    if is_audio(name) or (siblings and all(map(os.path.isdir, paths))):
+        raise click.UsageError(
+            f"{name} is a path: give NAME before the clips, or one folder of name/clip files"
+        )
+
+
+def _show(voice: Voice, as_json: bool) -> None:
+    band = voice.voiceprint.band
+    if as_json:
+        facts = {"seconds": json_seconds(voice.seconds), "band": band, "notes": voice.notes}
+        echo_json({"name": voice.name, "clips": voice.clips, **facts})
+    else:
+        clips = f"{voice.clips} clip{'s' * (voice.clips != 1)}"
+        speech = describe_speech(voice.seconds, band)
+        echo(f"{printable(voice.name)}\t{clips}, speech {speech}")
+
+
+def _describe(result: Identification) -> str:
+    if result.score is None:
+        return "(unknown)\tno voices are enrolled"
+    figures = describe_score(result.score, result.threshold, result.probability)
+    speech = describe_speech(result.seconds, result.band)
+    return f"{printable(result.name or '(unknown)')}\t{figures}, speech {speech}"

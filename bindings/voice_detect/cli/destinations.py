@@ -1,0 +1,98 @@
+"""Which result goes to which file, settled and checked before any work."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..audio.guard import check_outputs
+from ..errors import OutputError
+from ..files import StrPath, cause, composed
+from ..formats.document import recording_name
+from ..formats.render import FORMATS, format_of
+from ..formats.rttm import rttm_field
+
+
+class Destination(NamedTuple):
+    format: str
+    path: Path | None  # None is standard output
+    shared: bool  # with the other recordings
+
+
+def plan(
+    files: Sequence[str], formats: Sequence[str], outputs: Sequence[str], *, keep: Iterable[StrPath]
+) -> list[list[Destination]]:
+    """Each recording's destinations. Makes the folders. `keep` are further inputs to protect.
+
+    An output is a folder if it is one, if it ends in a slash, or if there are several results and
+    its suffix names no format.
+    """
+    several = len(files) > 1 or len(formats) > 1
+    single: list[Destination] = []
+    folders: list[Path] = []
+    for output in outputs or ["-"]:
+        path = None if output == "-" else Path(output)
+        if path and (
+            path.is_dir()
+            or output.endswith(("/", os.sep))
+            or (several and not format_of(path) and not path.exists())
+        ):
+            folders.append(path)
+        else:
+            check_outputs([output], [])  # before its suffix is taken for a format
+            format = _format_for(path, formats, len(outputs))
+            single.append(Destination(format, path, len(files) > 1))
+            _check_sharing(single[-1], files)
+    if not folders and (unused := set(formats) - {each.format for each in single}):
+        raise OutputError(f"no output takes the format {min(unused)}; add a folder, a file or -o -")
+
+    foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
+    if folders:
+        # On macOS and Windows, Call.txt would replace call.txt.
+        stems = [composed(recording_name(file)).casefold() for file in files]
+        _check_names(files, stems, "outputs")
+    own = [
+        [
+            Destination(format, folder / (recording_name(file) + FORMATS[format].suffix), False)
+            for folder, format in foldered
+        ]
+        for file in files
+    ]
+    for folder in folders:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutputError(f"{folder}: cannot make the folder: {cause(error)}") from None
+    paths = [each.path for group in (single, *own) for each in group if each.path]
+    check_outputs(paths, [*files, *keep])
+    return [single + each for each in own]
+
+
+def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:
+    """The suffix chooses, but a sole .txt file may hold any format."""
+    by_suffix = format_of(path) if path else None
+    if by_suffix and not (by_suffix == "text" and outputs == 1 and formats):
+        return by_suffix
+    if len(formats) > 1:
+        raise OutputError(
+            f"{path or 'standard output'}: holds only one format; give a folder with -o"
+        )
+    return formats[0] if formats else "text"
+
+
+def _check_sharing(destination: Destination, files: Sequence[str]) -> None:
+    format, path, shared = destination
+    if shared and not FORMATS[format].holds_many:
+        raise OutputError(
+            f"{path or 'standard output'}: {format} holds only one recording; give a folder with -o"
+        )
+    if format == "rttm":
+        _check_names(files, [rttm_field(recording_name(file)) for file in files], "RTTM rows")
+
+
+def _check_names(files: Sequence[str], names: Sequence[str], what: str) -> None:
+    owners: dict[str, str] = {}
+    for file, name in zip(files, names, strict=True):
+        if name in owners:
+            raise OutputError(f"{owners[name]} and {file}: both would name their {what} {name}")
+        owners[name] = file

@@ -1,0 +1,1 @@
+"""Results and transcripts as files. Each format's reader and writer stand together."""

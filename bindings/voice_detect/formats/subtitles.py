@@ -1,0 +1,113 @@
+"""SRT and WebVTT. Cues are found by their time lines, so blank lines do not matter."""
+
+import html
+import re
+from collections.abc import Callable, Iterator
+
+from ..errors import InputError
+from .document import Document, clock, label, one_line
+from .transcripts.timing import make_cue
+from .transcripts.words import Cue, join_texts, tidy
+
+_TIME = r"(?:(\d{1,4}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
+_ARROW = r"(?:-{1,3} ?>|[\u2013\u2014]>|\u2192)"  # word processors change "-->"
+_TIME_LINE = re.compile(rf"{_TIME}\s*{_ARROW}\s*{_TIME}(?:\s.*)?")
+_BROKEN_TIME_LINE = re.compile(
+    r"-?\d+:\d[\d:.,]*\s*-->.*"  # a start and an arrow
+    r"|\S*\s*-->\s*-?\d+:\d\d.*"  # an arrow and an end
+    r"|-?\d+:\d\d:\d\d[.,]\d+(\W*|\D{1,5}\d+:\d\d.*)"  # times without their arrow
+)
+# Only real markup goes: "<inaudible>" and "a < b" are text.
+_SRT_MARKUP = re.compile(r"</?[biu]>|</?font\b[^<>]*>|\{\\[^{}]*\}", re.IGNORECASE)
+_VTT_MARKUP = re.compile(
+    r"</?(?:[bciu]|ruby|rt)(?:\.[^<>\s]*)?>|</?(?:v|lang)(?:[.\s][^<>]*)?>|<\d+:[\d:.]+>"
+)
+_VTT_BLOCK = re.compile(r"NOTE(\s|$)|(STYLE|REGION)$")
+
+
+def parse_subtitles(text: str, *, vtt: bool = False) -> list[Cue]:
+    lines = [line.strip() for line in text.split("\n")]
+    signed = text.lstrip()[:6].upper() == "WEBVTT"
+    vtt |= signed
+    times = {at: match for at, line in enumerate(lines) if (match := _TIME_LINE.fullmatch(line))}
+    for at, line in enumerate(lines):
+        if at not in times and _BROKEN_TIME_LINE.fullmatch(line):
+            raise InputError(f"line {at + 1}: expected times such as 00:01:02,500 --> 00:01:04,000")
+    if not times:
+        if text.strip() and not signed:
+            raise InputError("no timed text; expected Whisper's JSON, SRT or WebVTT")
+        return []
+
+    before = [line for line in lines[: min(times)] if line]
+    numbered = bool(before) and before[-1].isdigit()
+    cues = []
+    for (at, match), stop in zip(times.items(), [*list(times)[1:], None], strict=True):
+        body = lines[at + 1 : stop]
+        if stop is not None:
+            body = _without_next_name(body, numbered=numbered, vtt=vtt)
+        if vtt:
+            spoken = html.unescape(_VTT_MARKUP.sub("", join_texts(_without_blocks(body))))
+        else:
+            spoken = _SRT_MARKUP.sub("", join_texts(body))
+        if tidy(spoken):
+            fields = match.groups("0")
+            cues.append(make_cue(spoken, _seconds(*fields[:4]), _seconds(*fields[4:])))
+    return cues
+
+
+def _without_next_name(body: list[str], *, numbered: bool, vtt: bool) -> list[str]:
+    """Drops the following cue's number, or WebVTT identifier, from the end of a cue's lines."""
+    filled = [at for at, line in enumerate(body) if line]
+    if not filled:
+        return body
+    last = filled[-1]
+    touches = last == len(body) - 1
+    stands_apart = touches and last > 0 and not body[last - 1]
+    if body[last].isdigit():
+        is_name = stands_apart or (numbered and (touches or len(filled) > 1))
+    else:
+        is_name = vtt and stands_apart
+    return body[:last] if is_name else body
+
+
+def _without_blocks(body: list[str]) -> list[str]:
+    """Drops WebVTT's comments and styles, which run from one blank line to the next."""
+    kept, skipping = [], False
+    for at, line in enumerate(body):
+        if at and not body[at - 1]:
+            skipping = bool(_VTT_BLOCK.match(line))
+        if not skipping:
+            kept.append(line)
+    return kept
+
+
+def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
+    return round(int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}"), 3)
+
+
+def write_srt(document: Document) -> str:
+    def line(speaker: str, text: str) -> str:
+        return f"{speaker}: {text}" if text else speaker
+
+    cues = enumerate(_subtitles(document, line, decimal=","), 1)
+    return "".join(f"{number}\n{cue}" for number, cue in cues)
+
+
+def write_vtt(document: Document) -> str:
+    def line(speaker: str, text: str) -> str:
+        # Players do not show the voice tag, so the name is in the text as well.
+        speaker, text = html.escape(speaker, quote=False), html.escape(text, quote=False)
+        return f"<v {speaker}>{speaker}" + (f": {text}" if text else "")
+
+    return "WEBVTT\n\n" + "".join(_subtitles(document, line, decimal="."))
+
+
+def _subtitles(document: Document, line: Callable[[str, str], str], decimal: str) -> Iterator[str]:
+    if document.transcript is None:
+        cues = [Cue("", turn.start, turn.end, turn.speaker) for turn in document.turns]
+    else:
+        cues = sorted(document.transcript.cues, key=lambda cue: cue.start)
+    for cue in cues:
+        end = max(cue.end, cue.start + 0.001)  # players drop a cue that has no length
+        times = f"{clock(cue.start)} --> {clock(end)}".replace(".", decimal)
+        yield f"{times}\n{line(label(cue.speaker), one_line(cue.text))}\n\n"

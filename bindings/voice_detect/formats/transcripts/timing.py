@@ -1,0 +1,119 @@
+"""Making cues whose words all have times, from words that may lack them or differ from the text."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Float64
+from .words import Cue, Word, ends_sentence, join_texts, letters, runs_on, split_words, tidy
+
+LETTERS_PER_SECOND = 12.0  # for a last cue that has no end
+CUE_PAUSE = 1.0  # seconds
+CUE_CHARACTERS = 84  # two lines of a subtitle
+
+
+class Timed(NamedTuple):
+    """A word or a segment as a recogniser gave it."""
+
+    text: str
+    start: float | None
+    end: float | None
+
+
+def make_cue(text: str, start: float, end: float | None, given: Sequence[Timed] = ()) -> Cue:
+    """The text always stands; the given words only say when its parts were spoken."""
+    given = [word for word in given if word.text.strip()]
+    text = tidy(text) or _spelled(given)
+    end = round(max(start, start + letters(text) / LETTERS_PER_SECOND if end is None else end), 3)
+    if all(word.start is None for word in given):
+        return Cue(text, start, end)
+    texts = [tidy(word.text) for word in given]
+    if not spell(texts, text):  # the text was corrected, or has the punctuation that they lack
+        texts = split_words(text)
+
+    # Time as a function of the share of letters spoken, through every time that is known.
+    anchors = [(0.0, start)]
+    for word, (first, last) in zip(given, shares([word.text for word in given]), strict=True):
+        anchors += [(x, t) for x, t in ((first, word.start), (last, word.end)) if t is not None]
+    anchors.append((1.0, end))
+    positions, times = np.transpose(anchors)
+    return Cue(
+        text, start, end, words=timed_words(texts, np.interp(shares(texts), positions, times))
+    )
+
+
+def cues_from_words(words: Sequence[Timed]) -> list[Cue]:
+    """Groups words at sentence ends and pauses, into cues short enough for subtitles."""
+    groups: list[list[Timed]] = []
+    characters, clock = 0, 0.0
+    for word in _whole_words([word for word in words if word.text.strip()]):
+        start = clock if word.start is None else word.start
+        if not groups or (
+            word.start is not None
+            and (
+                ends_sentence(groups[-1][-1].text.strip())
+                or start - clock > CUE_PAUSE
+                or characters + len(word.text) > CUE_CHARACTERS
+            )
+        ):
+            groups.append([])
+            characters = 0
+            word = word._replace(start=start)
+        groups[-1].append(word)
+        characters += len(word.text.strip()) + 1
+        clock = start if word.end is None else word.end
+    cues = []
+    for group, following in zip(groups, [*groups[1:], None], strict=False):
+        end = group[-1].end
+        if end is None and following:
+            end = following[0].start
+        cues.append(make_cue("", group[0].start or 0.0, end, group))
+    return cues
+
+
+def shares(texts: Sequence[str]) -> Float64:
+    """Where each word starts and ends [n, 2], as a share of all their letters."""
+    edges = np.cumsum([0, *(max(1, letters(text)) for text in texts)])
+    # The margin keeps one word's end apart from the next one's start: a pause may lie between.
+    bounds: Float64 = np.column_stack([edges[:-1] + 1e-6, edges[1:] - 1e-6]) / edges[-1]
+    return bounds
+
+
+def timed_words(texts: Sequence[str], times: Float64) -> tuple[Word, ...]:
+    spans = times.round(3).tolist()
+    return tuple(Word(text, a, max(a, b)) for text, (a, b) in zip(texts, spans, strict=True))
+
+
+def _bring_spaces(words: Sequence[Timed]) -> bool:
+    """Whisper's words do; those of other recognisers do not."""
+    return any(word.text[0].isspace() for word in words)
+
+
+def _whole_words(entries: list[Timed]) -> list[Timed]:
+    """whisper.cpp may list tokens, such as " un" and "likely", which no cue may part."""
+    if not _bring_spaces(entries):
+        return entries
+    groups = [entries[:1]]
+    for before, entry in itertools.pairwise(entries):
+        if not runs_on(before.text, entry.text):
+            groups.append([])
+        groups[-1].append(entry)
+    return [Timed("".join(part.text for part in g), g[0].start, g[-1].end) for g in groups]
+
+
+def _spelled(words: Sequence[Timed]) -> str:
+    texts = [word.text for word in words]
+    return tidy("".join(texts) if _bring_spaces(words) else join_texts(texts))
+
+
+def spell(texts: Sequence[str], text: str) -> bool:
+    """Whether `text` is these words, with or without spaces between them."""
+    at = 0
+    for word in texts:
+        at += text.startswith(" ", at)
+        if not text.startswith(word, at):
+            return False
+        at += len(word)
+    return at == len(text)

@@ -1,0 +1,207 @@
+"""The one owner of networks. Everything else holds references, which it may drop."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypedDict, TypeVar, Unpack, cast
+
+from ..arguments import checked
+from ..audio import Reading
+from ..errors import ModelError
+from ..files import StrPath
+from ..native import Network, Precision
+from ..scoring.embeddings import ModelIdentity
+from ..store import locate
+from ..store.catalog import CATALOG, Entry, entry_for
+
+M = TypeVar("M", bound="Model")
+H = TypeVar("H", bound="Holder")
+
+
+class Runtime(TypedDict, total=False):
+    """How to load and run networks. A model that is already loaded keeps its own."""
+
+    threads: int | None  # by default, all that the process may use
+    precision: Precision  # by default "exact", which is float32; for diarization, "fast"
+    device: str  # "cpu", or a GPU back end that was built in
+    token: str | None  # for a gated model on Hugging Face
+
+
+class Options(Reading, Runtime, total=False):
+    """The keywords of a one-call function."""
+
+
+def split(options: Mapping[str, Any], bundle: Any = Reading) -> tuple[Any, Any]:
+    """The keywords of one bundle, and all others."""
+    others = dict(options)
+    return {key: others.pop(key) for key in bundle.__optional_keys__ & others.keys()}, others
+
+
+class _Slot:
+    """The network of one file, precision and device, for as long as anybody holds it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()  # its own, so that no load waits for another
+        self.kept: Network | None = None
+        self._version: object = None
+        self._live: Callable[[], Network | None] = lambda: None
+
+    def network(self, path: Path, precision: Precision, device: str) -> Network:
+        status = path.stat()
+        version = status.st_ino, status.st_size, status.st_mtime_ns  # a file may be replaced
+        with self.lock:
+            if (network := self._live()) is None or version != self._version:
+                network = Network(path, precision=precision, device=device)
+                self._version, self._live, self.kept = version, weakref.ref(network), None
+            return network
+
+
+_slots: dict[tuple[Path, str, str], _Slot] = {}
+
+
+def _slot(path: Path, precision: str, device: str) -> _Slot:
+    return _slots.setdefault((path.resolve(), precision, device), _Slot())
+
+
+def _renew_locks() -> None:
+    for slot in _slots.values():
+        slot.lock = threading.Lock()  # a thread that held the old one is not in the child
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)
+
+
+class Holder:
+    """Holds references to networks. Threads may share it, and it pickles without weights."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._parts: list[Holder] = []
+        self._kept = self._closed = False
+
+    def _hold(self, part: H) -> H:
+        self._parts.append(keep(part) if self._kept else part)
+        return part
+
+    def _load(self, kind: type[M], model: "M | StrPath | None") -> M:
+        if self._closed:
+            raise ModelError(f"this {type(self).__name__} is closed")
+        return self._hold(kind(model, **self._runtime))
+
+    def _keep(self) -> None:
+        self._kept = True
+        for part in self._parts:
+            part._keep()
+
+    def close(self) -> None:
+        """Drops its own references. A network is freed when nothing else holds it."""
+        self._closed = True
+        for part in self._parts:
+            part.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_runtime": self._runtime | {"token": None}, "_kept": True}
+
+
+def keep(holder: H) -> H:
+    """Keeps its networks loaded for the life of the process, as the one-call functions do."""
+    holder._keep()
+    return holder
+
+
+class Model(Holder):
+    """A reference to a network: by catalog name, by GGUF path, or shared with a loaded model."""
+
+    default: ClassVar[str] = ""  # the catalog name used when none is given
+    role: ClassVar[str] = "a network"
+
+    @checked
+    def __init__(self, model: "Model | StrPath | None" = None, **runtime: Unpack[Runtime]) -> None:
+        super().__init__(runtime)
+        if isinstance(model, Model):
+            self.name: str = model.name
+            self._address: StrPath = model._address
+            self._runtime = model._runtime | {
+                "threads": runtime.get("threads") or model._runtime.get("threads")
+            }
+            self._slot: _Slot | None = None  # its lender decides how long the network stays
+            self._shared: Network | None = model._shared
+            self.entry: Entry | None = model.entry
+            self.origin: ModelIdentity = model.origin
+            self.network: Network = model.network.share(self._runtime["threads"])
+        else:
+            self._address = cast(StrPath, self.default if model is None else model)
+            self.name = os.fspath(self._address)
+            self._open()
+        if not self.fits(self.network):
+            self.close()
+            raise ModelError(
+                f"{self.name}: this {self.network.architecture} model is not {self.role}"
+            )
+
+    def _open(self) -> None:
+        listed = CATALOG.get(self._address) if isinstance(self._address, str) else None
+        if listed and not self.takes(listed.task):  # before it is downloaded in vain
+            raise ModelError(f"{self.name}: this {listed.task} model is not {self.role}")
+        runtime = self._runtime
+        path = locate(self._address, token=runtime.get("token"))
+        where = path, runtime.get("precision", "exact"), runtime.get("device", "cpu")
+        self._slot = _slot(*where)
+        try:
+            self._shared = self._slot.network(*where)
+        except ModelError as error:
+            if listed:
+                cure = f"after `voice-detect models remove {self.name}`, a new copy is downloaded"
+            elif path.suffix.lower() != ".gguf":
+                cure = "`voice-detect convert` makes a model from a checkpoint"
+            else:
+                raise
+            raise ModelError(f"{error}; {cure}") from None
+        self.network = self._shared.share(runtime.get("threads"))
+        self.entry = entry_for(self.network)
+        known_as = self.entry.name if self.entry else f"{Path(self.name).stem}.gguf"
+        self.origin = ModelIdentity(known_as, self.network.identity)
+        if not listed:
+            self._address = path.absolute()
+
+    @classmethod
+    def takes(cls, task: str) -> bool:
+        """Whether catalogued models for this task can play this class's role."""
+        return task == CATALOG[cls.default].task if cls.default else task != "plda"
+
+    @staticmethod
+    def fits(network: Network) -> bool:
+        """Whether the network can play this class's role."""
+        return True
+
+    def _keep(self) -> None:
+        super()._keep()
+        if self._slot:
+            self._slot.kept = self._shared
+
+    def close(self) -> None:
+        super().close()
+        self.network.close()
+        self._shared = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | dict.fromkeys(["entry", "network", "_shared", "_slot"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+        if self.network.identity != state["origin"].identity:
+            raise ModelError(f"{self._address}: these are not the weights that were pickled")
+        self._keep()  # a worker is sent the same model with every task
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"

@@ -1,1 +1,0 @@
-"""One class for each kind of network: audio in, typed results out."""

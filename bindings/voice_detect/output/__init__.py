@@ -1,1 +1,0 @@
-"""A diarization as text, RTTM, JSON, CSV, subtitles or a web page."""

@@ -1,0 +1,206 @@
+"""What diarization returns: turns and speakers, the ways to rework them, and joining spans."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .arguments import checked
+from .arrays import Float32, Float64, Ints, Mask, unit
+from .audio import Band
+from .errors import InputError, Note
+
+MAX_SECONDS = 1e8  # the latest time that a file may give
+
+
+class Region(NamedTuple):
+    """A stretch of a recording, in seconds."""
+
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One speaker talking from `start` to `end`, in seconds, to the millisecond."""
+
+    start: float
+    end: float
+    speaker: str
+    confidence: float = 1.0  # in [0, 1]; ranks turns, and is not a calibrated probability
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+
+@dataclass(frozen=True, slots=True)
+class Speaker:
+    """One person of a recording."""
+
+    label: str
+    talk_time: float  # seconds, overlapped speech included
+    # Unit length, and biometric data. None if too little was said to embed.
+    vector: Float32 | None = field(default=None, repr=False, compare=False)
+    channel: int | None = None  # set by per-channel diarization
+
+
+@dataclass(frozen=True)
+class Diarization:
+    """Who spoke when. Turns are in order of their start, speakers in order of appearance."""
+
+    turns: tuple[Turn, ...]  # turns of different speakers may overlap
+    exclusive: tuple[Turn, ...]  # one speaker at a time
+    speakers: Mapping[str, Speaker]
+    duration: float
+    file: str = ""
+    model: str = ""  # the encoder's name
+    identity: str = ""  # the encoder's identity: only vectors that share it are comparable
+    band: Band = "wide"  # a narrower one raises the scores between vectors
+    notes: tuple[Note, ...] = ()
+    _relabel: Callable[[SpeakerCount], Diarization] | None = field(
+        default=None, repr=False, compare=False
+    )
+
+    @checked
+    def recluster(
+        self,
+        *,
+        speakers: int | None = None,
+        min_speakers: int | None = None,
+        max_speakers: int | None = None,
+    ) -> Diarization:
+        """Labels the recording afresh under another count, without running a network."""
+        if self._relabel is None:
+            raise InputError("this result did not come from a Diarizer, so it has no embeddings")
+        return self._relabel(SpeakerCount.from_hints(speakers, min_speakers, max_speakers))
+
+    @checked
+    def rename(self, names: Mapping[str, str]) -> Diarization:
+        """Replaces labels. Speakers who are given one name become one speaker."""
+        if unknown := names.keys() - self.speakers.keys():
+            raise InputError(
+                f"no speaker is labelled {min(unknown)}; there are: {', '.join(self.speakers)}"
+            )
+
+        def renamed(turns: Iterable[Turn]) -> tuple[Turn, ...]:
+            return join_turns(replace(t, speaker=names.get(t.speaker, t.speaker)) for t in turns)
+
+        groups = defaultdict(list)
+        for label, speaker in self.speakers.items():
+            groups[names.get(label, label)].append(speaker)
+        turns = renamed(self.turns)
+        # Time that merged speakers shared counts once; pauses that were joined still do not count.
+        times = talk_times(turns)
+        speakers = {
+            name: _merged(name, group, min(times[name], sum(s.talk_time for s in group)))
+            for name, group in groups.items()
+        }
+        return replace(self, turns=turns, exclusive=renamed(self.exclusive), speakers=speakers)
+
+    @checked
+    def join_gaps(self, min_gap: float) -> Diarization:
+        """Joins each speaker's turns across pauses shorter than `min_gap` seconds.
+
+        Talk times stay as measured. The exclusive view is joined only where nobody else spoke.
+        """
+        join = partial(join_turns, min_gap=min_gap)
+        return replace(self, turns=join(self.turns), exclusive=join(self.exclusive, exclusive=True))
+
+
+def join_spans(
+    spans: Float64, min_gap: float = 0.0, apart: Mask | None = None
+) -> tuple[Float64, Ints]:
+    """Joins spans [n, 2], in order of their start, that touch or lie under `min_gap` seconds apart.
+
+    `apart` [n - 1] keeps a span from the one before. Also gives the first row of each joined span.
+    """
+    if not len(spans):
+        return spans, np.empty(0, np.int64)
+    gaps = (spans[1:, 0] - np.maximum.accumulate(spans[:-1, 1])).round(3)
+    breaks = (gaps > 0) & (gaps >= min_gap)
+    first = np.flatnonzero(np.r_[True, breaks if apart is None else breaks | apart])
+    return np.column_stack([spans[first, 0], np.maximum.reduceat(spans[:, 1], first)]), first
+
+
+def join_turns(
+    turns: Iterable[Turn], *, min_gap: float = 0.0, exclusive: bool = False
+) -> tuple[Turn, ...]:
+    """Sorts turns, and joins each speaker's; if `exclusive`, only where nobody spoke between."""
+    check_min_gap(min_gap)
+    rows = defaultdict(list)
+    for at, turn in enumerate(sorted(turns, key=lambda t: (t.start, t.end))):
+        rows[turn.speaker].append((turn.start, turn.end, turn.confidence, at))
+    joined: list[Turn] = []
+    for speaker, table in zip(rows, map(np.array, rows.values()), strict=True):
+        apart = np.diff(table[:, 3]) > 1 if exclusive else None
+        spans, first = join_spans(table[:, :2], min_gap, apart)
+        seconds = np.maximum(table[:, 1] - table[:, 0], 1e-9)
+        means = np.add.reduceat(table[:, 2] * seconds, first) / np.add.reduceat(seconds, first)
+        found = np.column_stack([spans, means.clip(0, 1).round(3)]).tolist()
+        joined += (Turn(start, end, speaker, mean) for start, end, mean in found)
+    return tuple(sorted(joined, key=lambda turn: turn.start))
+
+
+def check_min_gap(min_gap: float) -> None:
+    if not 0 <= min_gap < np.inf:
+        raise InputError(f"min_gap must be zero or more seconds, not {min_gap}")
+
+
+def talk_times(turns: Iterable[Turn]) -> dict[str, float]:
+    """Float64 per speaker, in order of appearance."""
+    times: dict[str, float] = defaultdict(float)
+    for turn in turns:
+        times[turn.speaker] += turn.duration
+    return {label: round(seconds, 3) for label, seconds in times.items()}
+
+
+def numbered(index: int) -> str:
+    """The label of the speaker who appears at this position, counted from 0."""
+    return f"SPEAKER_{index:02d}"
+
+
+def _merged(label: str, group: list[Speaker], talk_time: float) -> Speaker:
+    vectors = [s.talk_time * s.vector for s in group if s.vector is not None]
+    vector = unit(np.sum(vectors, axis=0)).astype(np.float32) if vectors else None
+    channels = {s.channel for s in group}
+    channel = channels.pop() if len(channels) == 1 else None
+    return Speaker(label, round(talk_time, 3), vector, channel)
+
+
+@dataclass(frozen=True)
+class SpeakerCount:
+    """Inclusive bounds on the number of labels."""
+
+    least: int = 1
+    most: int | None = None
+
+    @classmethod
+    def from_hints(
+        cls, speakers: int | None, min_speakers: int | None, max_speakers: int | None
+    ) -> SpeakerCount:
+        """Refuses hints that are not counts, or that contradict each other."""
+        hints = {"speakers": speakers, "min_speakers": min_speakers, "max_speakers": max_speakers}
+        given = {name: hint for name, hint in hints.items() if hint is not None}
+        for name, hint in given.items():
+            if hint < 1:
+                raise InputError(f"{name} must be a whole number from 1 up, not {hint!r}")
+        least = max(speakers or 1, min_speakers or 1)
+        most = min(filter(None, (speakers, max_speakers)), default=None)
+        if most is not None and least > most:
+            stated = ", ".join(f"{name}={hint}" for name, hint in given.items())
+            raise InputError(f"the speaker counts contradict each other: {stated}")
+        return cls(least, most)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.least == self.most
+
+    def clamp(self, count: int) -> int:
+        count = max(count, self.least)
+        return count if self.most is None else min(count, self.most)

@@ -1,0 +1,1 @@
+"""Whose voice this is: verification, known voices, and names in recordings."""

@@ -1,0 +1,75 @@
+"""Listing and removing voices, which needs no model."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from ..arguments import checked
+from ..errors import VoicesError
+from ..files import StrPath
+from .database import Database, Transaction, Voice, clean_name
+
+
+class Roster:
+    """The voices in a file, or in memory. With `create`, the first enrolment makes the file."""
+
+    @checked
+    def __init__(self, path: StrPath | None = None, *, create: bool = False) -> None:
+        if path is not None and not Path(path).exists():
+            if not create:
+                raise VoicesError(f"{path}: no such voices file; `enroll` makes one")
+            if not Path(path).parent.is_dir():
+                raise VoicesError(f"{path}: there is no folder {Path(path).parent}")
+        self._database = Database(path)
+        with self._database.transaction():
+            pass  # refuses a file of another kind before any work
+
+    @property
+    def names(self) -> list[str]:
+        """In order."""
+        with self._database.transaction() as view:
+            return view.names()
+
+    @property
+    def voices(self) -> list[Voice]:
+        with self._database.transaction() as view:
+            return list(view.voices())
+
+    def __len__(self) -> int:
+        with self._database.transaction() as view:
+            return view.count()
+
+    def __bool__(self) -> bool:
+        return True  # also when empty, so that `if registry:` asks whether there is one
+
+    def __contains__(self, name: str) -> bool:
+        with self._database.transaction() as view:
+            return view.get(clean_name(name)) is not None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Every change is stored at once and no file stays open, so there is nothing to do."""
+
+    def remove(self, *names: str) -> None:
+        """Removes all of the names or none, and leaves none of their bytes in the file."""
+        with self._database.lock:
+            with self._database.transaction() as view:
+                known = {self._known(view, name).name for name in names}
+            if known:
+                with self._database.transaction(write=True) as view:
+                    view.delete(known)
+                self._written(view, known)
+                self._database.scrub()
+
+    def _written(self, write: Transaction, names: Iterable[str]) -> None:
+        """Called once a change to these names is stored."""
+
+    def _known(self, view: Transaction, name: str) -> Voice:
+        if voice := view.get(clean_name(name)):
+            return voice
+        raise VoicesError(f"{self._database.label}: has no voice named {name}")

@@ -1,0 +1,184 @@
+"""Are two clips of the same person?"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from ..arguments import checked
+from ..arrays import Float64
+from ..audio import Audio, Band, Clip, Reading
+from ..errors import InputError, Note
+from ..files import StrPath
+from ..models.encoder import Encoder
+from ..models.loader import Holder, Runtime, keep, split
+from ..models.segmentation import Segmenter
+from ..models.spoof import SpoofDetector, SpoofScore
+from ..scoring.decision import DecisionPolicy, Scoring, Voiceprint
+from ..scoring.vectors import as_vector, require_dimensions
+from .extractor import EmbeddingExtractor, rereadable
+
+
+class VerifierOptions(Runtime, Scoring, total=False):
+    """The keywords of a `Verifier` and of a `Registry`."""
+
+    segmentation: Segmenter | StrPath | None
+
+
+class VerifyOptions(VerifierOptions, Reading, total=False):
+    """The keywords of `verify`."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Its truth value is `same_speaker`; with no verdict, asking for it is an error."""
+
+    score: float
+    threshold: float | None
+    same_speaker: bool | None  # None if no threshold is known
+    seconds: tuple[float, float]  # of speech on each side
+    bands: tuple[Band, Band]
+    probability: float | None = None  # with a calibration
+    spoof_scores: tuple[float | None, float | None] | None = None  # higher is more genuine
+    reason: str | None = None  # why the verdict is not simply score >= threshold
+    notes: tuple[Note, ...] = ()
+
+    def __bool__(self) -> bool:
+        if self.same_speaker is None:
+            raise InputError(self.reason)
+        return self.same_speaker
+
+
+class Verifier(Holder):
+    """An encoder with its way of scoring. Threads may share it, and it pickles by reference."""
+
+    @checked
+    def __init__(
+        self, model: Encoder | StrPath | None = None, **options: Unpack[VerifierOptions]
+    ) -> None:
+        scoring, runtime = split(options, Scoring)
+        segmentation = runtime.pop("segmentation", None)
+        super().__init__(runtime)
+        self.extractor = self._hold(EmbeddingExtractor(model, segmentation, runtime))
+        self.policy = DecisionPolicy(self.extractor.origin, self.extractor.encoder.entry, **scoring)
+        self._detectors: dict[object, SpoofDetector] = {}
+
+    @checked
+    def voiceprint(self, audio: Audio, **reading: Unpack[Reading]) -> Voiceprint:
+        """The raw vector of the speech in a clip, to use in many comparisons."""
+        return self.extractor.embed(Clip(audio, **reading))[0]
+
+    @checked
+    def verify(
+        self,
+        a: Audio | Voiceprint,
+        b: Audio | Voiceprint,
+        *,
+        threshold: float | None = None,
+        spoof_check: bool = False,
+        spoof_threshold: float | None = None,
+        spoof_model: SpoofDetector | StrPath | None = None,
+        **reading: Unpack[Reading],
+    ) -> Verification:
+        """Finds the speech in both clips and compares it. Refuses a clip with too little.
+
+        `spoof_check` adds each clip's spoof score; one below `spoof_threshold` rejects the pair.
+        """
+        sides = [s if isinstance(s, Voiceprint) else Clip(s, **reading) for s in (a, b)]
+        detector = None
+        if spoof_check or spoof_threshold is not None or spoof_model is not None:
+            if isinstance(a, Voiceprint) and isinstance(b, Voiceprint):
+                raise InputError("a spoof check needs audio, and both sides are voiceprints")
+            if not math.isfinite(spoof_threshold or 0):
+                raise InputError(
+                    f"a spoof threshold must be a finite number, not {spoof_threshold}"
+                )
+            detector = self._detector(spoof_model)
+            sides = [rereadable(s) if isinstance(s, Clip) else s for s in sides]
+        prints = iter(self.extractor.embed(*(s for s in sides if isinstance(s, Clip))))
+        first, second = (next(prints) if isinstance(s, Clip) else s for s in sides)
+        result = self.verify_vectors(first, second, threshold=threshold)
+        if not detector:
+            return result
+        scores = [detector.score(s) if isinstance(s, Clip) else None for s in sides]
+        return _with_countermeasure(result, scores, spoof_threshold)
+
+    def _detector(self, model: SpoofDetector | StrPath | None) -> SpoofDetector:
+        if model not in self._detectors:
+            detector = SpoofDetector(model, segmentation=self.extractor.segmenter, **self._runtime)
+            self._detectors[model] = self._hold(detector)
+        return self._detectors[model]
+
+    @checked
+    def verify_vectors(
+        self,
+        a: Voiceprint | ArrayLike,
+        b: Voiceprint | ArrayLike,
+        *,
+        threshold: float | None = None,
+    ) -> Verification:
+        """Compares two ready vectors of this model."""
+        a, b = Voiceprint.of(a), Voiceprint.of(b)
+        (left, notes), (right, more) = self.validate(a), self.validate(b)
+        score = self.policy.scorer.score(left, right)
+        if (threshold := self.policy.checked(threshold)) is None:
+            threshold = self.policy.threshold(a, b)
+        return Verification(
+            score,
+            threshold,
+            None if threshold is None else score >= threshold,
+            (a.seconds, b.seconds),
+            (a.band, b.band),
+            self.policy.probability(score),
+            reason=self.policy.why_no_threshold() if threshold is None else None,
+            notes=notes + more,
+        )
+
+    def validate(self, voiceprint: Voiceprint) -> tuple[Float64, tuple[Note, ...]]:
+        """The vector and its notes, if it can be this model's and a verdict may rest on it."""
+        self.policy.require_speech(voiceprint.source, voiceprint.seconds)
+        vector = as_vector(voiceprint.vector)
+        require_dimensions(vector, self.extractor.encoder.dimensions, self.extractor.origin.name)
+        notes = voiceprint.notes
+        if voiceprint.several_speakers:
+            message = "seems to hold more than one speaker, whose voices are judged as one"
+            notes += (Note("several_speakers", f"{voiceprint.source}: {message}").warn(),)
+        return vector, notes
+
+
+def _with_countermeasure(
+    result: Verification, scores: list[SpoofScore | None], threshold: float | None
+) -> Verification:
+    """A side without audio has no score."""
+    first, second = (each.score if each else None for each in scores)
+    result = replace(result, spoof_scores=(first, second))
+    reason = "; ".join(
+        f"{each.file} may be synthetic: its spoof score is below {threshold:g}"
+        for each in scores
+        if each and threshold is not None and not each.score >= threshold
+    )
+    return replace(result, same_speaker=False, reason=reason) if reason else result
+
+
+@checked
+def verify(
+    a: Audio,
+    b: Audio,
+    *,
+    model: Encoder | StrPath | None = None,
+    spoof_check: bool = False,
+    spoof_threshold: float | None = None,
+    spoof_model: SpoofDetector | StrPath | None = None,
+    **options: Unpack[VerifyOptions],
+) -> Verification:
+    """`Verifier.verify` in one call. To pick a channel of one input alone, pass it as a `Clip`."""
+    reading, others = split(options)
+    return keep(Verifier(model, **others)).verify(
+        a,
+        b,
+        spoof_check=spoof_check,
+        spoof_threshold=spoof_threshold,
+        spoof_model=spoof_model,
+        **reading,
+    )

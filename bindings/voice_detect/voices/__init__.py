@@ -1,1 +1,0 @@
-"""Known voices: names with a vector each, in memory or in a file that the user names."""
