@@ -14,7 +14,7 @@ from pathlib import Path
 import voice_detect as vd
 
 PACKAGE = Path(vd.__file__).parent
-EXPORTS: list[str] = sorted(vars(vd)["__all__"], key=str.lower)  # a type checker sees no __all__
+EXPORTS: list[str] = sorted(vars(vd)["__all__"], key=str.lower)  # its stub has no __all__
 
 Member = tuple["Definition", ast.AnnAssign | ast.FunctionDef]  # with the class that defines it
 

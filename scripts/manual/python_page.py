@@ -19,7 +19,10 @@ def paragraphs() -> Iterator[str]:
     returned = [d for d in used if _is_record(d) and d not in exported]
 
     yield "# Python"
-    yield "With `import voice_detect as vd`. [Running](running.md) has what all calls share."
+    yield (
+        "With `import voice_detect as vd`. A name that starts with a dot belongs to an instance,\n"
+        "and `= ...` marks an optional keyword. [Running](running.md) has what all calls share."
+    )
     sections = {"Functions": functions, "Classes": classes, "Returned types": returned}
     for title, definitions in sections.items():
         yield f"**{title}:** " + ", ".join(f"[{d.name}](#{_anchor(d)})" for d in definitions)
@@ -124,9 +127,15 @@ def _describe(definition: Definition) -> Iterator[str]:
         yield _code(fields)
     methods = [(home, node) for home, node in members if isinstance(node, ast.FunctionDef)]
     for home, node in sorted(methods, key=lambda method: method[1].name != "__init__"):
-        name = _title(definition) if node.name == "__init__" else f"{definition.name}.{node.name}"
-        yield _signature(name, home, node)
+        yield _signature(_method_name(definition, node), home, node)
         yield _docstring(node)
+
+
+def _method_name(definition: Definition, node: ast.FunctionDef) -> str:
+    if node.name == "__init__":
+        return _title(definition)
+    on_class = {"classmethod", "staticmethod"} & set(map(ast.unparse, node.decorator_list))
+    return f"{_title(definition) if on_class else ''}.{node.name}"
 
 
 def _field(owner: Definition, node: ast.AnnAssign) -> str:
