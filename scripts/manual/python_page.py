@@ -100,9 +100,9 @@ def _annotations(owner: Definition, node: ast.stmt) -> list[tuple[Definition, as
 
 
 def _public_members(definition: Definition) -> Iterator[Member]:
-    """Leaves out private names, and methods that take a class which users cannot name."""
+    """Leaves out what is private or internal, or takes a class that users cannot name."""
     for name, (owner, node) in definition.members().items():
-        if name.startswith("_") and name != "__init__":
+        if (name.startswith("_") and name != "__init__") or _docstring(node).startswith("Internal"):
             continue
         if isinstance(node, ast.FunctionDef) and name != "__init__":
             taken = owner.named_in(*(parameter.annotation for parameter in node.args.args))
