@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, signal
 
+from voice_detect.arrays import Samples
 from voice_detect.audio import SAMPLE_RATE, load
-from voice_detect.native import Samples
 
 HOP = SAMPLE_RATE // 100
 Placed = tuple[int, Samples, str]  # first sample, sound, speaker

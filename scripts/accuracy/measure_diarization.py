@@ -23,8 +23,8 @@ import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option, duration
 from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.audio.listing import audio_files
-from voice_detect.evaluation.diarization import DiarizationErrors, score_turns
-from voice_detect.evaluation.rttm import read_rttm, read_uem
+from voice_detect.evaluation.der import DiarizationErrors, score_turns
+from voice_detect.formats.rttm import read_rttm, read_uem
 
 SETS = Table(
     "der",

@@ -18,8 +18,7 @@ import voice_detect as vd
 from accuracy.make_mixes import room_response
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.audio import SAMPLE_RATE, load
-from voice_detect.audio.listing import audio_files
-from voice_detect.voices.enrolment import files_by_speaker
+from voice_detect.audio.listing import audio_files, files_by_speaker
 
 NAMING = Table(
     "naming",

@@ -13,7 +13,8 @@ import soxr
 
 import voice_detect as vd
 from markdown_tables import Table, add_write_option
-from voice_detect.audio import SAMPLE_RATE, Samples, load
+from voice_detect.arrays import Samples
+from voice_detect.audio import SAMPLE_RATE, load
 
 TABLE = Table(
     "spoof-scores",

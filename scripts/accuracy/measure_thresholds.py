@@ -12,10 +12,9 @@ import markdown_tables
 from accuracy.thresholds import fitting
 from accuracy.thresholds.conditions import LENGTHS, WHOLE, Readers, embed_readers
 from voice_detect import normalize
-from voice_detect.listener import Listener
-from voice_detect.scoring.thresholds import SECONDS, Table, case_threshold
-from voice_detect.scoring.voiceprint import BANDS
-from voice_detect.voices.voice import Voice
+from voice_detect.scoring.decision import BANDS, SECONDS, Table, case_threshold
+from voice_detect.speakers.database import Voice
+from voice_detect.speakers.extractor import EmbeddingExtractor
 
 THRESHOLDS = markdown_tables.Table(
     "thresholds", "Bands | 1 s | 1.5 s | 2 s | 3 s or more | Gallery of 30"
@@ -83,7 +82,9 @@ def main() -> None:
     markdown_tables.add_write_option(parser)
     args = parser.parse_args()
     setup = f"`{args.model or 'campplus'}`"
-    readers = embed_readers(args.folder, Listener(args.model, threads=args.threads), args.cache)
+    readers = embed_readers(
+        args.folder, EmbeddingExtractor(args.model, None, {"threads": args.threads}), args.cache
+    )
 
     splits = [split for seed in range(SPLITS) for split in fitting.halves(readers, seed)]
     points = [fitting.min_dcf_threshold(fit) for fit, _ in splits]

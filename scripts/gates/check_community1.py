@@ -30,13 +30,14 @@ from scipy.linalg import null_space
 
 import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option
-from voice_detect.audio import SAMPLE_RATE, Samples, load
+from voice_detect.arrays import Float64, Samples
+from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.convert import convert
-from voice_detect.diarization.counts import SpeakerCount
-from voice_detect.diarization.vbx import find_centroids, vbx
-from voice_detect.evaluation.diarization import score_turns
+from voice_detect.diarization.community import find_centroids, vbx
+from voice_detect.evaluation.der import score_turns
+from voice_detect.results import SpeakerCount
 from voice_detect.scoring.plda import PYANNOTE_FILES, Plda
-from voice_detect.scoring.vectors import Floats, normalize
+from voice_detect.scoring.vectors import normalize
 
 TABLE = Table("community-1", "Check | Result")
 Gate = tuple[str, float, float]  # what, the measured difference, the most allowed
@@ -58,11 +59,11 @@ def their_pipeline(args: argparse.Namespace) -> Any:
     return pipeline
 
 
-def draw(plda: Plda, sizes: list[int], rng: np.random.Generator) -> Floats:
+def draw(plda: Plda, sizes: list[int], rng: np.random.Generator) -> Float64:
     """Raw vectors of speakers drawn from the PLDA, mapped back through its transform."""
     (lda, lda_offset), (whiten, offset) = plda.steps
 
-    def sample(spread: Floats) -> Floats:
+    def sample(spread: Float64) -> Float64:
         speakers = np.repeat(rng.standard_normal((len(sizes), len(spread))) * spread, sizes, axis=0)
         return speakers + rng.standard_normal(speakers.shape)
 
@@ -71,7 +72,7 @@ def draw(plda: Plda, sizes: list[int], rng: np.random.Generator) -> Floats:
     # The directions that the LDA drops make up the unit length; the linkage sees them too.
     dropped = null_space(lda.T)
     unseen = normalize(sample(np.full(dropped.shape[1], 2.5)) @ dropped.T)
-    raw: Floats = plda.centre + 3 * (seen + unseen * np.sqrt(1 - np.vecdot(seen, seen))[:, None])
+    raw: Float64 = plda.centre + 3 * (seen + unseen * np.sqrt(1 - np.vecdot(seen, seen))[:, None])
     return raw
 
 

@@ -16,9 +16,9 @@ from pyannote.core import Annotation, Segment, Timeline
 from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 
-from voice_detect.diarization.result import Diarization, Turn
-from voice_detect.evaluation.diarization import score_turns
-from voice_detect.output.formats import save
+from voice_detect.evaluation.der import score_turns
+from voice_detect.formats.render import save
+from voice_detect.results import Diarization, Turn
 
 Rows = list[tuple[float, float, str]]
 

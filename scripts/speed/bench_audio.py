@@ -18,7 +18,8 @@ import numpy as np
 
 import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option
-from voice_detect.audio import SAMPLE_RATE, Clip, Samples, load
+from voice_detect.arrays import Samples
+from voice_detect.audio import SAMPLE_RATE, Clip, load
 from voice_detect.audio.listing import audio_files
 from voice_detect.native import default_threads
 

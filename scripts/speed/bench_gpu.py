@@ -24,8 +24,8 @@ from markdown_tables import Row, Table, add_write_option, duration
 from voice_detect import Diarizer, Turn
 from voice_detect.audio import load
 from voice_detect.audio.listing import audio_files
-from voice_detect.evaluation.diarization import score_turns
-from voice_detect.evaluation.rttm import read_rttm
+from voice_detect.evaluation.der import score_turns
+from voice_detect.formats.rttm import read_rttm
 from voice_detect.native import Network, Precision, default_threads
 
 ENCODERS = Table("gpu-encoders", "Model | Precision | Clips | Ours, ms | PyTorch, ms | Lead")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import voice_detect as vd
 from markdown_tables import Table, add_write_option, duration
-from voice_detect.diarization.result import numbered, talk_times
-from voice_detect.output.formats import FORMATS
+from voice_detect.formats.render import FORMATS
+from voice_detect.results import numbered, talk_times
 
 TABLE = Table("outputs", "Job | 1 hour | 10 hours")
 TURNS_AN_HOUR, WORDS_A_TURN = 1000, 10

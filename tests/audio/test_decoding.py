@@ -4,6 +4,7 @@ import struct
 import warnings
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import scipy.io.wavfile
@@ -47,6 +48,8 @@ def test_every_shared_format_has_its_length(shared):
         samples = load(shared / "formats" / row["path"])
         if row["rate"] != "-":
             expected = int(row["frames_ffmpeg"]) * RATE / int(row["rate"])
+            if row["path"] == "derived/speech_aac_44k_stereo.m4a":
+                expected = len(original)  # the index counts the encoder's padding too
             assert len(samples) == pytest.approx(expected, abs=1), row["path"]
         if row["path"].startswith("derived"):
             assert correlation(samples, original) > 0.97, row["path"]
@@ -172,7 +175,9 @@ def test_variable_rate_mp3_gives_what_is_there(alice, write_xing):
     if not write_xing:  # its length is then guessed from the first, silent frames
         data = data.replace(b"Xing", b"\0\0\0\0")
     samples = load(data)
-    assert len(samples) == pytest.approx(len(speech), abs=0 if write_xing else 2500)
+    with av.open(io.BytesIO(data)) as file:  # how much padding is stated depends on the encoder
+        assert len(samples) == sum(frame.samples for frame in file.decode(audio=0))
+    assert len(speech) <= len(samples) <= len(speech) + (529 if write_xing else 2500)
     assert correlation(samples, speech) > 0.97
 
 
@@ -304,3 +309,16 @@ def test_the_mix_keeps_its_polarity_when_the_other_channel_gets_louder():
 def test_stereo_cut_inside_its_first_frame_is_empty(alice):
     with pytest.warns(vd.VoiceDetectWarning, match="cut short"):
         assert load(wav(stereo(alice, alice), 44100)[:46]).size == 0
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(alice):
+    file = io.BytesIO()
+    with av.open(file, "w", format="flac") as container:
+        container.metadata["title"] = "caf?"
+        stream = container.add_stream("flac", rate=16000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(alice[None], format="flt", layout="mono")
+        frame.sample_rate = 16000
+        container.mux([*stream.encode(frame), *stream.encode()])
+    assert b"caf?" in file.getvalue()
+    latin1 = file.getvalue().replace(b"caf?", b"caf\xe9")
+    np.testing.assert_array_equal(load(latin1), load(file.getvalue()))

@@ -8,7 +8,7 @@ import pytest
 
 import parity
 from gates import table
-from gates.baseline import Baseline, Case, ModelIdentity
+from gates.baseline import Baseline, Case, Origin
 from gates.clips import Clip, read_recordings
 from gates.compare import compare
 from voice_detect.native import Network
@@ -76,7 +76,7 @@ def baseline(real, tmp_path):
     clips = {clip: clip.render(recordings) for clip in (Clip("speech", 8000), Clip("speech", 720))}
     cases = [Case(clip, samples, network.stages(samples)) for clip, samples in clips.items()]
     path = tmp_path / "own.baseline.gguf"
-    Baseline(ModelIdentity("own", "own", "ours", "", {"fbank": 2e-3}), cases).write(path)
+    Baseline(Origin("own", "own", "ours", "", {"fbank": 2e-3}), cases).write(path)
     return path
 
 

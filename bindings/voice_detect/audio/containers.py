@@ -44,7 +44,7 @@ def read_container(reader: Reader, resources: ExitStack) -> Track:
     complaint = "cannot be opened: it is damaged or cut short" if reader.container else _UNKNOWN
     try:
         file = reader.rewound() if seeks else pipe
-        container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+        container = av.open(file, "r", container_options=_OPTIONS)
     except av.FFmpegError:
         pipe.check()
         raise AudioError(f"{name}: {complaint}") from None
@@ -60,9 +60,9 @@ def read_container(reader: Reader, resources: ExitStack) -> Track:
     frames = _frames(reader, container, stream, pipe)
     first = next(frames, None)
     if first is None:
-        if not stream.rate:
+        if not (rate := stream.codec_context.rate):
             raise AudioError(f"{name}: {complaint}")
-        return Track(stream.rate, stream.channels, 0.0, _blocks(name, frames, 1))
+        return Track(rate, stream.codec_context.channels, 0.0, _blocks(name, frames, 1))
     check_layout(name, first.sample_rate, first.layout.nb_channels)
     blocks = _blocks(name, itertools.chain([first], frames), first.layout.nb_channels)
     seconds = container.duration / av.time_base if container.duration else None

@@ -10,11 +10,12 @@ import soxr
 from numpy.typing import NDArray
 from scipy.signal import butter, sosfilt
 
-from voice_detect.audio import SAMPLE_RATE, Bandwidth, Clip, Samples, load
-from voice_detect.listener import Listener
-from voice_detect.networks.segmenter import Region
-from voice_detect.scoring.vectors import Floats, normalize
-from voice_detect.scoring.voiceprint import BANDS, Voiceprint
+from voice_detect.arrays import Float64, Samples
+from voice_detect.audio import SAMPLE_RATE, Bandwidth, Clip, load
+from voice_detect.results import Region
+from voice_detect.scoring.decision import BANDS, Voiceprint
+from voice_detect.scoring.vectors import normalize
+from voice_detect.speakers.extractor import EmbeddingExtractor
 
 LENGTHS = (0.5, 1.0, 1.5, 2.0, 3.0, np.inf)  # seconds of speech; the last is the whole utterance
 WHOLE = len(LENGTHS) - 1
@@ -25,8 +26,8 @@ class Readers:
     speakers: NDArray[np.intp]  # [utterances]
     chapters: NDArray[np.intp]
     female: NDArray[np.bool_]
-    units: Floats  # [bands, lengths, utterances, dimensions]
-    seconds: Floats  # [bands, lengths, utterances], of speech
+    units: Float64  # [bands, lengths, utterances, dimensions]
+    seconds: Float64  # [bands, lengths, utterances], of speech
     bands: NDArray[np.intp]  # likewise; the one that the clip is taken for
 
     def __getitem__(self, chosen: NDArray[np.bool_]) -> "Readers":
@@ -71,16 +72,16 @@ def excerpt(speech: tuple[Region, ...], seconds: float, place: float) -> slice:
     return slice(spoken[first], spoken[first + count - 1] + 1)
 
 
-def embed_readers(folder: Path, listener: Listener, cache: Path | None) -> Readers:
+def embed_readers(folder: Path, extractor: EmbeddingExtractor, cache: Path | None) -> Readers:
     """`folder` holds index.tsv, with the path, speaker, chapter and sex of each utterance."""
     with (folder / "index.tsv").open(encoding="utf-8") as file:
         index = list(csv.DictReader(file, delimiter="\t"))
-    identity = listener.origin.identity
+    identity = extractor.origin.identity
     if cache and cache.exists() and np.load(cache)["identity"] == identity:
         units, seconds, bands = (np.load(cache)[key] for key in ("units", "seconds", "bands"))
     else:
         random = np.random.default_rng(0)
-        made = [_embed(load(folder / row["path"]), listener, random) for row in index]
+        made = [_embed(load(folder / row["path"]), extractor, random) for row in index]
         units, seconds, bands = (np.stack(parts, axis=2) for parts in zip(*made, strict=True))
         if cache:
             np.savez(cache, identity=identity, units=units, seconds=seconds, bands=bands)
@@ -93,16 +94,16 @@ def embed_readers(folder: Path, listener: Listener, cache: Path | None) -> Reade
 
 
 def _embed(
-    samples: Samples, listener: Listener, random: np.random.Generator
-) -> tuple[Floats, Floats, NDArray[np.intp]]:
+    samples: Samples, extractor: EmbeddingExtractor, random: np.random.Generator
+) -> tuple[Float64, Float64, NDArray[np.intp]]:
     """Whole utterances take the path of `verify`; excerpts are cut from the speech found."""
-    found = listener.segmenter.segment(samples, sample_rate=SAMPLE_RATE)
+    found = extractor.segmenter.segment(samples, sample_rate=SAMPLE_RATE)
     cuts = [excerpt(found.speech, seconds, random.random()) for seconds in LENGTHS[:-1]]
     units, seconds, bands = [], [], []
     for band in BANDS:
         audio = in_band(samples, band)
-        [whole] = listener.hear(Clip(audio, sample_rate=SAMPLE_RATE))
-        short = listener.encoder.embed_many([audio[cut] for cut in cuts], sample_rate=SAMPLE_RATE)
+        [whole] = extractor.embed(Clip(audio, sample_rate=SAMPLE_RATE))
+        short = extractor.encoder.embed_many([audio[cut] for cut in cuts], sample_rate=SAMPLE_RATE)
         units.append(normalize(np.vstack([short.vectors, whole.vector])))
         seconds.append([*np.minimum(LENGTHS[:-1], found.speech_seconds), whole.seconds])
         bands.append([*(_band(audio[cut]) for cut in cuts), BANDS.index(whole.band)])

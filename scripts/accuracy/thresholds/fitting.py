@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from accuracy.thresholds.conditions import LENGTHS, WHOLE, Readers
 from voice_detect import Voiceprint, error_rates, normalize
-from voice_detect.scoring.thresholds import CROWD, SECONDS, Table, case_threshold
-from voice_detect.scoring.vectors import Floats
-from voice_detect.scoring.voiceprint import BANDS
+from voice_detect.arrays import Float64
+from voice_detect.scoring.decision import BANDS, GALLERY, SECONDS, Table, case_threshold
 
 PAIR_RATE = 0.0002  # false accepts to hold: about those of the minDCF point
-IMPOSTOR_RATE = 0.0005  # named among a CROWD: a quarter of the 0.2% promised, as a margin
-MISS_RATE = 0.015  # not named among a CROWD: three quarters of the 2% allowed
+IMPOSTOR_RATE = 0.0005  # named among a GALLERY: a quarter of the 0.2% promised, as a margin
+MISS_RATE = 0.015  # not named among a GALLERY: three quarters of the 2% allowed
 CLIPS = 3  # to enrol from
 BAND_PAIRS = list(itertools.combinations_with_replacement(range(len(BANDS)), 2))
 
@@ -27,8 +26,8 @@ def halves(readers: Readers, seed: int) -> Iterator[tuple[Readers, Readers]]:
     yield from itertools.permutations((readers[chosen], readers[~chosen]))
 
 
-def pair_scores(readers: Readers, bands: tuple[int, int], length: int) -> Floats:
-    scores: Floats = readers.units[bands[0], length] @ readers.units[bands[1], length].T
+def pair_scores(readers: Readers, bands: tuple[int, int], length: int) -> Float64:
+    scores: Float64 = readers.units[bands[0], length] @ readers.units[bands[1], length].T
     return scores
 
 
@@ -48,7 +47,7 @@ def fit_table(readers: Readers, ordinary: float) -> Table:
     pairs[0, -1] = ordinary
     # This far out the cases' tails do differ, so each also has to hold the rate on its own scores.
     targets, impostors = zip(*(_against_voices(readers, b) for b in BAND_PAIRS), strict=True)
-    rate = IMPOSTOR_RATE / CROWD
+    rate = IMPOSTOR_RATE / GALLERY
     galleries = [_holding(rate, impostors), np.quantile(impostors, 1 - rate, axis=1), pairs[:, -1]]
     # A few readers may include no two who sound alike, but they do show the misses. So a search
     # is also as strict as its misses allow.
@@ -61,7 +60,7 @@ def fit_table(readers: Readers, ordinary: float) -> Table:
     return dict(zip(keys, map(tuple, rows.tolist()), strict=True))
 
 
-def _holding(rate: float, cases: Sequence[Floats]) -> Floats:
+def _holding(rate: float, cases: Sequence[Float64]) -> Float64:
     """Each case's threshold for this rate of false accepts.
 
     One case has too few errors to place it. But on Fisher's scale the cases differ mostly in mean
@@ -72,7 +71,7 @@ def _holding(rate: float, cases: Sequence[Floats]) -> Floats:
     return np.array([np.tanh(z.mean() + quantile * z.std()) for z in fisher])
 
 
-def _against_voices(readers: Readers, bands: tuple[int, int]) -> tuple[Floats, Floats]:
+def _against_voices(readers: Readers, bands: tuple[int, int]) -> tuple[Float64, Float64]:
     """Scores of voices against their owners' other utterances, and against other people's."""
     targets, impostors = [], []
     for seed in range(40):
@@ -100,7 +99,7 @@ def pair_errors(
     return float(accepted[readers.nontarget].mean()), float(1 - accepted[readers.target].mean())
 
 
-def _limits(table: Table, readers: Readers, bands: tuple[int, int], length: int) -> Floats:
+def _limits(table: Table, readers: Readers, bands: tuple[int, int], length: int) -> Float64:
     sides = []
     for band in bands:
         prints = [readers.voiceprint(band, length, clip) for clip in range(len(readers.speakers))]

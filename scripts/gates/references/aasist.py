@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from models import AASIST
 from torch import Tensor
 
 from gates.clips import SYNTHETIC, Array, Clip
 from gates.references.base import Reference, output_of
 from gates.references.checkpoint import Checkpoint
+from models import AASIST
 
 WINDOW = 64600
 _OPTIONS = {

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import torch
-from models import RawNet2Spoof
 from torch import Tensor, nn
 
 from gates.references import seeding
 from gates.references.aasist import WINDOW, Detector, published_config
 from gates.references.base import input_of
 from gates.references.checkpoint import Checkpoint
+from models import RawNet2Spoof
 
 
 def build(
