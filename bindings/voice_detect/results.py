@@ -38,6 +38,11 @@ class Turn:
     def duration(self) -> float:
         return self.end - self.start
 
+    @property
+    def doubtful(self) -> bool:
+        """Whether the label is more likely wrong than right."""
+        return self.confidence < 0.5
+
 
 @dataclass(frozen=True, slots=True)
 class Speaker:
@@ -63,6 +68,7 @@ class Diarization:
     identity: str = ""  # the encoder's identity: only vectors that share it are comparable
     band: Band = "wide"  # a narrower one raises the scores between vectors
     notes: tuple[Note, ...] = ()
+    gaps: tuple[Region, ...] = ()  # where the file's clock runs on but it holds no samples
     _relabel: Callable[[SpeakerCount], Diarization] | None = field(
         default=None, repr=False, compare=False
     )
@@ -136,15 +142,16 @@ def join_turns(
     rows = defaultdict(list)
     for at, turn in enumerate(sorted(turns, key=lambda t: (t.start, t.end))):
         rows[turn.speaker].append((turn.start, turn.end, turn.confidence, at))
-    joined: list[Turn] = []
+    joined: dict[int, Turn] = {}  # by the place of its first part
     for speaker, table in zip(rows, map(np.array, rows.values()), strict=True):
         apart = np.diff(table[:, 3]) > 1 if exclusive else None
         spans, first = join_spans(table[:, :2], min_gap, apart)
         seconds = np.maximum(table[:, 1] - table[:, 0], 1e-9)
         means = np.add.reduceat(table[:, 2] * seconds, first) / np.add.reduceat(seconds, first)
         found = np.column_stack([spans, means.clip(0, 1).round(3)]).tolist()
-        joined += (Turn(start, end, speaker, mean) for start, end, mean in found)
-    return tuple(sorted(joined, key=lambda turn: turn.start))
+        for at, (start, end, mean) in zip(table[first, 3].tolist(), found, strict=True):
+            joined[int(at)] = Turn(start, end, speaker, mean)
+    return tuple(joined[at] for at in sorted(joined))
 
 
 def check_min_gap(min_gap: float) -> None:
@@ -153,7 +160,7 @@ def check_min_gap(min_gap: float) -> None:
 
 
 def talk_times(turns: Iterable[Turn]) -> dict[str, float]:
-    """Float64 per speaker, in order of appearance."""
+    """Seconds per speaker, in order of appearance."""
     times: dict[str, float] = defaultdict(float)
     for turn in turns:
         times[turn.speaker] += turn.duration

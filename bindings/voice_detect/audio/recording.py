@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -31,6 +31,8 @@ class Track:
     seconds: float | None  # an estimate, if the source gives one
     blocks: Blocks
     may_stall: bool = False  # a pipe, whose writer can keep a read waiting
+    # Seconds (start, end) that the timestamps skip, and silence fills. Grows as blocks are read.
+    gaps: list[tuple[float, float]] = field(default_factory=list)
 
 
 def check_layout(name: str, rate: float, channels: int) -> None:
@@ -72,6 +74,7 @@ class Recording:
         self.may_stall = track.may_stall
         self.duration = track.seconds
         self.channels = track.channels if channel is None else 1
+        self.gaps = track.gaps
         self._blocks = track.blocks
         self._picked = slice(None) if channel is None else slice(channel, channel + 1)
         self._resources = resources

@@ -12,7 +12,7 @@ from ..files import StrPath
 from ..models.encoder import Encoder
 from ..models.loader import Holder, Options, Runtime, keep, split
 from ..models.segmentation import Segmenter
-from ..results import Diarization, SpeakerCount
+from ..results import Diarization, Region, SpeakerCount
 from ..scoring.plda import Plda
 from ..store import locate
 from .channels import ChannelEmbedder, join_channels
@@ -85,6 +85,7 @@ class Diarizer(Holder):
             identity=self.encoder.network.identity,
             band=band,
             notes=tuple(notes),
+            gaps=tuple(map(Region._make, recording.gaps)),
         )
         result = Timeline(blank, labeller)(count)
         monitor.report(duration, duration)

@@ -1,4 +1,4 @@
-"""`voice-detect evaluate` and `calibrate`."""
+"""`voice-detect evaluate verification` and `calibrate`."""
 
 import sys
 from collections.abc import Iterable
@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from ...audio.guard import check_outputs
-from ...evaluation import calibration as fitting
-from ...evaluation.metrics import ErrorRates, OperatingPoint
-from ...evaluation.verification import DRAWN_TRIALS, Evaluation, evaluate_verification, require_svg
-from ...models.loader import Runtime
-from .. import options
-from ..console import FAILURE, echo, echo_json, printable, progress_bar, report
+from ....audio.guard import check_outputs
+from ....evaluation import calibration as fitting
+from ....evaluation.metrics import ErrorRates, OperatingPoint
+from ....evaluation.verification import DRAWN_TRIALS, Evaluation, evaluate_verification, require_svg
+from ....models.loader import Runtime
+from ... import options
+from ...console import FAILURE, echo, echo_json, printable, progress_bar, report
 
 _ERRORS_SHOWN = 20
 
@@ -31,12 +31,7 @@ vectors_option = click.option(
 )
 
 
-@click.group()
-def evaluate() -> None:
-    """Measure error rates on your own data."""
-
-
-@evaluate.command()
+@click.command()
 @click.argument("source")
 @model_option
 @vectors_option
@@ -139,56 +134,6 @@ def _print_text(result: Evaluation) -> None:
         echo("second minus first, with the 95% interval of a paired bootstrap")
         echo(f"  EER     {eer.value:+.3%} ({eer.low:+.3%} to {eer.high:+.3%})")
         echo(f"  minDCF  {cost.value:+.4f} ({cost.low:+.4f} to {cost.high:+.4f})")
-
-
-@evaluate.command()
-@click.argument("reference")
-@click.argument("hypothesis")
-@click.option("--uem", metavar="PATH", help="Score only the spans in this UEM file or folder.")
-@click.option(
-    "--collar",
-    type=click.FloatRange(0),
-    default=0.0,
-    show_default=True,
-    metavar="SECONDS",
-    help="The whole width left unscored around each reference boundary, as in pyannote.metrics. "
-    "NIST's 0.25 s on each side is 0.5.",
-)
-@click.option("--skip-overlap", is_flag=True, help="Leave out where several people speak at once.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def diarization(
-    reference: str,
-    hypothesis: str,
-    uem: str | None,
-    collar: float,
-    skip_overlap: bool,
-    as_json: bool,
-) -> None:
-    """Give the diarization error rate (DER) and its parts.
-
-    REFERENCE and HYPOTHESIS are RTTM files, or folders of them.
-    """
-    from ...evaluation.der import evaluate_diarization
-
-    report = evaluate_diarization(
-        reference, hypothesis, uem=uem, collar=collar, skip_overlap=skip_overlap
-    )
-    if as_json:
-        recordings = {name: errors.to_dict() for name, errors in report.recordings.items()}
-        settings = {"collar": collar, "skip_overlap": skip_overlap}
-        echo_json({**report.total.to_dict(), **settings, "recordings": recordings})
-        return
-    rows = [*report.recordings.items(), ("total", report.total)]
-    width = max(len("recording"), *(len(printable(name)) for name, _ in rows))
-
-    def echo_row(name: str, *cells: str) -> None:
-        echo(printable(name).ljust(width) + "".join(cell.rjust(13) for cell in cells))
-
-    echo_row("recording", "DER", "missed", "false alarm", "confusion", "speech")
-    for name, errors in rows:
-        parts = errors.missed, errors.false_alarm, errors.confusion
-        shares = (f"{part / errors.speech:.2%}" if errors.speech else "-" for part in parts)
-        echo_row(name, f"{errors.der:.2%}", *shares, f"{errors.speech:.1f} s")
 
 
 def _rate(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
