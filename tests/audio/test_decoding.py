@@ -44,12 +44,17 @@ def test_every_shared_format_has_its_length(shared):
         rows = list(csv.DictReader(index, delimiter="\t"))
     assert len(rows) == 42
     original = load(shared / "formats/derived/speech_16k_pcm.sph")
+    # The index counts the encoder's padding, which these state in an edit list or an iTunSMPB tag.
+    unpadded = {
+        "derived/speech_aac_44k_stereo.m4a": 288855,
+        "mediafile/full.m4a": 44100,
+        "mediafile/full.mp3": 44100,
+    }
     for row in rows:
         samples = load(shared / "formats" / row["path"])
         if row["rate"] != "-":
-            expected = int(row["frames_ffmpeg"]) * RATE / int(row["rate"])
-            if row["codec"] == "aac":  # the index counts the encoder's padding too
-                expected = len(original) if row["path"].startswith("derived") else RATE
+            frames = unpadded.get(row["path"], int(row["frames_ffmpeg"]))
+            expected = frames * RATE / int(row["rate"])
             assert len(samples) == pytest.approx(expected, abs=1), row["path"]
         if row["path"].startswith("derived"):
             assert correlation(samples, original) > 0.97, row["path"]
