@@ -105,3 +105,25 @@ def test_a_download_holds_up_no_other_model(live, samples, monkeypatch):
     release.set()
     thread.join()
     assert downloading
+
+
+@pytest.fixture
+def like_metal(live, monkeypatch):
+    """A device that refuses `exact` for a recurrence, as ggml's own GPU ops do."""
+
+    def load(path, *, fast, device):
+        refused = path.stem == "segmentation" and not fast
+        return LoadedModel(path, fast=fast, device="abacus" if refused else device)
+
+    monkeypatch.setattr("voice_detect.native.network.LoadedModel", load)
+
+
+def test_each_network_defaults_to_the_best_precision_that_its_device_passes(
+    like_metal, live, samples
+):
+    with vd.Encoder() as encoder, vd.Segmenter() as segmenter:
+        assert (encoder.network.precision, segmenter.network.precision) == ("exact", "fast")
+        assert vd.verify(samples / "a1.flac", samples / "a2.flac")
+        assert live() == {"campplus": 1, "segmentation": 1}
+    with pytest.raises(vd.DeviceError):
+        vd.Segmenter(precision="exact")

@@ -1,5 +1,6 @@
 """The one owner of networks. Everything else holds references, which it may drop."""
 
+import contextlib
 import os
 import threading
 import weakref
@@ -12,6 +13,7 @@ from ..audio import Reading
 from ..errors import ModelError
 from ..files import StrPath
 from ..native import Network, Precision
+from ..native.library import UnsupportedError
 from ..scoring.embeddings import ModelIdentity
 from ..store import locate
 from ..store.catalog import CATALOG, Entry, entry_for
@@ -24,7 +26,7 @@ class Runtime(TypedDict, total=False):
     """How to load and run networks. A model that is already loaded keeps its own."""
 
     threads: int | None  # by default, all that the process may use
-    precision: Precision  # by default "exact", which is float32; for diarization, "fast"
+    precision: Precision  # by default the best that the device passes; for diarization, "fast"
     device: str  # "cpu", or a GPU back end that was built in
     token: str | None  # for a gated model on Hugging Face
 
@@ -61,8 +63,13 @@ class _Slot:
 _slots: dict[tuple[Path, str, str], _Slot] = {}
 
 
-def _slot(path: Path, precision: str, device: str) -> _Slot:
-    return _slots.setdefault((path.resolve(), precision, device), _Slot())
+def _obtain(path: Path, precision: Precision | None, device: str) -> tuple[_Slot, Network]:
+    if precision is None:
+        with contextlib.suppress(UnsupportedError):
+            return _obtain(path, "exact", device)
+        precision = "fast"
+    slot = _slots.setdefault((path.resolve(), precision, device), _Slot())
+    return slot, slot.network(path, precision, device)
 
 
 def _renew_locks() -> None:
@@ -154,10 +161,9 @@ class Model(Holder):
             raise ModelError(f"{self.name}: this {listed.task} model is not {self.role}")
         runtime = self._runtime
         path = locate(self._address, token=runtime.get("token"))
-        where = path, runtime.get("precision", "exact"), runtime.get("device", "cpu")
-        self._slot = _slot(*where)
+        precision, device = runtime.get("precision"), runtime.get("device", "cpu")
         try:
-            self._shared = self._slot.network(*where)
+            self._slot, self._shared = _obtain(path, precision, device)
         except ModelError as error:
             if listed:
                 cure = f"after `voice-detect models remove {self.name}`, a new copy is downloaded"

@@ -38,12 +38,20 @@ def _open() -> Any:
 lib = _open()
 
 
+class UnsupportedError(DeviceError):
+    """The device is not there, or cannot run this network at this precision."""
+
+
 def exception_for(error: Any, model: Path) -> VoiceDetectError:
     """The exception that a `vd_error` stands for."""
     message = ffi.string(error.message).decode()
     if error.status == lib.VD_BAD_MODEL:
         return ModelError(f"{model}: {message}")
-    kinds = {lib.VD_BAD_INPUT: AudioError, lib.VD_CANCELLED: CancelledError}
+    kinds = {
+        lib.VD_BAD_INPUT: AudioError,
+        lib.VD_BAD_DEVICE: UnsupportedError,
+        lib.VD_CANCELLED: CancelledError,
+    }
     return kinds.get(error.status, DeviceError)(message)
 
 

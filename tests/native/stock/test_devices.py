@@ -27,6 +27,10 @@ def test_exact_is_refused_where_it_misses_its_gate(gpu):
         Network(store.locate("segmentation"), device=f"{gpu}:stock")
 
 
+def test_the_default_precision_runs_on_every_gpu(gpu, expect, samples):
+    expect("verify", samples / "a1.flac", samples / "a2.flac", "--device", f"{gpu}:stock")
+
+
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_forked_child_is_refused_the_gpu(gpu, speech):
     path = store.locate("campplus")
