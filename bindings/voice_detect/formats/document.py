@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from ..results import Diarization, Turn
-from .transcripts.words import Transcript
+from ..words import Transcript
 
 UNKNOWN = "UNKNOWN"  # the speaker of words in a recording where no speech was found
 UNNAMED = {"-": "stdin"} | dict.fromkeys(["", "<array>", "<bytes>", "<stream>"], "audio")

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..files import StrPath, write_text
 from ..models.segmentation import Segmentation
 from ..results import Diarization
+from ..words import Transcript
 from .document import Document
 from .page import write_page
 from .rttm import write_rttm
@@ -18,7 +19,6 @@ from .saved import write_json
 from .subtitles import write_srt, write_vtt
 from .tables import write_csv, write_plain
 from .transcripts.attribution import TranscriptLike, assign_speakers
-from .transcripts.words import Transcript
 
 READING_GAP = 1.0  # seconds
 

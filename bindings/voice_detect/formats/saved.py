@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from ..errors import InputError
 from ..files import StrPath, composed, parse_json, read_text
 from ..results import MAX_SECONDS, Speaker, Turn
+from ..words import Cue, Word
 from .document import UNNAMED, Document, recording_name
 from .rttm import read_rttm, rttm_field
-from .transcripts.words import Cue, Word
 
 JSON_VERSION = 1
 _NOT_RESULTS = (".txt", ".json", ".jsonl", ".csv", ".srt", ".vtt", ".html", ".htm")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..errors import InputError
+from ..words import Cue, join_texts, tidy
 from .document import Document, clock, label, one_line
 from .transcripts.timing import make_cue
-from .transcripts.words import Cue, join_texts, tidy
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
 _ARROW = r"(?:-{1,3} ?>|[\u2013\u2014]>|\u2192)"  # word processors change "-->"

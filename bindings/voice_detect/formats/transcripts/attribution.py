@@ -1,10 +1,10 @@
 """Giving each word its speaker, and splitting cues where the speaker changes."""
 
-import itertools
 import os
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,10 +13,10 @@ from ...arguments import checked
 from ...errors import Note
 from ...files import StrPath
 from ...results import Diarization, Turn
+from ...words import Cue, Transcript, Word, ends_sentence, split_words
 from .reading import read_transcript
 from .recognisers import parse_document
-from .timing import Timed, make_cue, shares, spell, timed_words
-from .words import Cue, Transcript, Word, ends_sentence, split_words
+from .timing import respell, shares, timed_words
 
 # `object` is a recogniser's own result, which is told by its fields.
 TranscriptLike: TypeAlias = Transcript | StrPath | Mapping[str, Any] | Iterable[Any] | object
@@ -56,11 +56,11 @@ def assign_speakers(
         own_turns[turn.speaker].append(turn)
     talk: dict[str | None, _Floor] = {name: _Floor(turns) for name, turns in own_turns.items()}
     cues: list[Cue] = []
-    for cue in map(_consistent, transcript.cues):
+    for cue in map(respell, transcript.cues):
         words = cue.words or _spread(cue, floor)
         speakers = [floor.speaker(word) for word in words]
         _snap(words, speakers, talk, reach=0.0 if cue.words else GUESS_SECONDS)
-        cues += _split(cue, words, speakers)
+        cues += replace(cue, words=words).spoken_by(speakers) if words else ()
     return Transcript(tuple(cues), tuple(notes))
 
 
@@ -89,29 +89,6 @@ class _Floor:
             around, key=lambda t: max(t.start - word.end, word.start - t.end), default=None
         )
         return nearest.speaker if nearest else None
-
-
-def _consistent(cue: Cue) -> Cue:
-    """A cue that the user built or edited may have words that no longer spell its text."""
-    if not cue.words or spell([word.text for word in cue.words], cue.text):
-        return cue
-    return make_cue(
-        cue.text, cue.start, cue.end, [Timed(w.text, w.start, w.end) for w in cue.words]
-    )
-
-
-def _split(cue: Cue, words: Sequence[Word], speakers: Sequence[str | None]) -> Iterator[Cue]:
-    at = done = 0  # characters and words given out so far
-    for speaker, run in itertools.groupby(speakers):
-        own = words[done : done + len(list(run))]
-        first = at
-        for word in own:
-            at = cue.text.index(word.text, at) + len(word.text)
-        start = own[0].start if done else cue.start
-        done += len(own)
-        end = own[-1].end if done < len(words) else cue.end
-        assigned = tuple(Word(word.text, word.start, word.end, speaker) for word in own)
-        yield Cue(cue.text[first:at].strip(), start, max(start, end), speaker, assigned)
 
 
 def _spread(cue: Cue, floor: _Floor) -> tuple[Word, ...]:

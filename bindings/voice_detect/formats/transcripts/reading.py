@@ -6,9 +6,9 @@ from pathlib import Path
 from ...arguments import checked
 from ...errors import InputError
 from ...files import StrPath, composed, parse_json, read_text
+from ...words import Transcript
 from ..subtitles import parse_subtitles
 from .recognisers import parse_document
-from .words import Transcript
 
 SUFFIXES = (".json", ".srt", ".vtt")  # best first: Whisper writes all, and JSON can time each word
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...errors import InputError
 from ...results import MAX_SECONDS
+from ...words import Cue, letters
 from .timing import Timed, cues_from_words, make_cue
-from .words import Cue, letters
 
 WORD_SECONDS = 1.0  # most words are shorter, and most segments longer
 
@@ -71,7 +71,7 @@ def _are_words(entries: list[Timed]) -> bool:
     """Some programs list words and segments under one name. Spaces tell them apart, and in
     scripts without spaces the lengths do."""
     spaced = sum(" " in entry.text.strip() for entry in entries)
-    lengths = [b - a for _, a, b in entries if a is not None and b is not None]
+    lengths = [b - a for _, a, b, *_ in entries if a is not None and b is not None]
     return spaced <= len(entries) / 10 and statistics.median(lengths or [0]) <= WORD_SECONDS
 
 

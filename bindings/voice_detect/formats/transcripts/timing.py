@@ -1,13 +1,14 @@
 """Making cues whose words all have times, from words that may lack them or differ from the text."""
 
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...arrays import Float64
-from .words import Cue, Word, ends_sentence, join_texts, letters, runs_on, split_words, tidy
+from ...words import Cue, Word, bare, ends_sentence, join_texts, letters, runs_on, split_words, tidy
 
 LETTERS_PER_SECOND = 12.0  # for a last cue that has no end
 CUE_PAUSE = 1.0  # seconds
@@ -20,6 +21,8 @@ class Timed(NamedTuple):
     text: str
     start: float | None
     end: float | None
+    speaker: str | None = None
+    extra: Mapping[str, Any] = {}
 
 
 def make_cue(text: str, start: float, end: float | None, given: Sequence[Timed] = ()) -> Cue:
@@ -34,14 +37,27 @@ def make_cue(text: str, start: float, end: float | None, given: Sequence[Timed] 
         texts = split_words(text)
 
     # Time as a function of the share of letters spoken, through every time that is known.
-    anchors = [(0.0, start)]
-    for word, (first, last) in zip(given, shares([word.text for word in given]), strict=True):
+    anchors, known, wanted = [(0.0, start)], shares([word.text for word in given]), shares(texts)
+    for word, (first, last) in zip(given, known.tolist(), strict=True):
         anchors += [(x, t) for x, t in ((first, word.start), (last, word.end)) if t is not None]
     anchors.append((1.0, end))
     positions, times = np.transpose(anchors)
-    return Cue(
-        text, start, end, words=timed_words(texts, np.interp(shares(texts), positions, times))
+    spans = np.interp(wanted, positions, times).round(3).tolist()
+    sources = (given[at] for at in np.searchsorted(known[:-1, 1], wanted.mean(axis=1)))
+    words = (
+        Word(text, a, max(a, b), old.speaker, old.extra if bare(old.text) == bare(text) else {})
+        for text, (a, b), old in zip(texts, spans, sources, strict=True)
     )
+    return Cue(text, start, end, words=tuple(words))
+
+
+def respell(cue: Cue) -> Cue:
+    """A cue that the user built or edited may have words that no longer spell its text."""
+    if not cue.words or spell([word.text for word in cue.words], cue.text):
+        return cue
+    given = [Timed(w.text, w.start, w.end, w.speaker, w.extra) for w in cue.words]
+    made = make_cue(cue.text, cue.start, cue.end, given)
+    return replace(cue, text=made.text, words=made.words)
 
 
 def cues_from_words(words: Sequence[Timed]) -> list[Cue]:
