@@ -27,7 +27,6 @@ from .formats.render import render as render, save as save
 from .formats.rttm import read_rttm as read_rttm, read_uem as read_uem
 from .formats.transcripts.attribution import assign_speakers as assign_speakers
 from .formats.transcripts.reading import read_transcript as read_transcript
-from .formats.transcripts.words import Cue as Cue, Transcript as Transcript, Word as Word
 from .models.analysis import (
     Analysis as Analysis,
     Analyzer as Analyzer,
@@ -70,3 +69,4 @@ from .store.manage import (
     pull_models as pull_models,
     remove_models as remove_models,
 )
+from .words import Cue as Cue, Transcript as Transcript, Word as Word

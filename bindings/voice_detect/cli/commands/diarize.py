@@ -9,12 +9,12 @@ import click
 from ...audio import Clip
 from ...diarization.diarizer import Diarizer
 from ...formats.transcripts.reading import TranscriptFolder, read_transcript
-from ...formats.transcripts.words import Transcript
 from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
 from ...results import Diarization, SpeakerCount
 from ...speakers.naming import link_speakers, name_speakers, require_threshold
 from ...speakers.registry import Registry
+from ...words import Transcript
 from .. import options
 from ..console import Failures, progress_bar
 from ..outputs import Choice, Outputs, output_options

@@ -1,1 +1,0 @@
-from ...words import Cue as Cue, Transcript as Transcript, Word as Word
