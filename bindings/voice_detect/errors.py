@@ -3,8 +3,10 @@
 A message names an option as `keyword=`; the command line shows its own flag in that place.
 """
 
+import contextlib
 import sys
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -73,3 +75,14 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, VoiceDetectWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def from_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the imports of an optional library: if one fails, says how to install it."""
+    try:
+        yield
+    except ImportError as error:
+        raise VoiceDetectError(
+            f'{purpose} needs the {extra} extra ({error}): pip install ".[{extra}]"'
+        ) from None

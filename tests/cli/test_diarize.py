@@ -218,7 +218,7 @@ def test_closed_pipe(short):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "vad", short], **pipes) as process:
         process.stdout.close()
-        assert stopped(process) == (2, "error: cannot write the output: Broken pipe")
+        assert stopped(process) == (141, "")
 
 
 @linux

@@ -178,8 +178,7 @@ def test_a_closed_pipe(samples, command, count):
     os.close(reader)
     result = process(command, *[samples / "a2.flac"] * count, stdout=writer)
     os.close(writer)
-    assert result.returncode == 2
-    assert result.stderr == b"error: cannot write the output: Broken pipe\n"
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize(("command", "name"), [("embed", "x.npy"), ("diarize", "x.rttm")])

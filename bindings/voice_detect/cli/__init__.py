@@ -14,6 +14,8 @@ import click
 from ..errors import OutputError, VoiceDetectError, VoiceDetectWarning
 from .console import FAILURE, INTERRUPTED, report
 
+CLOSED_PIPE = 141  # as after SIGPIPE: the reader, such as `head`, has all that it wants
+
 # Command: its module, and its line in --help.
 COMMANDS = {
     "embed": ("embed", "Turn each clip into a speaker vector."),
@@ -81,7 +83,11 @@ def _one_line_errors() -> Iterator[None]:
     except click.UsageError as error:
         hint = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
         _stop(error.format_message() + hint)
+    except BrokenPipeError:
+        _stop(None, CLOSED_PIPE)
     except (VoiceDetectError, click.ClickException) as error:
+        if isinstance(error.__context__, BrokenPipeError) and isinstance(error, OutputError):
+            _stop(None, CLOSED_PIPE)  # -o /dev/stdout
         _stop(error)
     except MemoryError:
         _stop("out of memory")
@@ -96,7 +102,8 @@ def _one_line_errors() -> Iterator[None]:
 
 
 def _stop(message: object, status: int = FAILURE) -> NoReturn:
-    report(message)
+    if message is not None:
+        report(message)
     try:
         sys.stdout.flush()
     except OSError:  # Python would try again as it exits, and print a traceback
