@@ -38,7 +38,9 @@ class Call:
     spans: Float64
     labels: Labels
 
-    def label(self, count: SpeakerCount) -> tuple[Float64, Labels]:
+    def label(
+        self, count: SpeakerCount, cluster_distance: float | None = None
+    ) -> tuple[Float64, Labels]:
         parties = len(np.unique(self.labels.speakers[self.labels.speakers >= 0]))
         if count.clamp(parties) < parties:
             raise InputError(

@@ -1,7 +1,7 @@
 """From labelled stretches to the turns and speakers of a `Diarization`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -20,8 +20,11 @@ class Labels:
     are_channels: bool = False
 
 
-# Gives stretches [n, 2], in order and on whole milliseconds, with their labels.
-Labeller = Callable[[SpeakerCount], tuple[Float64, Labels]]
+class Labeller(Protocol):
+    def __call__(
+        self, count: SpeakerCount, *, cluster_distance: float | None = None
+    ) -> tuple[Float64, Labels]:
+        """Stretches [n, 2], in order and on whole milliseconds, with their labels."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,9 @@ class Timeline:
     blank: Diarization  # the facts about the recording, with no turns
     label: Labeller
 
-    def __call__(self, count: SpeakerCount) -> Diarization:
-        spans, labels = self.label(count)
+    def __call__(self, count: SpeakerCount, cluster_distance: float | None = None) -> Diarization:
+        options = {} if cluster_distance is None else {"cluster_distance": cluster_distance}
+        spans, labels = self.label(count, **options)
         speakers = np.where(spans[:, :1] < spans[:, 1:], labels.speakers, -1)
         order = list(dict.fromkeys(speakers[speakers >= 0].tolist()))
         notes = self.blank.notes
