@@ -41,12 +41,15 @@ FORMATS: list[Format] = [
 
 def write(stem: Path, samples: Samples, form: Format) -> Path:
     suffix, codec, rate, layout, bit_rate = form
-    frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
-    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
     with av.open(path := stem.with_suffix(f".{suffix}"), "w") as file:
         stream = file.add_stream(codec, rate=rate, layout=layout, bit_rate=bit_rate)
         assert isinstance(stream, av.AudioStream)
-        file.mux(stream.encode(frame) + stream.encode(None))
+        for start in range(0, len(samples), SAMPLE_RATE):
+            second = samples[None, start : start + SAMPLE_RATE]
+            frame = av.AudioFrame.from_ndarray(second, format="flt", layout="mono")
+            frame.sample_rate, frame.pts = SAMPLE_RATE, start
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
     return path
 
 

@@ -13,6 +13,7 @@ from hypothesis import given, settings, strategies as st
 import voice_detect as vd
 from audio.sounds import RATE, Pipe, correlation, encoded, int16, stereo, tone, wav
 from voice_detect.audio import Clip, chunks, load
+from voice_detect.audio.listing import as_clips
 
 pytestmark = pytest.mark.filterwarnings("error::voice_detect.errors.VoiceDetectWarning")
 
@@ -327,3 +328,21 @@ def test_a_tag_that_is_not_utf8_does_no_harm(alice):
     assert b"caf?" in file.getvalue()
     latin1 = file.getvalue().replace(b"caf?", b"caf\xe9")
     np.testing.assert_array_equal(load(latin1), load(file.getvalue()))
+
+
+def test_audio_as_pyannote_takes_it(alice, samples):
+    given = {"waveform": stereo(alice / 2, alice), "sample_rate": RATE, "channel": 1, "uri": "a"}
+    [clip] = as_clips(given, {})
+    assert clip.name == "a"
+    np.testing.assert_array_equal(load(clip), alice)
+    np.testing.assert_array_equal(load({"audio": samples / "a1.flac"}), alice)
+    with pytest.raises(vd.AudioError, match="sample_rate"):
+        load({"waveform": alice})
+
+
+def test_a_preview_and_a_tap_take_nothing_away(alice):
+    seen = []
+    with Clip(Pipe(wav(alice)), tap=seen.append).open() as recording:
+        assert RATE <= sum(block.size for _, block in recording.preview(1)) < len(alice)
+        np.testing.assert_array_equal(np.concatenate(list(recording.blocks())), alice)
+    np.testing.assert_array_equal(np.concatenate(seen), alice)

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, BinaryIO, Protocol, TypeAlias, TypedDict, Unpack, cast
@@ -45,8 +45,11 @@ class Clip:
     channel: int | None = None
     encoding: str | None = None
     label: str | None = None  # its name in messages, if it was taken out of a file
+    tap: Callable[[Samples], object] | None = None  # is shown each 16 kHz block as it is read
 
     def __post_init__(self) -> None:
+        if isinstance(self.audio, Mapping):
+            object.__setattr__(self, "audio", _from_pyannote(self.audio))
         if isinstance(inner := self.audio, Clip):  # its own options stand
             for field, value in vars(inner).items():
                 if value is not None:
@@ -74,6 +77,7 @@ class Clip:
             except (OSError, ValueError) as error:  # ValueError: a closed file, a NUL in a name
                 raise AudioError(f"{self.name}: {cause(error)}") from None
             recording = Recording(self.name, track, self.channel, kept := ExitStack())
+            recording.tap = self.tap
             kept.push(resources.pop_all())
             return recording
 
@@ -108,7 +112,16 @@ class Clip:
 Clip.__init__ = checked(Clip.__init__)  # type: ignore[method-assign]
 Audio: TypeAlias = (
     StrPath | bytes | bytearray | memoryview | BinaryIO | _Array | Sequence[float] | Clip
-)
+) | Mapping[str, Any]
+
+
+def _from_pyannote(given: Mapping[str, Any]) -> Clip:
+    if "waveform" in given and (rate := given.get("sample_rate")) is not None:
+        audio, label = given["waveform"], given.get("uri")
+        return Clip(audio, sample_rate=rate, channel=given.get("channel"), label=label)
+    if "waveform" in given or "audio" not in given:
+        raise AudioError('a mapping needs "waveform" and "sample_rate", or "audio"')
+    return Clip(given["audio"], channel=given.get("channel"))
 
 
 class Source:

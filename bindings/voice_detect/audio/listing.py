@@ -3,7 +3,7 @@
 import csv
 import numbers
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -34,7 +34,7 @@ def expand(inputs: Iterable[T]) -> list[T | str]:
 
 def as_clips(audio: Audio | Iterable[Audio], reading: Reading) -> list[Clip]:
     """One input or several, with folders and list files opened up."""
-    single = isinstance(audio, str | bytes | bytearray | memoryview) or any(
+    single = isinstance(audio, str | bytes | bytearray | memoryview | Mapping) or any(
         hasattr(audio, attribute) for attribute in ("read", "__array__")
     )
     inputs: list[Any] = [audio] if single or not isinstance(audio, Iterable) else list(audio)

@@ -1,7 +1,8 @@
 """What every decoder gives, and reading that once from start to end at the networks' rate."""
 
 import itertools
-from collections.abc import Generator, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
@@ -75,19 +76,29 @@ class Recording:
         self.duration = track.seconds
         self.channels = track.channels if channel is None else 1
         self.gaps = track.gaps
+        self.tap: Callable[[Samples], object] | None = None
         self._blocks = track.blocks
+        self._previewed: deque[tuple[float, Samples]] = deque()
         self._picked = slice(None) if channel is None else slice(channel, channel + 1)
         self._resources = resources
+
+    def preview(self, seconds: float) -> Iterator[tuple[float, Samples]]:
+        """The first blocks as decoded, (rate, [channels, n]). `blocks` will still give them."""
+        for rate, block in self._decoded():
+            self._previewed.append((rate, block))
+            yield rate, block
+            if (seconds := seconds - block.shape[1] / rate) <= 0:
+                return
 
     def blocks(self) -> Iterator[Samples]:
         """Mono blocks [n], of no fixed length."""
         downmix = Downmix()
-        mono = ((rate, downmix(block)[None]) for rate, block in self._decoded())
-        return (block[0] for block in _resampled(mono))
+        mono = ((rate, downmix(block)[None]) for rate, block in self._from_start())
+        return self._tapped(block[0] for block in _resampled(mono))
 
     def channel_blocks(self) -> Iterator[Samples]:
         """Blocks [channels, n], in place of `blocks`."""
-        return _resampled(self._decoded())
+        return self._tapped(_resampled(self._from_start()))
 
     def close(self) -> None:
         self._blocks.close()
@@ -98,6 +109,17 @@ class Recording:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _tapped(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            if self.tap:
+                self.tap(block)
+            yield block
+
+    def _from_start(self) -> Iterator[tuple[float, Samples]]:
+        while self._previewed:
+            yield self._previewed.popleft()
+        yield from self._decoded()
 
     def _decoded(self) -> Iterator[tuple[float, Samples]]:
         try:

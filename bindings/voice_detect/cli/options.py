@@ -60,11 +60,11 @@ def gathered(name: str, make: Callable[..., object], **options: Command) -> Comm
     return decorate
 
 
-def runtime_options(precision: Precision = "exact") -> Command:
+def runtime_options(precision: Precision | None = None) -> Command:
     """--threads, --precision and --device, as the argument `runtime: Runtime`."""
     return gathered(
         "runtime",
-        dict,
+        lambda **values: {key: value for key, value in values.items() if value is not None},
         threads=click.option(
             "--threads",
             type=click.IntRange(1),
@@ -76,7 +76,8 @@ def runtime_options(precision: Precision = "exact") -> Command:
             type=click.Choice(["exact", "fast"]),
             default=precision,
             show_default=True,
-            help="exact is float32; fast uses 16-bit products.",
+            help="exact is float32; fast uses 16-bit products."
+            + "  [default: the best that the device passes]" * (precision is None),
         ),
         device=click.option(
             "--device",
