@@ -60,7 +60,14 @@ class Note:
     """Something that was learnt about an input. Results list these in `notes`."""
 
     kind: Literal[
-        "cut_short", "damaged", "wrong_header", "several_speakers", "too_little_speech", "mismatch"
+        "cut_short",
+        "damaged",
+        "wrong_header",
+        "timestamps",
+        "track_left_out",
+        "several_speakers",
+        "too_little_speech",
+        "mismatch",
     ]
     message: str
 
