@@ -31,14 +31,7 @@ emulated() { # FOLDER EMULATOR...: the kernel tests, and a real embedding agains
     shift
     echo "== $*"
     "$@" "$programs/test_kernels" 4 | tail -n 12
-    "$@" "$programs/embed" "$VOICE_DETECT_MODELS/campplus.gguf" build/clip.f32 > build/embedding.txt
-    "$python" - <<'PYTHON'
-import numpy as np, voice_detect as vd
-found = vd.normalize(np.loadtxt("build/embedding.txt"))
-difference = np.abs(found - vd.embed(np.fromfile("build/clip.f32", "f4"), sample_rate=16000)).max()
-print(f"the embedding is within {difference:.1e}")
-assert difference < 1e-5
-PYTHON
+    "$python" tests/c/check_embed.py "$@" "$programs/embed"
 }
 
 for way in "${@:?usage: check_c.sh native|sanitize|threads|qemu|cuda...}"; do
@@ -53,8 +46,6 @@ for way in "${@:?usage: check_c.sh native|sanitize|threads|qemu|cuda...}"; do
         build build/x86_64
         build build/aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
             -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
-        "$python" -c 'from voice_detect.audio import load
-load("samples/a1.flac")[:24000].tofile("build/clip.f32")'
         emulated build/x86_64 qemu-x86_64 -cpu Haswell,check=off
         emulated build/x86_64 qemu-x86_64 -cpu qemu64
         emulated build/aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu
