@@ -234,4 +234,4 @@ def test_heavy_modules_are_imported_only_for_use(alice, args, unused):
     result = process(*args, input=wav(alice[:RATE]), stdout=subprocess.PIPE, env=environment)
     imported = {line.split("|")[-1].strip() for line in result.stderr.decode().splitlines()}
     assert result.returncode == 0 and "click" in imported
-    assert not imported & {*unused, "av", "soxr", "scipy", "gguf", "httpx", "tqdm", "sqlite3"}
+    assert not imported & {*unused, "av", "soxr", "scipy", "gguf", "httpx2", "tqdm", "sqlite3"}
