@@ -1,50 +1,151 @@
-"""Keeping outputs off what cannot be made again: inputs, recordings and voices files."""
+"""Keeping outputs off what cannot be made again: inputs, recordings and other people's files."""
 
 import contextlib
+import hashlib
 import os
+import re
 import stat
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import OutputError
-from ..files import StrPath, cause, is_stream
-from .formats import is_audio
+from ..files import StrPath, atomic_write, cause, composed, is_stream
+from .formats import by_signature, is_audio
+
+ATTRIBUTE = "user.voice-detect"
+LEDGER = ".voice-detect"
 
 _SQLITE = b"SQLite format 3\0"
+_DATA = b"PK\3\4", b"\x93NUMPY", b"GGUF"  # the binary files that commands write
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_HEAD_BYTES = 1 << 16
+_SHORTEST_RECORDING = 256  # bytes, of one that has no header
 
 
 def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
-    """Refuses, before any work, outputs that cannot be made, or that would replace an input, one
-    another, a recording or a voices file."""
-    read = {_identity(path) for path in inputs}
-    written = set()
-    for output in outputs:
-        try:
-            _check_output(Path(output), read)
-        except (OSError, ValueError) as error:  # ValueError: a NUL in the name
-            raise OutputError(f"{output}: cannot write: {cause(error)}") from None
-        if (identity := _identity(output)) in written:
-            raise OutputError(f"{output}: two results would be written to this one file")
-        written.add(identity)
+    """`Guard.check`, for names that the user typed."""
+    Guard(inputs).check(typed=outputs)
 
 
-def _check_output(path: Path, inputs: Container[object]) -> None:
+class Guard:
+    """Says which files may be replaced, and writes results so that they are known again.
+
+    No output replaces an input, a recording or a voices file. Under a name that was chosen for
+    the user, it replaces only an unchanged result of ours, unless `overwrite`. What is written
+    as a `correction` gives way only to another correction.
+
+    A result is known by its mark, a hash of its bytes. That is an extended attribute of the file,
+    or where there are none, a line appended in one write to the folder's ledger. Either is there
+    before the file appears. So processes share a folder with no lock, and one that is killed
+    leaves no result that the next would not know.
+    """
+
+    def __init__(
+        self, inputs: Iterable[StrPath] = (), *, overwrite: bool = False, correction: bool = False
+    ) -> None:
+        self._inputs = set(map(_identity, inputs))
+        self._overwrite = overwrite
+        self._kinds = ("result", "correction") if correction else ("result",)
+        self._ledgers: dict[Path, tuple[int, set[bytes]]] = {}  # by folder: bytes read, marks
+
+    def check(self, *, typed: Iterable[StrPath] = (), chosen: Iterable[StrPath] = ()) -> None:
+        """Refuses, before any work, outputs that cannot be made or that would lose data."""
+        seen, foreign = set(), []
+        for is_typed, outputs in (True, typed), (False, chosen):
+            for output in outputs:
+                try:
+                    _check_writable(Path(output))
+                    if (identity := _identity(output)) in self._inputs:
+                        raise OutputError(f"{output}: this output is also an input")
+                    if not self._may_replace(Path(output), is_typed):
+                        foreign.append(output)
+                except (OSError, ValueError) as error:  # ValueError: a NUL in the name
+                    raise OutputError(f"{output}: cannot write: {cause(error)}") from None
+                if identity in seen:
+                    raise OutputError(f"{output}: two results would be written to this one file")
+                seen.add(identity)
+        if foreign:
+            more = f" (and {len(foreign) - 1:,} more)" * (len(foreign) > 1)
+            raise OutputError(
+                f"{foreign[0]}{more}: was written by something else, or corrected since; "
+                "choose another folder, or replace it with `overwrite=`"
+            )
+
+    def write(
+        self, path: StrPath, data: bytes, *, typed: bool = False, private: bool = False
+    ) -> None:
+        """Checks again, since a run may last hours, and writes the file whole or not at all."""
+        path = Path(path)
+        self.check(typed=[path] * typed, chosen=[path] * (not typed))
+        mark = _mark(self._kinds[-1], path, hashlib.sha256(data).digest())
+        with atomic_write(path, private=private) as stream:
+            stream.write(data)
+            try:
+                os.setxattr(stream.fileno(), ATTRIBUTE, mark)
+            except (AttributeError, OSError):  # not Linux, or not on this disk
+                if not typed or (path.parent / LEDGER).exists():  # none for one typed name
+                    self._enter(path.parent, mark)
+
+    def _enter(self, folder: Path, mark: bytes) -> None:
+        if mark not in self._ledger(folder):
+            # An unmarked result is only kept, so a ledger that is closed to us stops nothing.
+            with contextlib.suppress(OSError), (folder / LEDGER).open("ab", buffering=0) as file:
+                file.write(b"\n" + mark)  # on its own line, also after one that was cut short
+
+    def _may_replace(self, path: Path, typed: bool) -> bool:
+        if typed and is_audio(path):  # as in `-o *.wav`
+            raise OutputError(f"{path}: an output may not be named like a recording")
+        if not path.is_file() or is_stream(path) or (not typed and self._is_ours(path)):
+            return True
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if head.startswith(_SQLITE):
+            raise OutputError(f"{path}: an output may not replace a database of voices")
+        if _may_be_recording(head):
+            raise OutputError(f"{path}: holds a recording or other binary data; it is not replaced")
+        return typed or self._overwrite
+
+    def _is_ours(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        marks = {_mark(kind, path, digest) for kind in self._kinds}
+        with contextlib.suppress(AttributeError, OSError):
+            return os.getxattr(path, ATTRIBUTE) in marks
+        return not marks.isdisjoint(self._ledger(path.parent))
+
+    def _ledger(self, folder: Path) -> set[bytes]:
+        """Its marks. Only what was appended since the last look is read."""
+        size, marks = self._ledgers.get(folder, (0, set()))
+        with contextlib.suppress(OSError), (folder / LEDGER).open("rb") as file:
+            file.seek(size)
+            marks.update((added := file.read()).splitlines())
+            # The last line may be unfinished, so it is read again.
+            self._ledgers[folder] = size + added.rfind(b"\n") + 1, marks
+        return marks
+
+
+def _check_writable(path: Path) -> None:
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if stat.S_ISDIR(path.stat().st_mode):
             raise OSError("it is a folder")
-    if _identity(path) in inputs:
-        raise OutputError(f"{path}: this output is also an input")
-    # `-o *.wav`, or `-o` for `--voices`, would destroy what cannot be made again.
-    if is_audio(path):
-        raise OutputError(f"{path}: an output may not be named like a recording, or be an input")
-    if path.is_file() and not is_stream(path):
-        with path.open("rb") as file:
-            if file.read(len(_SQLITE)) == _SQLITE:
-                raise OutputError(f"{path}: an output may not replace a database of voices")
     if not path.parent.is_dir():
         raise OSError(f"there is no folder {path.parent}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise OSError("no permission, or a read-only disk")
+
+
+def _mark(kind: str, path: Path, digest: bytes) -> bytes:
+    """Led by its version. The name counts too: a copy that someone put aside is theirs."""
+    name = os.fsencode(composed(path.name))
+    return f"1 {kind} {hashlib.sha256(digest + name).hexdigest()[:32]}".encode()
+
+
+def _may_be_recording(head: bytes) -> bool:
+    """Audio need have no header, so this is whatever is neither text nor data that we write."""
+    encoding = "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1"
+    if head.startswith(_DATA) or not _NOT_TEXT.search(head.decode(encoding, "ignore")):
+        return False
+    return len(head) >= _SHORTEST_RECORDING or by_signature(head[:8]) is not None
 
 
 def _identity(path: StrPath) -> tuple[int, int] | str:

@@ -1,15 +1,15 @@
 """Which result goes to which file, settled and checked before any work."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..audio.guard import check_outputs
+from ..audio.guard import Guard
 from ..errors import OutputError
-from ..files import StrPath, cause, composed
+from ..files import cause, composed
 from ..formats.document import recording_name
-from ..formats.render import FORMATS, format_of
+from ..formats.render import FORMATS, default_format, format_of
 from ..formats.rttm import rttm_field
 
 
@@ -17,29 +17,31 @@ class Destination(NamedTuple):
     format: str
     path: Path | None  # None is standard output
     shared: bool  # with the other recordings
+    typed: bool = True  # the user gave this very name
 
 
 def plan(
-    files: Sequence[str], formats: Sequence[str], outputs: Sequence[str], *, keep: Iterable[StrPath]
+    files: Sequence[str], formats: Sequence[str], outputs: Sequence[str], guard: Guard
 ) -> list[list[Destination]]:
-    """Each recording's destinations. Makes the folders. `keep` are further inputs to protect.
+    """Each recording's destinations. Makes the folders.
 
     An output is a folder if it is one, if it ends in a slash, or if there are several results and
-    its suffix names no format.
+    it has no suffix; with `formats`, none that names one.
     """
     several = len(files) > 1 or len(formats) > 1
     single: list[Destination] = []
     folders: list[Path] = []
     for output in outputs or ["-"]:
         path = None if output == "-" else Path(output)
+        unnamed = path and not (format_of(path) if formats else path.suffix[1:2].isalpha())
         if path and (
             path.is_dir()
             or output.endswith(("/", os.sep))
-            or (several and not format_of(path) and not path.exists())
+            or (several and unnamed and not path.exists())
         ):
             folders.append(path)
         else:
-            check_outputs([output], [])  # before its suffix is taken for a format
+            guard.check(typed=[path] if path else [])  # before its suffix is taken for a format
             format = _format_for(path, formats, len(outputs))
             single.append(Destination(format, path, len(files) > 1))
             _check_sharing(single[-1], files)
@@ -53,35 +55,40 @@ def plan(
         _check_names(files, stems, "outputs")
     own = [
         [
-            Destination(format, folder / (recording_name(file) + FORMATS[format].suffix), False)
+            Destination(format, folder / (name + FORMATS[format].suffix), shared=False, typed=False)
             for folder, format in foldered
         ]
-        for file in files
+        for name in map(recording_name, files)
     ]
     for folder in folders:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OutputError(f"{folder}: cannot make the folder: {cause(error)}") from None
-    paths = [each.path for group in (single, *own) for each in group if each.path]
-    check_outputs(paths, [*files, *keep])
+    guard.check(
+        typed=(each.path for each in single if each.path),
+        chosen=(each.path for group in own for each in group if each.path),
+    )
     return [single + each for each in own]
 
 
 def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:
     """The suffix chooses, but a sole .txt file may hold any format."""
     by_suffix = format_of(path) if path else None
+    alike = [f for f in formats if path and FORMATS[f].suffix.endswith(path.suffix.lower() or "/")]
+    if alike and by_suffix not in formats:  # as for --format summary -o calls.csv
+        return alike[0]
     if by_suffix and not (by_suffix == "text" and outputs == 1 and formats):
         return by_suffix
     if len(formats) > 1:
         raise OutputError(
             f"{path or 'standard output'}: holds only one format; give a folder with -o"
         )
-    return formats[0] if formats else "text"
+    return formats[0] if formats else default_format(path or "")
 
 
 def _check_sharing(destination: Destination, files: Sequence[str]) -> None:
-    format, path, shared = destination
+    format, path, shared, _ = destination
     if shared and not FORMATS[format].holds_many:
         raise OutputError(
             f"{path or 'standard output'}: {format} holds only one recording; give a folder with -o"

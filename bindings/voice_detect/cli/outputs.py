@@ -1,16 +1,17 @@
-"""What `diarize` and `vad` share: the options that choose outputs, and the writing of them."""
+"""What `diarize`, `vad` and `edit` share: the options that choose outputs, and their writing."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import click
 
-from ..files import StrPath, write_text
-from ..formats.render import FORMATS, READING_GAP, render
+from ..audio.guard import Guard
+from ..files import StrPath
+from ..formats.render import FORMATS, READING_GAP, encoded, format_of, prepare, write
+from ..formats.transcripts.attribution import TranscriptLike
 from ..models.segmentation import Segmentation
 from ..results import Diarization
 from . import options
@@ -20,15 +21,17 @@ from .destinations import Destination, plan
 
 @dataclass
 class Choice:
-    """The values of --format, --json, --output and --min-gap."""
+    """The values of --format, --json, --output, --overwrite and --min-gap."""
 
     formats: Sequence[str]
     as_json: bool
     outputs: Sequence[str]
+    overwrite: bool
     min_gap: float | None
 
     def __post_init__(self) -> None:
         names = [name.strip().lower() for given in self.formats for name in given.split(",")]
+        names = [name if name in FORMATS else format_of(f"x.{name}") or name for name in names]
         self.formats = list(dict.fromkeys(names + ["json"] * self.as_json))
         if unknown := [name for name in names if name not in FORMATS]:
             raise click.UsageError(f"--format takes {', '.join(FORMATS)}, not {unknown[0]!r}")
@@ -36,6 +39,14 @@ class Choice:
             raise click.UsageError(f"--min-gap takes zero or more seconds, not {self.min_gap}")
 
 
+overwrite_option = click.option(
+    "--overwrite",
+    is_flag=True,
+    help="In an output folder, also replace files that were corrected, or written by others.",
+)
+exclusive_option = click.option(
+    "--exclusive", is_flag=True, help="One speaker at a time: no overlapping turns."
+)
 output_options = options.gathered(
     "choice",
     Choice,
@@ -57,12 +68,13 @@ output_options = options.gathered(
         metavar="PATH",
         help="A file, or a folder for several inputs or formats. May be repeated.",
     ),
+    overwrite=overwrite_option,
     min_gap=click.option(
         "--min-gap",
         type=float,
         metavar="SECONDS",
         help="Join turns across shorter pauses.  "
-        f"[default: 0 in rttm, json and csv; else {READING_GAP:g}]",
+        f"[default: {READING_GAP:g} in the formats for reading, else 0]",
     ),
 )
 
@@ -77,42 +89,72 @@ class Outputs:
         *,
         keep: Iterable[StrPath],
         embeddings: bool = False,
+        correction: bool = False,
     ) -> None:
-        self._plan = plan(files, choice.formats, choice.outputs, keep=keep)
+        """A `correction` keeps the vectors that its result has, and later runs leave it alone."""
+        self._guard = Guard([*files, *keep], overwrite=choice.overwrite, correction=correction)
+        self._plan = plan(files, choice.formats, choice.outputs, self._guard)
         if embeddings and all(each.format != "json" for each in self._plan[0]):
             raise click.UsageError("--embeddings needs the json format")
-        self._min_gap, self._embeddings = choice.min_gap, embeddings
+        for format, path, *_ in self._plan[0]:  # a missing extra shows before the work
+            if isinstance(write(Diarization((), (), {}, 0.0), format), bytes) and not path:
+                raise click.UsageError(f"{format} is not text; give a file with -o")
+        self._min_gap, self._embeddings, self._correction = choice.min_gap, embeddings, correction
         self._shared: dict[Destination, list[str]] = defaultdict(list)
+        self._private: set[Destination] = set()
 
-    def write(self, index: int, result: Diarization | Segmentation, **view: Any) -> None:
+    def write(
+        self,
+        index: int,
+        result: Diarization | Segmentation,
+        *,
+        transcript: TranscriptLike | None = None,
+        exclusive: bool = False,
+    ) -> None:
         """Writes the result of the input at `index`."""
+        result = prepare(result, transcript)
+        has_vectors = any(speaker.vector is not None for speaker in result.speakers.values())
         for destination in self._plan[index]:
-            format, path, shared = destination
-            view |= {"min_gap": self._min_gap, "embeddings": self._embeddings and format == "json"}
-            text = render(result, format, folder=path.parent if path else ".", **view)
+            format, path, shared, _ = destination
+            vectors = format == "json" and (self._embeddings or (self._correction and has_vectors))
+            if vectors:
+                self._private.add(destination)
+            folder = path.parent if path else "."
+            content = write(result, format, exclusive, self._min_gap, vectors, folder)
             if shared:
-                text = _continuing(text, format, result.file, first=not self._shared[destination])
-                self._shared[destination].append(text if path else "")
+                first = not self._shared[destination]
+                content = _continuing(str(content), format, result.file, first=first)
+                self._shared[destination].append(content if path else "")
             if path is None:
-                if text:
-                    echo(text.removesuffix("\n"))
+                self._print(str(content), alone=len(self._plan[index]) == 1)
             elif not shared:
-                self._save(path, format, text)
+                self._save(destination, content)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *exception: object) -> None:
-        for (format, path, _), texts in self._shared.items():
-            if kind is None and path:
-                self._save(path, format, "".join(texts))
+        if kind is None:
+            for destination, texts in self._shared.items():
+                self._save(destination, "".join(texts))
 
-    def _save(self, path: Path, format: str, text: str) -> None:
-        write_text(path, text, private=self._embeddings and format == "json")
+    def _print(self, text: str, *, alone: bool) -> None:
+        try:
+            if text:
+                echo(text.removesuffix("\n"))
+        except BrokenPipeError:
+            if alone:  # or else `| head` would cost the files
+                raise
+
+    def _save(self, to: Destination, content: str | bytes) -> None:
+        if to.path:
+            self._guard.write(
+                to.path, encoded(content), typed=to.typed, private=to in self._private
+            )
 
 
 def _continuing(text: str, format: str, file: str, *, first: bool) -> str:
     """One recording's part of an output that holds several."""
     if format == "text":
         return "\n" * (not first) + f"# {printable(file)}\n{text}"
-    return text.partition("\n")[2] if format == "csv" and not first else text
+    return text.partition("\n")[2] if format in ("csv", "summary") and not first else text

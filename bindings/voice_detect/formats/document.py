@@ -1,26 +1,66 @@
 """What every writer is given, and the ways of printing that they share."""
 
 import re
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePath
 
 from ..results import Diarization, Turn
-from ..words import Transcript
+from ..words import Cue, Transcript
 
 UNKNOWN = "UNKNOWN"  # the speaker of words in a recording where no speech was found
 UNNAMED = {"-": "stdin"} | dict.fromkeys(["", "<array>", "<bytes>", "<stream>"], "audio")
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
 
 
 @dataclass(frozen=True)
 class Document:
-    file: str  # the recording's path, as the user gave it
     result: Diarization
     turns: tuple[Turn, ...]  # the view of the result that was asked for
-    transcript: Transcript | None  # with speakers
+    exclusive: bool
+    min_gap: float
     embeddings: bool
     folder: str  # where the output will lie
+
+    @property
+    def file(self) -> str:
+        return self.result.file
+
+    @property
+    def transcript(self) -> Transcript | None:
+        return self.result.transcript
+
+    @cached_property
+    def cues(self) -> tuple[Cue, ...]:
+        """The cues, or else the turns with no text, under the names to show: "Ann?" in doubt."""
+        if self.transcript is None:
+            return tuple(
+                Cue("", t.start, t.end, label(t.speaker) + "?" * t.doubtful) for t in self.turns
+            )
+        turns: dict[str | None, list[Turn]] = defaultdict(list)
+        for turn in self.result.turns:
+            turns[turn.speaker].append(turn)
+        return tuple(
+            replace(cue, speaker=label(cue.speaker) + "?" * _in_doubt(cue, turns[cue.speaker]))
+            for cue in self.transcript.cues
+        )
+
+    @property
+    def paragraphs(self) -> tuple[Cue, ...]:
+        return self.cues if self.transcript is None else Transcript(self.cues).dialogue
+
+
+def _in_doubt(cue: Cue, turns: list[Turn]) -> bool:
+    """Whether more of the cue lies in its speaker's doubtful turns than in their sure ones."""
+    first = bisect_right(turns, cue.start, key=lambda turn: turn.end)
+    stop = bisect_left(turns, cue.end, key=lambda turn: turn.start)
+    seconds = [0.0, 0.0]
+    for turn in turns[first:stop]:
+        seconds[turn.doubtful] += min(turn.end, cue.end) - max(turn.start, cue.start)
+    return seconds[True] > seconds[False]
 
 
 def one_line(text: str) -> str:

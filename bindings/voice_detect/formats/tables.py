@@ -1,22 +1,27 @@
-"""Plain text and CSV."""
+"""Plain text, CSV and Audacity's labels."""
 
 import re
 
 from ..files import csv_text
 from .document import Document, clock, label, one_line, short_clock
 
-_FORMULA = re.compile(r"\s*[-+=@]")
+# A spreadsheet that separates cells by semicolons starts one after each, quoted or not.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-+=@])')
 
 
 def write_plain(document: Document) -> str:
-    if document.transcript is not None:
-        return "\n".join(
-            f"[{short_clock(cue.start)}] {label(cue.speaker)}: {one_line(cue.text)}\n"
-            for cue in document.transcript.dialogue
-        )
+    if document.transcript is None:
+        return "".join(f"{clock(c.start)}  {clock(c.end)}  {c.speaker}\n" for c in document.cues)
+    return "\n".join(
+        f"[{short_clock(cue.start)}] {cue.speaker}: {one_line(cue.text)}\n"
+        for cue in document.paragraphs
+    )
+
+
+def write_audacity(document: Document) -> str:
     return "".join(
-        f"{clock(turn.start)}  {clock(turn.end)}  {label(turn.speaker)}\n"
-        for turn in document.turns
+        f"{cue.start:.6f}\t{cue.end:.6f}\t{cue.speaker}{cue.text and ': '}{one_line(cue.text)}\n"
+        for cue in document.cues
     )
 
 
@@ -37,5 +42,4 @@ def write_csv(document: Document) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    text = one_line(text)
-    return f"'{text}" if _FORMULA.match(text) else text
+    return _FORMULA.sub(r"\1'", one_line(text))
