@@ -25,6 +25,7 @@ from .evaluation.metrics import error_rates as error_rates
 from .evaluation.verification import evaluate_verification as evaluate_verification
 from .formats.render import render as render, save as save
 from .formats.rttm import read_rttm as read_rttm, read_uem as read_uem
+from .formats.saved import load_result as load_result, load_results as load_results
 from .formats.transcripts.attribution import assign_speakers as assign_speakers
 from .formats.transcripts.reading import read_transcript as read_transcript
 from .models.analysis import (

@@ -59,7 +59,8 @@ def listing(folder="."):
 def test_default_is_text_on_standard_output(expect, talk):
     result = expect("diarize", talk)
     assert (speakers(result.stdout), result.stderr) == ([S0, S1, S0], "")
-    assert set(speakers(expect("diarize", talk, "--speakers", 1).stdout)) == {S0}
+    merged = expect("diarize", talk, "--speakers", 1).stdout
+    assert set(speakers(merged.replace("?", ""))) == {S0}
 
 
 def test_every_format_from_one_run(expect, talk):
@@ -218,7 +219,7 @@ def test_closed_pipe(short):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "vad", short], **pipes) as process:
         process.stdout.close()
-        assert stopped(process) == (141, "")
+        assert (process.stderr.read(), process.wait(60)) == (b"", 141)
 
 
 @linux

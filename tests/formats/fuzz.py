@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["voice_detect"]):
     from voice_detect.audio.listing import listed_files
     from voice_detect.evaluation.der import score_turns
     from voice_detect.evaluation.trials import read_trials
-    from voice_detect.formats.render import FORMATS, render
+    from voice_detect.formats.render import FORMATS, prepare, render, write
     from voice_detect.formats.rttm import read_rttm, read_uem
     from voice_detect.formats.transcripts.attribution import assign_speakers
     from voice_detect.formats.transcripts.reading import read_transcript
@@ -50,7 +50,7 @@ def transcript(path):
         "".join(part.text for part in parts) for parts in (before.cues, after.cues, after.words)
     )
     assert len({"".join(text.split()) for text in texts}) == 1
-    written = {format: render(RESULT, format, transcript=after) for format in FORMATS}
+    written = {format: write(prepare(RESULT, after), format) for format in FORMATS}
     assert len(json.loads(written["json"])["segments"]) == len(after.cues)
     assert written["vtt"].count("-->") == len(after.cues)
     assert written["html"].count("<script") == 1

@@ -22,6 +22,7 @@ COMMANDS = {
     "verify": ("verify", "Say whether two clips are of the same person."),
     "diarize": ("diarize", "Find who spoke when."),
     "vad": ("diarize", "Find where speech is."),
+    "edit": ("edit", "Correct a saved result, or convert it."),
     "enroll": ("voices", "Add a known voice."),
     "identify": ("voices", "Name the known voice in each clip."),
     "voices": ("voices", "List or remove known voices."),

@@ -17,7 +17,7 @@ from ...speakers.registry import Registry
 from ...words import Transcript
 from .. import options
 from ..console import Failures, progress_bar
-from ..outputs import Choice, Outputs, output_options
+from ..outputs import Choice, Outputs, exclusive_option, output_options
 
 Transcripts = Callable[[str], Transcript | None]
 
@@ -68,7 +68,7 @@ _pipeline_options = options.gathered(
 @options.files_argument
 @output_options
 @_hint_options
-@click.option("--exclusive", is_flag=True, help="One speaker at a time: no overlapping turns.")
+@exclusive_option
 @click.option("--per-channel", is_flag=True, help="For calls with one party on each channel.")
 @click.option(
     "--transcript",
