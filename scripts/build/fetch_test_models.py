@@ -43,8 +43,8 @@ def fetch_checkpoints(folder: Path) -> dict[str, Path]:
     export = root / "segmentation" / source.file_name
     if not _is_sound(export, source):
         try:
-            with atomic_write(export) as file:
-                download(source, file, label="segmentation")
+            with tempfile.TemporaryDirectory(dir=root) as scratch:
+                download([source], Path(scratch), label="segmentation")[0].replace(export)
         except vd.DownloadError as error:
             print(f"segmentation: {error}; using its original checkpoint", file=sys.stderr)
     return paths | ({"segmentation-onnx": export} if _is_sound(export, source) else {})

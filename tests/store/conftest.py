@@ -1,23 +1,31 @@
-"""A hub and its file server on loopback, over HTTPS, and a catalog that points at them alone."""
+"""The hubs and a file server on loopback, over HTTPS, and a catalog that points at them alone."""
 
 import hashlib
+import os
 import ssl
 import threading
+import traceback
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import trustme
 from huggingface_hub import constants
 
+import voice_detect as vd
 from torch_files import seeded, torch_bytes
-from voice_detect.store import download
+from voice_detect.store import download, sources
 from voice_detect.store.catalog import CATALOG, Entry
 from voice_detect.store.sources import Source
 
 STATE = seeded("wespeaker_resnet34")
 CHECKPOINT = torch_bytes(STATE)
 PARAMETERS = sum(values.size for values in STATE.values() if values.ndim)
+SETTINGS = (
+    *("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_OIDC_RESOURCE", "HF_HUB_OFFLINE"),
+    *("HF_HUB_DOWNLOAD_TIMEOUT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"),
+)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -32,6 +40,17 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def send_file(self, slice_status=206):
+        size = len(CHECKPOINT)
+        start = int((self.headers["Range"] or "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        if start >= size:
+            self.reply(416, Content_Range=f"bytes */{size}")
+        elif self.headers["Range"]:
+            part = f"bytes {start}-{size - 1}/{size}"
+            self.reply(slice_status, CHECKPOINT[start:], Content_Range=part)
+        else:
+            self.reply(200, CHECKPOINT)
 
     def log_message(self, *args):
         pass
@@ -74,14 +93,7 @@ def checkpoint():
 
 @pytest.fixture
 def cdn(tls):
-    def serve(request):
-        if wanted := request.headers["Range"]:
-            start, size = int(wanted.removeprefix("bytes=").rstrip("-")), len(CHECKPOINT)
-            request.reply(206, CHECKPOINT[start:], Content_Range=f"bytes {start}-{size - 1}/{size}")
-        else:
-            request.reply(200, CHECKPOINT)
-
-    with Server(tls[0], serve) as server:
+    with Server(tls[0], Handler.send_file) as server:
         yield server
 
 
@@ -100,19 +112,52 @@ def hub(tls, cdn, store, monkeypatch, tmp_path):
         else:
             request.reply(302, Location=f"{cdn.url}/blob?Signature=secret-signature")
 
-    for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_OIDC_RESOURCE", "HF_HUB_OFFLINE"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name in SETTINGS or name.startswith("MODELSCOPE_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("SSL_CERT_FILE", str(tls[1]))
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
     monkeypatch.setattr(constants, "HF_STORED_TOKENS_PATH", str(tmp_path / "stored_tokens"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(download, "RETRY_WAITS", (0, 0))
+    monkeypatch.setattr(download, "RETRY_WAITS", (0,) * len(download.RETRY_WAITS))
     with Server(tls[0], resolve) as server:
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         yield server
+
+
+@pytest.fixture
+def modelscope(tls, hub, monkeypatch):
+    """Its Chinese and its international site. Both answer a Range request with status 200, a
+    Content-Range and the slice (modelscope/modelscope_hub#50)."""
+
+    def serve(request):
+        url = urlsplit(request.path)
+        asked = (url.path, parse_qs(url.query))
+        if asked == ("/api/v1/models/iic/tiny/repo", {"Revision": ["v1"], "FilePath": ["tiny.pt"]}):
+            request.send_file(slice_status=200)
+        else:
+            request.reply(404)
+
+    with Server(tls[0], serve) as chinese, Server(tls[0], serve) as international:
+        monkeypatch.setattr(sources, "MODELSCOPE_SITES", (chinese.url, international.url))
+        yield chinese, international
+
+
+@pytest.fixture
+def failure():
+    """The message of a failed pull, which never holds a token, a signature or a body."""
+
+    def pull(name="tiny", **options):
+        with pytest.raises(vd.DownloadError) as caught:
+            vd.pull_models(name, **options)
+        assert "secret" not in "".join(traceback.format_exception(caught.value))
+        assert "\n" not in str(caught.value)
+        return str(caught.value)
+
+    return pull
 
 
 @pytest.fixture
@@ -133,8 +178,11 @@ def store(tmp_path, monkeypatch):
         threshold_source="its makers' default",
     )
     tagged = replace(source, file="tagged.pt", sha256=None, parameters=PARAMETERS)
+    on_modelscope = replace(source, hub="modelscope", repo="iic/tiny", file="tiny.pt")
+    other_file = replace(source, repo="org/other", sha256="0" * 64)
     entries = [
         tiny,
+        replace(tiny, name="mirrored", sources=(on_modelscope, other_file, source)),
         replace(tiny, name="gated", sources=(replace(source, repo="org/gated", gated=True),)),
         replace(tiny, name="unpinned", sources=(tagged,)),
         replace(tiny, name="restricted", license="CC-BY-NC-SA-4.0"),

@@ -155,7 +155,7 @@ def test_the_catalog_shows_pins_licences_and_threshold_sources():
     assert "0.25: the default of its publisher" in run("models", "info", "ecapa").stdout
     assert re.search("threshold: +none", run("models", "info", "resnet34").stdout)
     assert all(bool(e.threshold) == bool(e.threshold_source) for e in CATALOG.values())
-    pins = [s.sha256 for entry in CATALOG.values() for s in entry.sources if s.sha256]
+    pins = [pin for e in CATALOG.values() for pin in {s.sha256 for s in e.sources} if pin]
     assert len(set(pins)) == len(pins)
     assert all(re.fullmatch("[0-9a-f]{64}", pin) for pin in pins)
 
@@ -169,7 +169,7 @@ def test_a_stored_model_is_found_without_the_downloader_or_the_converter(tmp_pat
     monkeypatch.setenv("VOICE_DETECT_MODELS", str(tmp_path))
     (tmp_path / "campplus.gguf").touch()
     code = (
-        "import sys; sys.modules.update(httpx=None, gguf=None, huggingface_hub=None);"
+        "import sys; sys.modules.update(httpx2=None, gguf=None, huggingface_hub=None);"
         "from voice_detect.store import locate; locate('campplus')"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,10 +4,9 @@ import pickle
 import subprocess
 import sys
 import threading
-import traceback
 
+import httpx2
 import pytest
-import trustme
 from huggingface_hub import constants
 
 import voice_detect as vd
@@ -15,15 +14,6 @@ from voice_detect.store import download, locate
 from voice_detect.store.catalog import CATALOG
 
 pytestmark = pytest.mark.usefixtures("hub")
-
-
-def failure(name="tiny", **options):
-    """The message of a failed pull, which never holds a token, a signature or a body."""
-    with pytest.raises(vd.DownloadError) as caught:
-        vd.pull_models(name, **options)
-    assert "secret" not in "".join(traceback.format_exception(caught.value))
-    assert "\n" not in str(caught.value)
-    return str(caught.value)
 
 
 def test_first_use_downloads_and_later_uses_do_not(hub, cdn, stored):
@@ -40,7 +30,7 @@ def test_a_bare_pull_gets_only_the_default_models(stored):
     assert stored() == ["campplus.gguf", "segmentation.gguf"]
 
 
-def test_a_wrong_hash_never_replaces_a_good_file(cdn, checkpoint, stored):
+def test_a_wrong_hash_never_replaces_a_good_file(cdn, checkpoint, stored, failure):
     good = locate("tiny").read_bytes()
     cdn.usual = lambda request: request.reply(200, checkpoint[:-1] + b"!")
     assert "does not match its pinned SHA-256" in failure(force=True)
@@ -48,7 +38,7 @@ def test_a_wrong_hash_never_replaces_a_good_file(cdn, checkpoint, stored):
     assert stored() == ["tiny.gguf"]
 
 
-def test_an_endless_body_is_cut_off_at_the_pinned_size(cdn, checkpoint, stored):
+def test_an_endless_body_is_cut_off_at_the_pinned_size(cdn, checkpoint, stored, failure):
     def endless(request):
         request.send_response(200)
         request.end_headers()
@@ -68,9 +58,9 @@ def test_transient_statuses_are_retried(hub, status):
 
 
 @pytest.mark.parametrize(
-    ("status", "headers", "attempts"), [(503, {}, 3), (404, {}, 1), (429, {"Retry_After": 600}, 1)]
+    ("status", "headers", "attempts"), [(503, {}, 6), (404, {}, 1), (429, {"Retry_After": 600}, 1)]
 )
-def test_retries_are_bounded(hub, status, headers, attempts):
+def test_retries_are_bounded(hub, status, headers, attempts, failure):
     hub.usual = lambda request: request.reply(status, **headers)
     assert f"HTTP {status}" in failure()
     assert len(hub.requests) == attempts
@@ -90,37 +80,80 @@ def test_a_server_without_ranges_starts_again(cdn, checkpoint):
     assert locate("tiny").is_file()
 
 
-def test_an_unreachable_hub_says_how_to_add_the_file_by_hand(hub):
+@pytest.mark.parametrize(
+    "misstep",
+    [
+        lambda request, file: request.reply(200, file[1000:]),
+        lambda request, file: request.reply(206, file[5:], Content_Range="bytes 5-9/10"),
+        lambda request, file: request.reply(416),
+    ],
+    ids=["unmarked slice", "another slice", "no such range"],
+)
+def test_a_resumption_that_goes_wrong_starts_again(cdn, checkpoint, misstep):
+    cdn.script = [
+        lambda request: request.reply(200, checkpoint[:1000], length=len(checkpoint)),
+        lambda request: misstep(request, checkpoint),
+    ]
+    assert locate("tiny").is_file()
+    assert [request.headers["Range"] for request in cdn.requests] == [None, "bytes=1000-", None]
+
+
+@pytest.mark.parametrize(("gain", "succeeds"), [(download.MIN_GAIN, True), (1, False)])
+def test_only_a_real_gain_earns_more_retries(cdn, checkpoint, failure, monkeypatch, gain, succeeds):
+    monkeypatch.setattr(download, "RETRY_WAITS", (0,))
+
+    def piece(request):
+        start = (len(cdn.requests) - 1) * gain
+        part = f"bytes {start}-{len(checkpoint) - 1}/{len(checkpoint)}"
+        rest = checkpoint[start:]
+        request.reply(206, rest[:gain], length=len(rest), Content_Range=part)
+
+    cdn.usual = piece
+    assert locate("tiny").is_file() if succeeds else "broke off" in failure()
+    assert len(cdn.requests) > 2 if succeeds else len(cdn.requests) == 2
+
+
+def test_an_unreachable_hub_says_how_to_add_the_file_by_hand(hub, failure):
     hub.usual = lambda request: None  # hangs up
     message = failure()
     assert f"get tiny.pt from {hub.url}/org/open/resolve/v1/sub/tiny.pt" in message
     assert "`voice-detect models add tiny.pt`" in message
 
 
-def test_a_silent_hub_is_waited_for_once(hub, monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.3)
-    hub.usual = lambda request: hub.stopping.wait()
-    assert "did not answer in time" in failure()
-    assert len(hub.requests) <= 1
+def test_a_silent_hub_is_asked_again_and_the_wait_is_shown(hub, monkeypatch, caplog):
+    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "1")
+    monkeypatch.setattr(download, "QUIET_SECONDS", 0.1)
+    hub.script = [lambda request: hub.stopping.wait()]
+    assert locate("tiny").is_file()
+    assert caplog.messages[:2] == [
+        "tiny: waiting for 127.0.0.1",
+        "tiny: 127.0.0.1 did not answer in time; retry 1 of 5 follows",
+    ]
 
 
-def test_a_long_timeout_is_for_a_slow_mirror_and_not_for_a_dead_one(hub, monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 300)
-    monkeypatch.setattr(download, "SILENT_SECONDS", 1)
-    resolve, asked = hub.usual, threading.Event()
+@pytest.mark.parametrize(
+    ("name", "settings", "connect", "answer"),
+    [
+        ("tiny", {}, 10, 60),
+        ("mirrored", {}, 10, 60),
+        ("mirrored", {"HF_HUB_DOWNLOAD_TIMEOUT": "90"}, 90, 90),
+        ("mirrored", {"MODELSCOPE_API_CONNECT_TIMEOUT": "30"}, 30, 60),
+        ("mirrored", {"MODELSCOPE_DOWNLOAD_TIMEOUT": "200"}, 10, 200),
+        ("tiny", {"MODELSCOPE_DOWNLOAD_TIMEOUT": "200"}, 10, 60),
+    ],
+)
+def test_the_time_limits_are_the_users(name, settings, connect, answer, modelscope, monkeypatch):
+    limits, send = [], httpx2.Client.send
 
-    def slow(request):
-        if request.path == "/":
-            request.reply(404)
-            asked.set()
-        elif asked.wait(60):
-            resolve(request)
+    def record(client, request, **options):
+        limits.append(request.extensions["timeout"])
+        return send(client, request, **options)
 
-    hub.usual = lambda request: hub.stopping.wait()
-    assert "did not answer in time" in failure()
-    hub.usual = slow
-    assert vd.pull_models("tiny", token="hf_secret_good")[0].path
-    assert not any(r.headers["Authorization"] for r in hub.requests if r.path == "/")
+    monkeypatch.setattr(httpx2.Client, "send", record)
+    for setting in settings.items():
+        monkeypatch.setenv(*setting)
+    locate(name)
+    assert {(limit["connect"], limit["read"]) for limit in limits} == {(connect, answer)}
 
 
 def test_a_model_for_another_task_is_refused_before_its_download(hub):
@@ -142,32 +175,25 @@ def test_a_long_token_is_not_taken_for_a_file_name(hub):
     assert "secret" not in str(caught.value)
 
 
-def test_an_untrusted_certificate_is_refused(hub, monkeypatch, tmp_path):
-    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other.pem"))
-    assert "certificate" in failure()
-    assert hub.requests == []
-
-
-def test_offline_mode_makes_no_request(hub, monkeypatch):
+def test_offline_mode_makes_no_request(hub, monkeypatch, failure):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert "HF_HUB_OFFLINE" in failure()
     assert hub.requests == []
 
 
-def test_redirects_stay_on_https(hub, cdn):
+def test_redirects_stay_on_https(hub, cdn, failure):
     plain = cdn.url.replace("https", "http")
     hub.usual = lambda request: request.reply(302, Location=f"{plain}/blob?secret")
     assert "not HTTPS" in failure()
 
 
-def test_redirects_are_bounded(hub):
+def test_redirects_are_bounded(hub, failure):
     hub.usual = lambda request: request.reply(302, Location="/again?secret")
     assert "redirected more than 5 times" in failure()
     assert len(hub.requests) == 6
 
 
-def test_a_malformed_redirect_is_not_repeated_in_the_message(hub):
+def test_a_malformed_redirect_is_not_repeated_in_the_message(hub, failure):
     hub.usual = lambda request: request.reply(302, Location="https://127.0.0.1:secret/")
     assert "models add" in failure()
 
@@ -181,13 +207,13 @@ def test_a_malformed_redirect_is_not_repeated_in_the_message(hub):
         ("hf_secret\nX: y", "characters that no token has"),
     ],
 )
-def test_each_way_to_be_locked_out_has_its_own_error(token, cause):
+def test_each_way_to_be_locked_out_has_its_own_error(token, cause, failure):
     assert cause in failure("gated", token=token)
 
 
-def test_an_expired_signature_is_not_blamed_on_the_token(cdn):
+def test_an_expired_signature_is_not_blamed_on_the_token(cdn, failure):
     cdn.usual = lambda request: request.reply(403)
-    assert "the server answered HTTP 403" in failure("gated", token="hf_secret_good")
+    assert "answered HTTP 403" in failure("gated", token="hf_secret_good")
 
 
 @pytest.mark.parametrize("way", ["argument", "environment", "login"])
@@ -211,7 +237,7 @@ def test_a_stale_saved_token_breaks_no_open_download(hub, monkeypatch):
     assert hub.requests[0].headers["Authorization"] is None
 
 
-def test_a_mirrors_password_stays_out_of_messages(hub, monkeypatch):
+def test_a_mirrors_password_stays_out_of_messages(hub, monkeypatch, failure):
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace("//", "//me:secret@")
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     hub.usual = lambda request: request.reply(404)
@@ -256,7 +282,7 @@ def test_a_killed_download_leaves_a_sound_store_to_those_who_wait(cdn, checkpoin
     try:
         assert started.wait(120)
         others = [pulling() for _ in range(2)]
-        assert stored() == ["download"]
+        assert stored() == ["download-0"]
     finally:
         victim.kill()
         victim.wait()

@@ -12,7 +12,7 @@ class Entry:
     name: str
     task: Literal["encoder", "segmentation", "emotion", "age-gender", "spoof", "plda"]
     description: str
-    sources: tuple[Source, ...]  # the first is downloaded; `models add` takes any of them
+    sources: tuple[Source, ...]  # `pull` tries those with the first's hash; `add` takes any
     license: str
     attribution: str
     threshold: float | None = None  # cosine similarity from which two clips are one speaker
@@ -38,6 +38,11 @@ class Entry:
         return self.name + (".npz" if self.task == "plda" else ".gguf")
 
 
+def _campplus_zh(hub: Literal["modelscope", "huggingface"], repo: str, revision: str) -> Source:
+    sha256 = "3388cf5fd3493c9ac9c69851d8e7a8badcfb4f3dc631020c4961371646d5ada8"
+    return Source(hub, repo, revision, "campplus_cn_common.bin", 28036335, sha256)
+
+
 def _community_1(file: str, size: int, sha256: str) -> Source:
     repo, revision = (
         "pyannote/speaker-diarization-community-1",
@@ -48,7 +53,8 @@ def _community_1(file: str, size: int, sha256: str) -> Source:
 
 def _aasist(file: str, size: int, sha256: str) -> Source:
     revision = "a04c9863f63d44471dde8a6abcb3b082b07cd1d1"
-    return Source("github", "clovaai/aasist", revision, f"models/weights/{file}", size, sha256)
+    folder = f"https://raw.githubusercontent.com/clovaai/aasist/{revision}/models/weights"
+    return Source("url", folder, revision, file, size, sha256)
 
 
 def _asvspoof_2021(file: str, size: int, sha256: str) -> Source:
@@ -114,13 +120,13 @@ _ENTRIES = [
         task="encoder",
         description="CAM++, Chinese, 192 dimensions",
         sources=(
-            Source(
+            _campplus_zh(
                 "modelscope",
                 "iic/speech_campplus_sv_zh-cn_16k-common",
                 "013c18884dffb82846cf472dd06dd4a08d97e2cd",
-                "campplus_cn_common.bin",
-                28036335,
-                "3388cf5fd3493c9ac9c69851d8e7a8badcfb4f3dc631020c4961371646d5ada8",
+            ),
+            _campplus_zh(
+                "huggingface", "funasr/campplus", "e4b6ede7ce16997aff4ae69fbca1f0175e2afede"
             ),
         ),
         license="Apache-2.0",

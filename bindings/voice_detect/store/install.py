@@ -23,13 +23,9 @@ def pull(entry: Entry, *, token: str | None = None, force: bool = False) -> None
         if is_stored(entry.name) and not force:
             return  # another process got there first
         _show_license(entry)
-        fetched = scratch / "download"
+        copies = [other for other in entry.sources if other.sha256 == source.sha256]
         try:
-            with fetched.open("wb") as file:
-                download(source, file, label=entry.name, token=token)
-            digest = sha256_of(fetched)
-            if source.sha256 not in (digest, None):
-                raise DownloadError("the download does not match its pinned SHA-256")
+            fetched, digest = download(copies, scratch, label=entry.name, token=token)
         except DownloadError as error:
             raise DownloadError(
                 f"{entry.name}: {error}. To add it by hand, get {source.file_name} from "

@@ -1,14 +1,17 @@
 """Where a publisher's file is, what it must hash to, and the notices that must travel with it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
+MODELSCOPE_SITES = ("modelscope.cn", "www.modelscope.ai")
+
 
 @dataclass(frozen=True)
 class Source:
-    hub: Literal["huggingface", "modelscope", "github", "url"]
+    hub: Literal["huggingface", "modelscope", "url"]
     repo: str  # for "url", the address of the file's folder
     revision: str
     file: str
@@ -23,19 +26,20 @@ class Source:
         return PurePosixPath(self.file).name
 
     @property
-    def url(self) -> str:
+    def urls(self) -> list[str]:
+        """In the order in which they are tried."""
         match self.hub:
             case "huggingface":
                 from huggingface_hub import hf_hub_url
 
-                return hf_hub_url(self.repo, self.file, revision=self.revision)
+                return [hf_hub_url(self.repo, self.file, revision=self.revision)]
             case "modelscope":
-                query = f"Revision={self.revision}&FilePath={self.file}"
-                return f"https://modelscope.cn/api/v1/models/{self.repo}/repo?{query}"
-            case "github":
-                return f"https://raw.githubusercontent.com/{self.repo}/{self.revision}/{self.file}"
+                path = f"models/{self.repo}/repo?Revision={self.revision}&FilePath={self.file}"
+                chosen = os.getenv("MODELSCOPE_ENDPOINT", "").strip().rstrip("/")
+                sites = [chosen] if chosen else MODELSCOPE_SITES
+                return [f"{'' if '://' in s else 'https://'}{s}/api/v1/{path}" for s in sites]
             case "url":
-                return f"{self.repo}/{self.file}"
+                return [f"{self.repo}/{self.file}"]
 
     @property
     def page(self) -> str:
@@ -45,7 +49,7 @@ class Source:
     @property
     def public_url(self) -> str:
         """The address without the password that a mirror's may hold."""
-        return re.sub(r"//[^/]*@", "//", self.url, count=1)
+        return re.sub(r"//[^/]*@", "//", self.urls[0], count=1)
 
 
 _MIT = """\
