@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 
 from .errors import ConvertError
 from .readers import parsing
-from .readers.checkpoint import MAX_ENTRIES, check_limit
-from .readers.config import follow_references, parse_yaml
+from .readers.checkpoint import check_limit
+from .readers.config import MAX_CONFIG_VALUES, follow_references, parse_yaml
 
 Value = bool | int | float | str | list[int]
 Metadata = dict[str, Value]
@@ -36,7 +36,8 @@ class Settings:
         for source, document in documents.items():
             for entry in _flatten(f"{source}: ", document, document, _MAX_DEPTH):
                 self._entries.append(entry)
-                check_limit(f"the number of values in {source}", len(self._entries), MAX_ENTRIES)
+                count = len(self._entries)
+                check_limit(f"the number of values in {source}", count, MAX_CONFIG_VALUES)
 
     def get(self, key: str, default: T, *aliases: str, choices: Collection[T] = ()) -> T:
         """A setting of the default's type. Configuration names it by an alias, else by its key.

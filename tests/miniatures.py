@@ -1,6 +1,6 @@
 """Small networks whose weights a seed reproduces without torch or the publishers' code.
 
-zoo/make_goldens.py writes their tensor shapes to zoo/layouts.json, and their goldens to goldens/.
+models/make_goldens.py writes their shapes to models/layouts.json, and their goldens to goldens/.
 """
 
 import json
@@ -69,6 +69,18 @@ CONFIGS = {
         "compress_tconvs": False,
         "group_divisor": 3,
         "stages_setup": [[[2, 1], 1, 1.5, [[3, 3]], None], [[2, 2], 1, 0.5, [[3, 3]], 9]],
+    },
+    "redimnet-b2": _REDIMNET  # the released B2's bands, strides and output: an image, with no head
+    | {
+        "F": 72,
+        "C": 10,
+        "embed_dim": 192,
+        "return_2d_output": True,
+        "spec_params": {"norm_signal": True},
+        "stages_setup": [
+            [strides, 1, 2 if strides == [1, 1] else 1, [[3, 5]], 45]
+            for strides in ([1, 1], [2, 1], [1, 2], [3, 1], [1, 2], [2, 1])
+        ],
     },
 }
 

@@ -8,9 +8,12 @@ from typing import Any
 import yaml
 
 from ..errors import ConvertError
-from .checkpoint import MAX_ENTRIES, check_limit
+from .checkpoint import check_limit
 
-MAX_CONFIG_BYTES = 1 << 18
+# Room for the labels of the training speakers, some 16,000 for TitaNet, several times over.
+MAX_CONFIG_BYTES = 4 << 20
+MAX_CONFIG_VALUES = 100_000
+_MAX_SCALAR = 1 << 14  # characters; a base-60 number takes quadratic time
 _BESIDE = (
     "config.json",  # transformers
     "preprocessor_config.json",
@@ -23,12 +26,22 @@ _BESIDE = (
 class _Loader(yaml.SafeLoader):
     """Reads `!new:module.Class {...}` and other tags as their arguments, plus a `class` key."""
 
-    entries = 0
+    nodes = entries = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.nodes += 1
+        check_limit("the number of values in its YAML", self.nodes, MAX_CONFIG_VALUES)
+        return super().compose_node(parent, index)
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        text = super().construct_scalar(node)
+        check_limit("the length of a value in its YAML", len(text), _MAX_SCALAR)
+        return text
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         super().flatten_mapping(node)
         self.entries += len(node.value)  # each `<<` merge can double a mapping
-        check_limit("the number of values in its YAML", self.entries, MAX_ENTRIES)
+        check_limit("the number of values in its YAML", self.entries, MAX_CONFIG_VALUES)
 
     def tagged(self, tag: str, node: yaml.Node) -> Any:
         if isinstance(node, yaml.SequenceNode):

@@ -59,6 +59,34 @@ def _in_checkout(file: str) -> Fetch:
     return find
 
 
+# The `model_config` of the released b2-vox2-lm.pt. Its output is an image, and it has no head.
+REDIMNET2_B2: dict[str, Any] = {
+    "C": 20,
+    "F": 72,
+    "block_1d_type": "conv+att",
+    "block_2d_type": "basic_resnet",
+    "causal": "none",
+    "compress_tconvs": True,
+    "emb_bn": False,
+    "embed_dim": 192,
+    "feat_type": "tf",
+    "fm_weigthing_type": "NC",
+    "global_context_att": True,
+    "group_divisor": 1,
+    "hop_length": 160,
+    "pooling_func": "ASTP",
+    "return_2d_output": True,
+    "spec_in_channels": 1,
+    "spec_params": {"do_preemph": True, "do_spec_aug": False, "norm_signal": True},
+    "stages_setup": [
+        [[1, 1], 2, 2, [[3, 5]], 40],
+        [[2, 1], 3, 1, [[3, 5]], 30],
+        [[1, 2], 4, 1, [[3, 5]], 30],
+        [[3, 1], 5, 1, [[3, 5]], 20],
+        [[1, 2], 4, 1, [[3, 7]], 20],
+        [[2, 1], 3, 1, [[3, 7]], 10],
+    ],
+}
 _AASIST = "clovaai/aasist"
 _SHALLOW = {"layers": 2}
 

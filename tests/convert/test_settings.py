@@ -90,8 +90,9 @@ REFUSED = {
     "rivals": ("a: {top_db: 60}\nb: {top_db: 70}", "a.top_db and config.yaml: b.top_db disagree"),
     "syntax": ("a: [1,\nb: }", "config.yaml beside it cannot be read"),
     "prose": ("just words", "holds no keys"),
-    "size": ("#" * 300_000, "over the limit"),
-    "merges": (f"a: &a {dict.fromkeys(range(200), 0)}\nb: [{'{<<: *a},' * 200}]", "in its YAML"),
+    "size": ("#" * 5_000_000, "over the limit"),
+    "long number": ("a: 1" + ":1" * 100_000, "length of a value"),
+    "merges": (f"a: &a {dict.fromkeys(range(600), 0)}\nb: [{'{<<: *a},' * 200}]", "in its YAML"),
     "aliases": (doubling("{a: @, b: @, c: @, d: @, e: @}"), "over the limit"),
     "nested list": (doubling("[@, @]") + "dilations: *a60", "dilations must be a list"),
 }

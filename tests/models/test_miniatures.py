@@ -1,7 +1,9 @@
 """Each architecture, from checkpoint to result, against what its publisher's class gave."""
 
 import copy
+import hashlib
 import json
+import tarfile
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import safetensors.numpy
 
 from gates import goldens
 from gates.compare import compare
+from gates.subjects import REDIMNET2_B2
 from miniatures import CONFIGS, checkpoint
 from torch_files import save
 from voice_detect.convert import ConvertError, convert
@@ -62,6 +65,7 @@ def test_clips_in_a_batch_do_not_mix(converted, name):
         ("wavlm-large", {"mix_final_norm": True}, "encoder_out"),
         ("titanet", {"preemphasis": 0.9}, "fbank"),
         ("redimnet", {"normalize": False}, "fbank"),
+        ("redimnet-b2", {"image_output": False}, "encoder_out"),
     ],
 )
 def test_a_wrong_setting_fails_at_its_stage(converted, name, settings, stage):
@@ -81,7 +85,8 @@ def test_a_missing_misshapen_or_unknown_tensor_is_refused(name, tmp_path):
         return str(caught.value)
 
     unused = ("bn1", "classifier", "objective", "masked_spec", "decoder.final", "layer_weights")
-    for key in [key for key in state if not any(part in key for part in unused)][::3]:
+    used = [key for key in state if not any(part in key for part in unused)]
+    for key in used[:: 37 if name == "redimnet-b2" else 3]:  # its layers are the other two's
         short = key.removeprefix("wavlm.").removeprefix("backbone.")
         assert repr(short) in refusal(state | {key: state[key][..., None]})
         assert "tensor" in refusal({other: state[other] for other in state if other != key})
@@ -117,6 +122,26 @@ def test_a_configuration_that_cannot_be_followed_is_refused(converted, name, pat
     node[path[-1]] = value
     with pytest.raises(ConvertError, match=cause):
         converted(saved)
+
+
+def test_b2s_configuration_is_the_released_files():
+    """By the hash that franken_whisper's exporter holds the release's `model_config` to."""
+    text = json.dumps(REDIMNET2_B2, separators=(",", ":"), sort_keys=True)
+    assert hashlib.sha256(text.encode()).hexdigest() == (
+        "63939097377bff85dc1553a54f6aa2dcacfea106881addde475fb4f64505dd1a"
+    )
+
+
+def test_titanets_configuration_may_list_its_training_speakers(tmp_path):
+    saved = checkpoint("titanet")
+    labels = [f"fisher_speaker_{number:06}_channel_a" for number in range(16_681)]
+    config = saved["model_config"] | {"train_ds": {"sample_rate": 16000, "labels": labels}}
+    (tmp_path / "model_config.yaml").write_text(json.dumps(config, indent=1))
+    with tarfile.open(tmp_path / "model.nemo", "w") as archive:
+        archive.add(tmp_path / "model_config.yaml", "./model_config.yaml")
+        archive.add(save(saved["state_dict"], tmp_path / "weights"), "./model_weights.ckpt")
+    convert(tmp_path / "model.nemo", tmp_path / "model.gguf")
+    assert failures(tmp_path / "model.gguf", "titanet") == []
 
 
 def test_redimnets_spectrum_must_be_a_dft(converted):

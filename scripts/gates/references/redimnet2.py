@@ -13,25 +13,9 @@ from torch import Tensor, nn
 from gates.references import seeding
 from gates.references.base import Encoder, in_default_dtype
 from gates.references.checkpoint import Checkpoint
+from gates.subjects import REDIMNET2_B2
 
 warnings.filterwarnings("ignore", r".*torch\.cuda\.amp\.autocast")
-
-# It has the 3,677,760 parameters that are reported of the released B2.
-B2: dict[str, Any] = {
-    "F": 72,
-    "C": 20,
-    "causal": "none",
-    "feat_type": "tf",
-    "spec_params": {"norm_signal": True, "do_preemph": True},
-    "stages_setup": [
-        [[1, 1], 2, 2, [[3, 5]], 40],
-        [[2, 1], 3, 1, [[3, 5]], 30],
-        [[1, 2], 4, 1, [[3, 5]], 30],
-        [[3, 1], 5, 1, [[3, 5]], 20],
-        [[1, 2], 4, 1, [[3, 7]], 20],
-        [[2, 1], 3, 1, [[3, 7]], 10],
-    ],
-}
 
 
 def build(config: dict[str, Any]) -> nn.Module:
@@ -71,7 +55,7 @@ class Model(Encoder):
 
 
 def seed(path: Path) -> None:
-    network = build(B2)
+    network = build(REDIMNET2_B2)
     seeding.randomise(network, damp=("conv_block.bn2", "pwconv1", "exp_dim_conv"))
     for name, parameter in network.named_parameters():
         if name.endswith(".w"):  # the mixes
@@ -79,4 +63,4 @@ def seed(path: Path) -> None:
         elif name.endswith(("stem.1.weight", "red_dim_conv.1.weight")):  # its own layer norms
             parameter.data.log_normal_(-0.3, 0.2)
     seeding.fit(network, seeding.speech(nn.Identity()), centre=("conv1pw",))
-    torch.save({"model_config": B2, "state_dict": network.state_dict()}, path)
+    torch.save({"model_config": REDIMNET2_B2, "state_dict": network.state_dict()}, path)
