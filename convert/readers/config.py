@@ -28,7 +28,7 @@ class _Loader(yaml.SafeLoader):
 
     nodes = entries = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         self.nodes += 1
         check_limit("the number of values in its YAML", self.nodes, MAX_CONFIG_VALUES)
         return super().compose_node(parent, index)
