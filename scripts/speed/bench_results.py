@@ -11,7 +11,7 @@ from pathlib import Path
 
 import voice_detect as vd
 from markdown_tables import Table, add_write_option, duration
-from voice_detect.formats.render import FORMATS
+from voice_detect.formats.render import FORMATS, prepare, write
 from voice_detect.results import numbered, talk_times
 
 TABLE = Table("outputs", "Job | 1 hour | 10 hours")
@@ -39,14 +39,17 @@ def jobs(hours: int, folder: Path) -> dict[str, list[Callable[[], object]]]:
     vd.save(result, folder / "a.srt", transcript=spoken)
     vd.save(result, folder / "a.rttm")
     vd.save(meeting(hours, 1), folder / "b.rttm")
-    render = partial(vd.render, result)
+    vd.save(result, folder / "b.json", transcript=spoken)
+    worded = prepare(result, spoken)
     assign = partial(vd.assign_speakers, result)
     return {
-        "Write the slowest format": [partial(render, name) for name in FORMATS],
-        "Write JSON with every word": [partial(render, "json", transcript=spoken)],
+        "Write the slowest format": [partial(write, result, name) for name in FORMATS],
+        "Write JSON with every word": [partial(write, worded, "json")],
         "Write the slowest other format with the transcript": [
-            partial(render, name, transcript=spoken) for name in FORMATS if name != "json"
+            partial(write, worded, name) for name in FORMATS if name != "json"
         ],
+        "Open that JSON again": [partial(vd.load_result, folder / "b.json")],
+        "Give a span to another speaker": [partial(worded.assign, 60, 90, "Ann")],
         "Read Whisper's JSON and give each word its speaker": [partial(assign, folder / "a.json")],
         "The same for SRT": [partial(assign, folder / "a.srt")],
         "Read two RTTM files and score them": [

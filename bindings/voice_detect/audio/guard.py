@@ -145,7 +145,7 @@ def _may_be_recording(head: bytes) -> bool:
     encoding = "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1"
     if head.startswith(_DATA) or not _NOT_TEXT.search(head.decode(encoding, "ignore")):
         return False
-    return len(head) >= _SHORTEST_RECORDING or by_signature(head[:8]) is not None
+    return len(head) >= _SHORTEST_RECORDING or by_signature(head[:16]) is not None
 
 
 def _identity(path: StrPath) -> tuple[int, int] | str:

@@ -12,7 +12,7 @@ import numpy as np
 from ..arguments import checked
 from ..audio import Band
 from ..errors import InputError, Note
-from ..files import StrPath, composed, parse_json, read_text
+from ..files import StrPath, composed, is_stream, parse_json, read_text
 from ..results import (
     MAX_SECONDS,
     Diarization,
@@ -45,7 +45,7 @@ def write_json(document: Document) -> str:
 
 def record(result: Diarization, *, embeddings: bool = False) -> Record:
     """The result as JSON's values."""
-    words = result.transcript
+    words, times = result.transcript, talk_times(result.turns)
     fields: Record = {
         "format_version": JSON_VERSION,
         "file": result.file,
@@ -54,11 +54,12 @@ def record(result: Diarization, *, embeddings: bool = False) -> Record:
         "speakers": [_speaker_record(s, embeddings) for s in result.speakers.values()],
         "turns": _turn_records(result.turns),
         "notes": list(map(asdict, result.notes + (words.notes if words else ()))),
+        "overlap_removed": result.overlap_removed,
     }
     if result.exclusive != result.turns:
         fields["exclusive_turns"] = _turn_records(result.exclusive)
-    if result.overlap_removed:
-        fields["overlap_removed"] = True
+    if any(times.get(s.label, 0.0) != s.talk_time for s in result.speakers.values()):
+        fields["talk_times_differ"] = True  # from the turns, which were joined or cut
     if not result.duration_known:
         fields["duration_known"] = False
     if result.band != "wide":
@@ -129,6 +130,8 @@ def load_results(path: StrPath) -> list[Diarization]:
     if not text.startswith("{"):
         if Path(path).suffix.lower() in _NOT_RTTM and not text.startswith("SPEAKER "):
             raise InputError(f"{path}: expected what diarize writes as json or rttm")
+        if text and is_stream(path):
+            raise InputError(f"{path}: only JSON is read from a pipe; give RTTM as a file")
         # An empty file is a recording with no speech.
         recordings = read_rttm(path) or {Path(path).stem: []}
         return [_from_rttm(name, turns) for name, turns in recordings.items()]
@@ -168,7 +171,11 @@ def _from_record(fields: Record) -> Diarization:
     for label in words.speakers if words else ():
         times.setdefault(label, 0.0)
     stated = {entry["speaker"]: entry for entry in fields.get("speakers", ())}
-    speakers = {label: _speaker(label, times[label], stated.get(label, {})) for label in times}
+    if fields.get("talk_times_differ", "overlap_removed" not in fields):
+        measured = {k: _number(s, "talk_time") for k, s in stated.items() if "talk_time" in s}
+    else:
+        measured = {}
+    speakers = {k: _speaker(k, measured.get(k, times[k]), stated.get(k, {})) for k in times}
     exclusive = one_at_a_time(turns, list(map(_turn, fields.get("exclusive_turns", ()))))
     # Files without the flag show it by talk time that their turns lack.
     lacking = sum(s.talk_time - times[label] for label, s in speakers.items()) > 0.01
@@ -198,7 +205,7 @@ def _speaker(label: str, seconds: float, fields: Record) -> Speaker:
             raise InputError(f"the embedding of {label} is not a unit vector")
         vector = np.array(vector, np.float32)
     channel = None if fields.get("channel") is None else int(_number(fields, "channel"))
-    return Speaker(label, _number({"talk_time": seconds} | fields, "talk_time"), vector, channel)
+    return Speaker(label, seconds, vector, channel)
 
 
 def _turn(fields: Record) -> Turn:

@@ -90,7 +90,7 @@ def edit(
       voice-detect edit talk.json --remove SPEAKER_02 -o talk.json
       voice-detect edit results/*.json --format summary -o calls.csv
     """
-    paths = ["/dev/stdin" if file == "-" else file for file in files]
+    paths = ["/dev/fd/0" if file == "-" else file for file in files]
     if recording is None:
         results = [result for path in paths for result in load_results(path)]
     else:
