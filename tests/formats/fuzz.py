@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["voice_detect"]):
     from voice_detect.audio.listing import listed_files
     from voice_detect.evaluation.der import score_turns
     from voice_detect.evaluation.trials import read_trials
-    from voice_detect.formats.render import FORMATS, prepare, render, write
+    from voice_detect.formats.render import FORMATS, encoded, prepare, render, write
     from voice_detect.formats.rttm import read_rttm, read_uem
     from voice_detect.formats.transcripts.attribution import assign_speakers
     from voice_detect.formats.transcripts.reading import read_transcript
@@ -50,13 +50,20 @@ def transcript(path):
         "".join(part.text for part in parts) for parts in (before.cues, after.cues, after.words)
     )
     assert len({"".join(text.split()) for text in texts}) == 1
-    written = {format: write(prepare(RESULT, after), format) for format in FORMATS}
+    written = {
+        format: write(prepare(RESULT, after), format) for format in FORMATS if format != "docx"
+    }
     assert len(json.loads(written["json"])["segments"]) == len(after.cues)
     assert written["vtt"].count("-->") == len(after.cues)
     assert written["html"].count("<script") == 1
 
 
 def saved(path):
+    for result in vd.load_results(path):
+        corrected = result.assign(1, 2, "C").rename({"C": "A"})
+        written = {format: write(corrected, format) for format in FORMATS if format != "docx"}
+        (again := path.with_name("again")).write_bytes(encoded(written["json"]))
+        assert vd.load_result(again).turns == corrected.turns
     speaker_samples(SAMPLES, path, "A", sample_rate=16_000)
 
 
@@ -90,6 +97,7 @@ def seeds(path):
     yield transcript, "1\n00:00:00,000 --> 00:00:03,000\n<i>a b. - c</i>\n\n2\n0:3,0 --> 0:4,0\nd\n"
     yield transcript, "WEBVTT\n\nid\n00:00.000 --> 00:03.000 a:b\n<v A>a &amp; b\n\nNOTE c\n"
     yield saved, render(RESULT, "json")
+    yield saved, render(RESULT, "json", transcript=[segment | {"words": words}], embeddings=True)
     yield saved, render(RESULT, "rttm")
     yield read_trials, "1 a.wav b.wav\n0 a.wav c.wav\n"
     yield read_trials, 'enroll,test,label\n"a a",b,target\na,c,nontarget\n'
