@@ -16,12 +16,13 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError, OutputError
+from .errors import InputError, OutputError, warn
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 1 << 30
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BROKEN = "\ufffd"
+_SPLIT_TOKEN = re.compile('\ufffd{1,3}"|"\ufffd{1,3}')  # whisper.cpp's, beside the whole text
 _SEPARATORS = "\t;,| "
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _COMMENT = re.compile(r"\s*(#+(\s|$)|;; )")  # not "#1.wav", or a spreadsheet's "#N/A"
@@ -40,20 +41,39 @@ def cause(error: Exception) -> str:
 
 
 def read_text(path: StrPath) -> str:
-    """A text file's content, with "\\n" for every kind of line end."""
-    from charset_normalizer import from_bytes
+    """A text file's content, with "\\n" for every kind of line end.
 
+    It is UTF-8, or UTF-16 with a byte order mark. Other encodings cannot be told apart for sure.
+    """
+    import webencodings
+
+    data = bytearray()
     try:
         with Path(path).open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
+            while len(data) <= MAX_TEXT_BYTES and (block := file.read(1 << 20)):
+                data += block
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {cause(error)}") from None
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{path}: a text file may hold at most {MAX_TEXT_BYTES >> 30} GiB")
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if text is None or "\0" in str(text):
+    text: str = webencodings.decode(bytes(data), "utf-8")[0]
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
         raise InputError(f"{path}: not text in a known encoding; save it as UTF-8")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    if text.count(_BROKEN) > data.count(_BROKEN.encode()):
+        _report_broken(path, text)
+    return text
+
+
+def _report_broken(path: StrPath, text: str) -> None:
+    """A few broken characters get a warning. In another encoding, nearly all but ASCII break."""
+    whole = len(text) - len(text.encode("ascii", "ignore")) - text.count(_BROKEN)
+    text = _SPLIT_TOKEN.sub('"', text) if whole else text
+    if _BROKEN in text:
+        line = text.count("\n", 0, text.index(_BROKEN)) + 1
+        if 2 * text.rstrip(_BROKEN).count(_BROKEN) > whole:
+            raise InputError(f"{path}: line {line}: its encoding is not UTF-8; save it as UTF-8")
+        warn(f"{path}: line {line}: a broken character is read as {_BROKEN}")
 
 
 def parse_json(text: str) -> Any:

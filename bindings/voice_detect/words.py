@@ -10,8 +10,19 @@ from .errors import Note
 
 # Kana and Han characters: each counts as a word.
 _UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-_TOKEN = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
-_TAKES_NO_SPACE = re.compile(f"[{_UNSPACED}\u3001-\u303f\u30fb\u30fc\uff01-\uff60]")
+# Thai, Lao, Tibetan, Burmese and Khmer, where a space ends a phrase. A consonant with its vowels
+# and marks counts as a word.
+_PHRASED = "\u0e01-\u0fff\u1000-\u109f\u1780-\u17ff"
+_MARKS = (
+    "\u0e30-\u0e3a\u0e45-\u0e4e\u0eb0-\u0ebc\u0ec6-\u0ece\u0f0b-\u0f14\u0f71-\u0fbc"
+    "\u102b-\u103e\u17b4-\u17d3"
+)
+_LEADS = "\u0e40-\u0e44\u0ec0-\u0ec4\u1039\u17d2"  # these need the next consonant
+_CLUSTER = f"[{_PHRASED}](?:(?<=[{_LEADS}])[{_PHRASED}]|[{_MARKS}])*"
+_TOKEN = re.compile(f"[{_UNSPACED}]|{_CLUSTER}|[^\\s{_UNSPACED}{_PHRASED}]+")
+_TAKES_NO_SPACE = re.compile(f"[{_UNSPACED}{_PHRASED}\u3001-\u303f\u30fb\u30fc\uff01-\uff60]")
+_BOUND = re.compile(f"[{_LEADS}]\\S|\\S[{_MARKS}]")
+_PHRASE_END = re.compile(f"[{_PHRASED}] ")
 _SENTENCE_END = re.compile("[.?!\u2026\u3002\uff01\uff1f\u061f\u0964][\"')\u201d\u2019\u300d]?$")
 _TITLES = {"Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St."}
 _NOT_LETTERS = re.compile(r"\W+")
@@ -31,7 +42,10 @@ def letters(text: str) -> int:
 
 
 def ends_sentence(word: str) -> bool:
-    return word not in _TITLES and _SENTENCE_END.search(word) is not None
+    """The word may have the space that follows it."""
+    if _PHRASE_END.match(word[-2:]):
+        return True
+    return word.strip() not in _TITLES and _SENTENCE_END.search(word.strip()) is not None
 
 
 def split_words(text: str) -> list[str]:
@@ -54,7 +68,7 @@ def split_words(text: str) -> list[str]:
 
 
 def join_texts(texts: Iterable[str]) -> str:
-    """Joins with spaces, except between Chinese or Japanese characters."""
+    """Joins with spaces, except within a script that has none."""
     parts: list[str] = []
     for text in filter(None, texts):
         if parts and not (_TAKES_NO_SPACE.match(parts[-1][-1]) and _TAKES_NO_SPACE.match(text)):
@@ -66,7 +80,8 @@ def join_texts(texts: Iterable[str]) -> str:
 def runs_on(before: str, after: str) -> bool:
     """Whether two texts that bring their own spaces are parts of one word."""
     edges = before[-1] + after[0]
-    return not (any(map(str.isspace, edges)) or _TAKES_NO_SPACE.search(edges))
+    apart = any(map(str.isspace, edges)) or _TAKES_NO_SPACE.search(edges)
+    return not apart or _BOUND.match(edges) is not None
 
 
 def tidy(text: str) -> str:
@@ -97,16 +112,20 @@ class Cue:
     words: tuple[Word, ...] = ()
     label: str | None = None  # what the transcript itself calls the speaker
 
+    def pieces(self) -> Iterator[str]:
+        """Internal: each word with the space that follows it, if one does."""
+        done = 0
+        for word in self.words:
+            done = self.text.index(word.text, done) + len(word.text)
+            yield word.text + " " * self.text.startswith(" ", done)
+
     def split(self, at: Iterable[int]) -> Iterator["Cue"]:
         """Internal: the cue in parts, of which a new one starts at each of these words."""
-        done = 0  # characters
+        pieces = list(self.pieces())
         for first, stop in itertools.pairwise([0, *at, len(self.words)]):
-            words, begin = self.words[first:stop], done
-            for word in words:
-                done = self.text.index(word.text, done) + len(word.text)
+            words, text = self.words[first:stop], "".join(pieces[first:stop]).strip()
             start = words[0].start if first else self.start
             end = words[-1].end if stop < len(self.words) else self.end
-            text = self.text[begin:done].strip()
             yield Cue(text, start, max(start, end), words[0].speaker, words, self.label)
 
     def spoken_by(self, speakers: Sequence[str | None]) -> Iterator["Cue"]:
@@ -123,6 +142,10 @@ class Transcript:
 
     cues: tuple[Cue, ...]
     notes: tuple[Note, ...] = ()
+    # The real names that its own labels give to speakers, for `Diarization.rename`.
+    names: Mapping[str, str] = field(default_factory=dict, compare=False)
+    # Whether its times are likely to count decoded samples, and so to leave out a file's gaps.
+    counts_samples: bool = field(default=False, compare=False)
 
     def reassign(self, choose: Callable[[Word], str | None]) -> "Transcript":
         """Internal: gives each word the chosen speaker. A cue without words counts as one word."""

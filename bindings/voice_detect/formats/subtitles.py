@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..errors import InputError
-from ..words import Cue, join_texts, tidy
+from ..words import Cue, Transcript, tidy
 from .document import Document, clock, label, one_line
-from .transcripts.timing import make_cue
+from .transcripts.building import build_transcript
+from .transcripts.captions import joined_highlights, without_repeats
+from .transcripts.timing import Timed
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
 _ARROW = r"(?:-{1,3} ?>|[\u2013\u2014]>|\u2192)"  # word processors change "-->"
@@ -22,10 +24,13 @@ _SRT_MARKUP = re.compile(r"</?[biu]>|</?font\b[^<>]*>|\{\\[^{}]*\}", re.IGNORECA
 _VTT_MARKUP = re.compile(
     r"</?(?:[bciu]|ruby|rt)(?:\.[^<>\s]*)?>|</?(?:v|lang)(?:[.\s][^<>]*)?>|<\d+:[\d:.]+>"
 )
+_VOICE = re.compile(r"<v(?:\.[^<>\s]*)?\s([^<>]*)>")
+_WORD_TIME = re.compile(f"<{_TIME}>")
+_HIGHLIGHT = re.compile(r"<(?:u|font color[^<>]*)>([^<>]*)</(?:u|font)>")
 _VTT_BLOCK = re.compile(r"NOTE(\s|$)|(STYLE|REGION)$")
 
 
-def parse_subtitles(text: str, *, vtt: bool = False) -> list[Cue]:
+def parse_subtitles(text: str, *, vtt: bool = False) -> Transcript:
     lines = [line.strip() for line in text.split("\n")]
     signed = text.lstrip()[:6].upper() == "WEBVTT"
     vtt |= signed
@@ -36,23 +41,38 @@ def parse_subtitles(text: str, *, vtt: bool = False) -> list[Cue]:
     if not times:
         if text.strip() and not signed:
             raise InputError("no timed text; expected Whisper's JSON, SRT or WebVTT")
-        return []
+        return Transcript(())
 
     before = [line for line in lines[: min(times)] if line]
     numbered = bool(before) and before[-1].isdigit()
-    cues = []
+    captions, lit = [], []
     for (at, match), stop in zip(times.items(), [*list(times)[1:], None], strict=True):
         body = lines[at + 1 : stop]
         if stop is not None:
             body = _without_next_name(body, numbered=numbered, vtt=vtt)
-        if vtt:
-            spoken = html.unescape(_VTT_MARKUP.sub("", join_texts(_without_blocks(body))))
-        else:
-            spoken = _SRT_MARKUP.sub("", join_texts(body))
-        if tidy(spoken):
-            fields = match.groups("0")
-            cues.append(make_cue(spoken, _seconds(*fields[:4]), _seconds(*fields[4:])))
-    return cues
+        marked = "\n".join(map(tidy, filter(None, _without_blocks(body) if vtt else body)))
+        fields = match.groups("0")
+        caption = _caption(marked, _seconds(*fields[:4]), _seconds(*fields[4:]), vtt)
+        if caption.text:
+            captions.append(caption)
+            parts = _HIGHLIGHT.split(marked)
+            lit.append([_plain(part, vtt) for part in parts] if len(parts) == 3 else [])
+    spoken = without_repeats(list(joined_highlights(captions, lit)))
+    return build_transcript(spoken, counts_samples=False)
+
+
+def _plain(marked: str, vtt: bool) -> str:
+    return html.unescape(_VTT_MARKUP.sub("", marked)) if vtt else _SRT_MARKUP.sub("", marked)
+
+
+def _caption(marked: str, start: float, end: float, vtt: bool) -> Timed:
+    """With the label of its voice tag, and the pieces between WebVTT's times of words."""
+    voices = {tidy(html.unescape(name)).removesuffix("?") for name in _VOICE.findall(marked)}
+    voice = voices.pop() if vtt and len(voices) == 1 else None
+    times = [start, *(_seconds(*match.groups("0")) for match in _WORD_TIME.finditer(marked)), end]
+    texts = [_plain(part, vtt) for part in _WORD_TIME.split(marked)[::5]]
+    pieces = list(map(Timed, texts, times, times[1:])) if vtt and len(texts) > 1 else []
+    return Timed(_plain(marked, vtt).strip(), start, end, voice or None, words=pieces)
 
 
 def _without_next_name(body: list[str], *, numbered: bool, vtt: bool) -> list[str]:

@@ -15,12 +15,12 @@ SUFFIXES = (".json", ".srt", ".vtt")  # best first: Whisper writes all, and JSON
 
 @checked
 def read_transcript(path: StrPath) -> Transcript:
-    """Reads Whisper's or WhisperX's JSON, SRT or WebVTT."""
+    """Reads the JSON of Whisper or another recogniser, SRT or WebVTT."""
     text, suffix = read_text(path), Path(path).suffix.lower()
     try:
         if suffix == ".json" or text.lstrip().startswith("{"):
-            return Transcript(tuple(parse_document(parse_json(text))))
-        return Transcript(tuple(parse_subtitles(text, vtt=suffix == ".vtt")))
+            return parse_document(parse_json(text))
+        return parse_subtitles(text, vtt=suffix == ".vtt")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

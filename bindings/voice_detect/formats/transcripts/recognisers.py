@@ -1,6 +1,10 @@
-"""The JSON of Whisper, WhisperX, OpenAI's API, transformers and whisper.cpp."""
+"""What Whisper, faster-whisper, WhisperX, OpenAI's API, transformers and whisper.cpp give."""
 
+import contextlib
+import dataclasses
+import json
 import math
+import re
 import statistics
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
@@ -8,63 +12,77 @@ from typing import Any
 
 from ...errors import InputError
 from ...results import MAX_SECONDS
-from ...words import Cue, letters
-from .timing import Timed, cues_from_words, make_cue
+from ...words import Transcript, letters
+from .building import build_transcript
+from .timing import Timed, make_cue, segments_of, whole_words
 
 WORD_SECONDS = 1.0  # most words are shorter, and most segments longer
 
 # Where each program keeps its list of segments, or of words.
 _LISTS = ("segments", "chunks", "transcription", "word_segments", "words")
+_READ = {"text", "word", "start", "end", "speaker", "timestamp", "timestamps", "offsets", "tokens"}
+_CONTROL_TOKEN = re.compile(r"\[_\w+\]|<\|.*\|>")  # whisper.cpp's [_BEG_] and [_TT_150]
 
 
-def parse_document(document: object) -> list[Cue]:
-    """The cues of a recogniser's whole result, or of a list of its segments or words."""
+def parse_document(document: object) -> Transcript:
+    """A recogniser's whole result, or a list of its segments or words."""
+    if isinstance(document, tuple) and len(document) == 2 and hasattr(document[1], "language"):
+        document = document[0]  # faster-whisper's (segments, info)
     lists = {key: found for key in _LISTS if (found := _field(document, key)) is not None}
     if not lists and not isinstance(document, Mapping):
-        return _cues(_listed(document, "the transcript"), [])
+        lists = {"the transcript": document}
     text = _field(document, "text")
     for key, found in lists.items():
         if items := _listed(found, key):
-            if key == "words" and isinstance(text, str):
-                return _punctuated(_cues(items, []), _words(items), text)
-            return _cues(items, _words(lists.get("words") if key == "segments" else None))
+            loose_words = _words(lists.get("words") if key == "segments" else None)
+            segments = _segments(items, loose_words, text, only_words=key == "words")
+            return build_transcript(segments, counts_samples=not _field(document, "format_version"))
     if text or not (lists or text == ""):
         raise InputError('no timed text; expected "segments", "chunks" or "words"')
-    return []
+    return Transcript(())
 
 
-def _punctuated(cues: list[Cue], words: list[Timed], text: str) -> list[Cue]:
-    """OpenAI's API lists bare words, and has their punctuation only in its whole `text`."""
-    if not cues or letters(text) < sum(letters(cue.text) for cue in cues):
-        return cues
-    whole = make_cue(text, cues[0].start, cues[-1].end, words)
-    return cues_from_words([Timed(w.text, w.start, w.end) for w in whole.words]) or [whole]
-
-
-def _cues(items: list[Any], loose_words: list[Timed]) -> list[Cue]:
+def _segments(
+    items: list[Any], loose_words: list[Timed], text: object, *, only_words: bool
+) -> list[Timed]:
     """`loose_words` are those that OpenAI's API lists beside its segments, not in them."""
-    segments = [_timed(item, f"entry {number}") for number, item in enumerate(items, 1)]
-    words = [_words(_field(item, "words")) for item in items]
-    if segments and all(segment.start is None for segment in segments):
+    entries = [_timed(item, f"entry {number}") for number, item in enumerate(items, 1)]
+    if all(entry.start is None for entry in entries):
         raise InputError('no entry has a "start" time')
-    if not any(words) and not loose_words and _are_words(segments):
-        return cues_from_words(segments)
-
-    starts, clock = [], 0.0
-    for segment in segments:
-        starts.append(clock if segment.start is None else segment.start)
-        clock = starts[-1] if segment.end is None else segment.end
+    words = [_words(_field(item, "words")) for item in items]
+    if not any(words) and not loose_words and (only_words or _are_words(entries)):
+        return segments_of(_as_written(entries, text) if isinstance(text, str) else entries)
     if not any(words):
+        words, clock = list(map(_tokens, items)), 0.0
+        starts = [clock := (entry.start or clock) for entry in entries]
         for word in loose_words:
             clock = clock if word.start is None else (word.start + (word.end or word.start)) / 2
             words[max(0, bisect_right(starts, clock) - 1)].append(word)
-    cues = (
-        make_cue(segment.text, start, following if segment.end is None else segment.end, own)
-        for segment, own, start, following in zip(
-            segments, words, starts, [*starts[1:], None], strict=False
-        )
-    )
-    return [cue for cue in cues if cue.text]
+    return [
+        entry._replace(words=[word._replace(speaker=None) for word in own])
+        for entry, own in zip(entries, words, strict=True)
+    ]
+
+
+def _as_written(words: list[Timed], text: str) -> list[Timed]:
+    """Bare words, with the punctuation and the spaces that only the whole `text` has."""
+    if not text.strip() or letters(text) < sum(letters(word.text) for word in words):
+        return words
+    times = [time for word in words for time in (word.start, word.end) if time is not None]
+    whole = make_cue(text, min(times), max(times), words)
+    spaces = [" ", *(" " * piece.endswith(" ") for piece in whole.pieces())]
+    return [
+        Timed(space + word.text, word.start, word.end, word.speaker, word.extra)
+        for space, word in zip(spaces, whole.words, strict=False)
+    ] or words
+
+
+def _tokens(item: object) -> list[Timed]:
+    """The words of a segment of whisper.cpp's full JSON. Whisper's tokens are only numbers."""
+    listed = _field(item, "tokens")
+    if not isinstance(listed, list) or not any(_field(token, "offsets") for token in listed):
+        return []
+    return whole_words([t for t in _words(listed) if t.text and not _CONTROL_TOKEN.match(t.text)])
 
 
 def _are_words(entries: list[Timed]) -> bool:
@@ -94,7 +112,25 @@ def _timed(item: Any, name: str) -> Timed:
     elif offsets := _field(item, "offsets"):
         start, end, unit = _field(offsets, "from"), _field(offsets, "to"), 0.001
     name += f" ({text.strip()[:30]!r})"
-    return Timed(text, _seconds(start, unit, name), _seconds(end, unit, name))
+    label = _field(item, "speaker")
+    label = str(label).strip() or None if isinstance(label, str | int) else None
+    return Timed(text, _seconds(start, unit, name), _seconds(end, unit, name), label, _extra(item))
+
+
+def _extra(item: Any) -> dict[str, Any]:
+    """A word's other fields, as far as JSON can hold them."""
+    if dataclasses.is_dataclass(item):
+        item = {f.name: getattr(item, f.name) for f in dataclasses.fields(item)}
+        item |= item.pop("extra", {})  # of our own Word
+    elif not isinstance(item, Mapping):
+        item = item._asdict() if hasattr(item, "_asdict") else getattr(item, "__dict__", {})
+    kept = {}
+    for key, value in item.items():
+        if key not in _READ and key != "words":
+            with contextlib.suppress(TypeError, ValueError, AttributeError, RecursionError):
+                written = json.dumps(value, allow_nan=False, default=lambda array: array.tolist())
+                kept[str(key)] = json.loads(written)
+    return kept
 
 
 def _seconds(value: Any, unit: float, name: str) -> float | None:
@@ -105,7 +141,7 @@ def _seconds(value: Any, unit: float, name: str) -> float | None:
         seconds = math.inf
     if abs(seconds) > MAX_SECONDS:
         raise InputError(f"{name}: {str(value)[:30]!r} is not a number of seconds")
-    return None if math.isnan(seconds) else round(max(0.0, seconds), 3)
+    return None if math.isnan(seconds) else round(seconds, 3)
 
 
 def _field(item: object, key: str) -> Any:

@@ -1,6 +1,5 @@
 """Making cues whose words all have times, from words that may lack them or differ from the text."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from ...arrays import Float64
 from ...words import Cue, Word, bare, ends_sentence, join_texts, letters, runs_on, split_words, tidy
 
-LETTERS_PER_SECOND = 12.0  # for a last cue that has no end
+LETTERS_PER_SECOND = 12.0  # for a cue that has no end
 CUE_PAUSE = 1.0  # seconds
 CUE_CHARACTERS = 84  # two lines of a subtitle
 
@@ -23,17 +22,19 @@ class Timed(NamedTuple):
     end: float | None
     speaker: str | None = None
     extra: Mapping[str, Any] = {}
+    words: Sequence["Timed"] = ()  # a segment's
 
 
-def make_cue(text: str, start: float, end: float | None, given: Sequence[Timed] = ()) -> Cue:
+def make_cue(text: str, start: float, end: float, given: Sequence[Timed] = ()) -> Cue:
     """The text always stands; the given words only say when its parts were spoken."""
     given = [word for word in given if word.text.strip()]
-    text = tidy(text) or _spelled(given)
-    end = round(max(start, start + letters(text) / LETTERS_PER_SECOND if end is None else end), 3)
+    text = tidy(text) or spelled(given)
+    end = round(max(start, end), 3)
     if all(word.start is None for word in given):
         return Cue(text, start, end)
     texts = [tidy(word.text) for word in given]
-    if not spell(texts, text):  # the text was corrected, or has the punctuation that they lack
+    # They may be whole phrases; or the text was corrected, or has punctuation that they lack.
+    if any(" " in word and len(split_words(word)) > 1 for word in texts) or not spell(texts, text):
         texts = split_words(text)
 
     # Time as a function of the share of letters spoken, through every time that is known.
@@ -45,7 +46,7 @@ def make_cue(text: str, start: float, end: float | None, given: Sequence[Timed] 
     spans = np.interp(wanted, positions, times).round(3).tolist()
     sources = (given[at] for at in np.searchsorted(known[:-1, 1], wanted.mean(axis=1)))
     words = (
-        Word(text, a, max(a, b), old.speaker, old.extra if bare(old.text) == bare(text) else {})
+        Word(text, a, max(a, b), old.speaker, old.extra if bare(text) in bare(old.text) else {})
         for text, (a, b), old in zip(texts, spans, sources, strict=True)
     )
     return Cue(text, start, end, words=tuple(words))
@@ -60,33 +61,31 @@ def respell(cue: Cue) -> Cue:
     return replace(cue, text=made.text, words=made.words)
 
 
-def cues_from_words(words: Sequence[Timed]) -> list[Cue]:
-    """Groups words at sentence ends and pauses, into cues short enough for subtitles."""
+def segments_of(words: Sequence[Timed]) -> list[Timed]:
+    """Groups words at sentence ends and pauses, into segments short enough for subtitles."""
+    words = [word for word in words if word.text.strip()]
+    join = "".join if _bring_spaces(words) else join_texts
     groups: list[list[Timed]] = []
     characters, clock = 0, 0.0
-    for word in _whole_words([word for word in words if word.text.strip()]):
-        start = clock if word.start is None else word.start
+    for word in whole_words(words) if _bring_spaces(words) else words:
         if not groups or (
             word.start is not None
             and (
                 ends_sentence(groups[-1][-1].text.strip())
-                or start - clock > CUE_PAUSE
+                or abs(word.start - clock) > CUE_PAUSE
+                or word.speaker != groups[-1][-1].speaker
                 or characters + len(word.text) > CUE_CHARACTERS
             )
         ):
             groups.append([])
             characters = 0
-            word = word._replace(start=start)
         groups[-1].append(word)
         characters += len(word.text.strip()) + 1
-        clock = start if word.end is None else word.end
-    cues = []
-    for group, following in zip(groups, [*groups[1:], None], strict=False):
-        end = group[-1].end
-        if end is None and following:
-            end = following[0].start
-        cues.append(make_cue("", group[0].start or 0.0, end, group))
-    return cues
+        clock = word.end or word.start or clock
+    return [
+        Timed(join(word.text for word in own), own[0].start, own[-1].end, own[0].speaker, words=own)
+        for own in groups
+    ]
 
 
 def shares(texts: Sequence[str]) -> Float64:
@@ -104,22 +103,21 @@ def timed_words(texts: Sequence[str], times: Float64) -> tuple[Word, ...]:
 
 def _bring_spaces(words: Sequence[Timed]) -> bool:
     """Whisper's words do; those of other recognisers do not."""
-    return any(word.text[0].isspace() for word in words)
+    return any(word.text[:1].isspace() for word in words)
 
 
-def _whole_words(entries: list[Timed]) -> list[Timed]:
-    """whisper.cpp may list tokens, such as " un" and "likely", which no cue may part."""
-    if not _bring_spaces(entries):
-        return entries
-    groups = [entries[:1]]
-    for before, entry in itertools.pairwise(entries):
-        if not runs_on(before.text, entry.text):
-            groups.append([])
-        groups[-1].append(entry)
-    return [Timed("".join(part.text for part in g), g[0].start, g[-1].end) for g in groups]
+def whole_words(tokens: Sequence[Timed]) -> list[Timed]:
+    """whisper.cpp lists tokens, such as " un" and "likely". A word has its first one's fields."""
+    words = list(tokens[:1])
+    for token in tokens[1:]:
+        if runs_on(words[-1].text, token.text):
+            words[-1] = words[-1]._replace(text=words[-1].text + token.text, end=token.end)
+        else:
+            words.append(token)
+    return words
 
 
-def _spelled(words: Sequence[Timed]) -> str:
+def spelled(words: Sequence[Timed]) -> str:
     texts = [word.text for word in words]
     return tidy("".join(texts) if _bring_spaces(words) else join_texts(texts))
 
