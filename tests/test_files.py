@@ -1,5 +1,6 @@
 import os
 import stat
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -21,12 +22,58 @@ def touch(*names):
         Path(name).touch()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("text", ["é.wav\n", "1 José.wav Müller.wav\n0 a.wav b.wav\n", "ab", ""])
 def test_text_in_any_usual_encoding(text, encoding, newline):
     Path("t").write_text(text, encoding=encoding, newline=newline)
     assert read_text("t") == text
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        ("Très bien, déjà\nvoil".encode() + b"\xc3", "Très bien, déjà\nvoil\ufffd"),
+        ("Très bien\n".encode() + b"\xff" + " déjà".encode(), "Très bien\n\ufffd déjà"),
+        (b"plain\nvoil\xc3", "plain\nvoil\ufffd"),
+    ],
+)
+def test_a_broken_character_costs_only_itself(data, text):
+    Path("t").write_bytes(data)
+    with pytest.warns(vd.VoiceDetectWarning, match="line 2: a broken character"):
+        assert read_text("t") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("会議を始めます", "shift_jis"),
+        ("市场开门很早。这要看是星期几。", "gbk"),
+        ("회의를 시작합니다", "euc_kr"),
+        ("Рынок открыт", "cp1251"),
+        ('"José"', "cp1252"),
+        ("Café", "cp1252"),
+    ],
+)
+def test_another_encoding_is_refused_by_name(text, encoding):
+    Path("t").write_text(f"title\n{text}\n", encoding=encoding)
+    with pytest.raises(vd.InputError, match="line 2: its encoding is not UTF-8"):
+        read_text("t")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_replacement_character_that_was_written_is_text():
+    Path("t").write_text("a \ufffd b", encoding="utf-8")
+    assert read_text("t") == "a \ufffd b"
+
+
+def test_a_small_file_takes_little_memory():
+    Path("t").write_text("a")
+    tracemalloc.start()
+    read_text("t")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 << 20
 
 
 def test_what_is_not_text_is_refused(samples):

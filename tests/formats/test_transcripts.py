@@ -2,6 +2,7 @@ import json
 from collections import namedtuple
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -113,14 +114,21 @@ def test_cue_that_runs_a_little_over_is_not_split(result):
 
 
 def test_in_overlap_the_sentence_decides(make_result):
-    words = [("Bye.", 0, 1), ("The", 1.2, 1.5), ("castle", 2, 3), ("fell.", 3, 4)]
-    for start, expected in (1.1, "ABBB"), (1.9, "AABB"):
+    words = [
+        ("Bye.", 0, 1),
+        ("The", 1.2, 1.5),
+        ("old", 1.5, 1.8),
+        ("mill", 2, 3),
+        ("fell", 3, 3.5),
+        ("in.", 3.5, 4),
+    ]
+    for start, expected in (1.1, "ABBBBB"), (1.9, "AAABBB"):
         transcript = vd.assign_speakers(make_result((0, 1.9, "A"), (start, 4, "B")), words)
         assert [word.speaker for word in transcript.words] == list(expected)
 
 
 def test_word_in_a_pause_goes_to_the_nearer_speaker(make_result):
-    words = [("a", 0, 0.1), ("b", 2.1, 2.1), ("c", 4.5, 4.6), ("d", 9, 9.5)]
+    words = [("a", 0, 0.1), ("b", 2.1, 2.1), ("c", 4.5, 4.6), ("d", 8, 8.5)]
     transcript = vd.assign_speakers(make_result((1, 2, "A"), (5, 6, "B")), words)
     assert [word.speaker for word in transcript.words] == list("AABB")
     assert vd.render(make_result(), transcript=words[:1]) == "[0:00] UNKNOWN: a\n"
@@ -139,9 +147,10 @@ segments = st.fixed_dictionaries({"text": texts, "start": times, "end": times, "
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(st.lists(segments, max_size=4))
-@pytest.mark.filterwarnings("ignore:the transcript is empty")
+@pytest.mark.filterwarnings("ignore::voice_detect.VoiceDetectWarning")
 def test_no_text_is_lost(make_result, segments):
     result = make_result((0.5, 2, "A"), (1.5, 2.2, "B"), (3, 3.3, "A"), (3.3, 8, "C"))
+    segments.sort(key=lambda segment: segment["start"])
     transcript = vd.assign_speakers(result, segments)
     spoken = (s["text"].strip() or "".join(w[0] for w in s["words"]) for s in segments)
     expected = "".join("".join(spoken).split())
@@ -155,17 +164,17 @@ def test_no_text_is_lost(make_result, segments):
     [
         SRT,
         SRT.replace("\n", "\r\n").encode("utf-16"),
-        SRT.encode("cp1252"),
         SRT.replace("\n\n", "\n"),
         SRT.replace("\n", "\r\r\n"),
         "My talk\n\n" + SRT.replace(",", ".").replace("00:00:", "0:00:").replace(" --> ", "-->"),
         "WEBVTT - talk\nKind: captions\n\nSTYLE\n::cue { color: red }\n\nfirst\n"
-        "00:00.000 --> 00:03.500 align:start\n<v.loud Ann>Caf&eacute; <00:01.000><c>at</c>\n10\n\n"
+        "00:00.000 --> 00:03.500 align:start\n<i>Caf&eacute; <00:01.000><c>at</c>\n10\n\n"
         "NOTE unsure\nof this\n\nsecond-cue\n00:04.000 --> 00:08.000\n42\n",
     ],
 )
 def test_subtitles_as_people_save_them(read, saved):
-    assert read(saved).cues == (vd.Cue("Café at 10", 0, 3.5), vd.Cue("42", 4, 8))
+    cues = [(cue.text, cue.start, cue.end) for cue in read(saved).cues]
+    assert cues == [("Café at 10", 0, 3.5), ("42", 4, 8)]
 
 
 @pytest.mark.parametrize("header", ["", "WEBVTT\n\n"])
@@ -254,3 +263,130 @@ def test_an_empty_transcript_of_speech_gets_a_warning(result, read):
 def test_a_folder_matches_accents_however_they_are_coded(read, tmp_path):
     expected = read(SRT, "cafe\u0301.srt")
     assert TranscriptFolder(tmp_path).read("calls/caf\u00e9.wav") == expected
+
+
+def test_what_faster_whisper_returns_keeps_its_words_fields(result):
+    words = [SimpleNamespace(**word, probability=np.float32(0.5)) for word in dicts(" {}")]
+    segments = (SimpleNamespace(**WHOLE, tokens=[1, 2], words=words) for _ in "a")
+    spoken = vd.assign_speakers(result, (segments, SimpleNamespace(language="en")))
+    assert said(spoken) == SPLIT
+    assert [word.extra for word in spoken.words] == [{"probability": 0.5}] * 4
+    saved = json.loads(vd.render(result, "json", transcript=spoken))
+    assert saved["segments"][1]["words"][0]["probability"] == 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_whisper_cpps_token_times_and_split_characters(result, read):
+    tokens = [b"[_BEG_]", b" Un", b"likely", b".", b" \xc3", b"\x87a", b" va", b"[_TT_400]"]
+    edges = [0, 0, 100, 400, 500, 4100, 4500, 8000, 8000]
+    listed = b", ".join(
+        b'{"text": "%s", "offsets": {"from": %d, "to": %d}, "p": 0.9}' % row
+        for row in zip(tokens, edges, edges[1:], strict=False)
+    ).replace(b'"from": 500', b'"from": 4050')
+    whole = '"text": " Unlikely. Ça va", "offsets": {"from": 0, "to": 8000}'.encode()
+    transcript = read(b'{"transcription": [{%s, "tokens": [%s]}]}' % (whole, listed), "a.json")
+    spoken = vd.assign_speakers(result, transcript)
+    assert said(spoken) == [("A", "Unlikely."), ("B", "Ça va")]
+    assert (spoken.words[0].end, spoken.words[0].extra) == (0.5, {"p": 0.9})
+
+
+@pytest.mark.parametrize("early", [(4.1, 4.4), (3.7, 4.0)], ids=["in the pause", "in the turn"])
+@pytest.mark.parametrize("cut", [None, 2, 3], ids=["words", "segments", "segments cut late"])
+def test_a_first_word_that_is_timed_early_joins_its_sentence(make_result, early, cut):
+    words = [("Why", 0, 2), ("here?", 2, 3.7), ("Well,", *early), ("I", 7, 8), ("came.", 8, 9)]
+    parts = words[:cut], words[cut:]
+    segments = [{"text": "", "start": p[0][1], "end": p[-1][2], "words": p} for p in parts]
+    spoken = vd.assign_speakers(make_result((0, 4, "A"), (7, 9, "B")), segments if cut else words)
+    assert [word.speaker for word in spoken.words] == list("AABBB")
+
+
+def test_a_word_with_a_turn_of_its_own_keeps_it(make_result):
+    words = [("Yeah,", 0, 0.4), ("so", 1, 2), ("we", 2, 3), ("left.", 3, 4)]
+    spoken = vd.assign_speakers(make_result((0, 0.5, "A"), (1, 4, "B")), words)
+    assert [word.speaker for word in spoken.words] == list("ABBB")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("วัน|นี้|ตลาด|เปิด|กี่|โมง", "เปิด|ตั้ง|แต่|หก|โมง|ค่ะ"),
+        ("ສະ|ບາຍ|ດີ|ບໍ່", "ດີ|ຫຼາຍ|ຂອບ|ໃຈ"),
+        ("សួ|ស្តី|អ្នក|សុខ", "ខ្ញុំ|សុខ|សប្បាយ|ទេ"),
+        ("我|用|iPhone|呢\uff1f", "我|也|是|的。"),
+    ],
+)
+def test_scripts_without_spaces_keep_their_text_and_speakers(result, texts):
+    words = [
+        {"text": text, "timestamp": (start + at * 0.6, start + at * 0.6 + 0.6)}
+        for start, marked in zip((0.4, 4), texts, strict=True)
+        for at, text in enumerate(marked.split("|"))
+    ]
+    plain = [text.replace("|", "") for text in texts]
+    forms = [{"text": "".join(plain), "chunks": words}, [{"start": 0, "text": "", "words": words}]]
+    for form in forms[: 1 if "iPhone" in plain[0] else 2]:
+        paragraphs = vd.assign_speakers(result, form).dialogue
+        assert [(cue.speaker, cue.text) for cue in paragraphs] == list(
+            zip("AB", plain, strict=True)
+        )
+
+
+def test_thai_without_word_times_is_split_between_phrases(result):
+    spoken = vd.assign_speakers(result, [("วันนี้ตลาดเปิดกี่โมง เปิดตั้งแต่หกโมงค่ะ", 0, 8)])
+    assert said(spoken) == [("A", "วันนี้ตลาดเปิดกี่โมง"), ("B", "เปิดตั้งแต่หกโมงค่ะ")]
+
+
+@pytest.mark.parametrize("start", [30, 3.95], ids=["far", "from the edge of a turn"])
+def test_text_far_from_speech_has_no_speaker(make_result, start):
+    result = make_result((0, 4, "A"), (60, 64, "B"))
+    segments = [("A short break.", 0, 4), ("Please like and subscribe!", start, 33)]
+    with pytest.warns(vd.VoiceDetectWarning, match="may be invented"):
+        spoken = vd.assign_speakers(result, [*segments, ("I am back.", 60, 64)])
+    assert [cue.speaker for cue in spoken.cues] == ["A", None, "B"]
+    assert spoken.cues[1].text == "Please like and subscribe!"
+
+
+ROWS = [("a a.", 0, 2), ("b b.", 2, 4), ("c c.", 4, 6), ("d d.", 6, 8)]
+
+
+@pytest.mark.parametrize(
+    "times", [(6, 4), (4, 1), (0.5, 1.5), (3604, 3606), (4, 3606), (4, 4), (-9, 6)]
+)
+def test_an_impossible_time_is_replaced(result, times):
+    with pytest.warns(vd.VoiceDetectWarning, match="cannot be right"):
+        spoken = vd.assign_speakers(result, [*ROWS[:2], ("c c.", *times), ROWS[3], ("e e.", 7, 8)])
+    assert spoken.cues[2] == vd.assign_speakers(result, ROWS).cues[2]
+    assert [note.kind for note in spoken.notes] == ["damaged"]
+
+
+@pytest.mark.parametrize("times", [(0.1, 0.2), (5.5, 5), (500, 501)])
+def test_an_impossible_time_of_a_word_is_replaced(result, times):
+    words = [("a", 0, 2), ("b", 2, 3), ("c.", 3, 4), ("d", 4, 5), ("e", *times), ("f", 6, 8)]
+    with pytest.warns(vd.VoiceDetectWarning, match="cannot be right at 'e'"):
+        spoken = vd.assign_speakers(result, [{"start": 0, "end": 8, "text": "", "words": words}])
+    assert spoken.words[4] == vd.Word("e", 5, 6, "B")
+
+
+@pytest.mark.filterwarnings("error")
+def test_cues_that_are_only_listed_out_of_order_are_sorted(result):
+    for order in ROWS[::-1], ROWS[::2] + ROWS[1::2]:
+        assert vd.assign_speakers(result, order) == vd.assign_speakers(result, ROWS)
+
+
+def test_a_clock_that_starts_again_is_refused(result):
+    with pytest.raises(vd.InputError, match="times run backwards"):
+        vd.assign_speakers(result, ROWS * 3)
+
+
+@pytest.mark.parametrize("starts", [(0, 4, 8), (5, 9, 21)], ids=["samples", "player"])
+@pytest.mark.parametrize("subtitles", [False, True])
+def test_either_clock_lines_up_with_a_recording_that_has_gaps(make_result, read, starts, subtitles):
+    gaps = vd.Region(0, 5), vd.Region(13, 21)
+    result = make_result((5, 9, "A"), (9, 13, "B"), (21, 25, "A"), gaps=gaps)
+    given = [(f"Sentence {n}.", start, start + 4) for n, start in enumerate(starts)]
+    if subtitles:
+        given = read("".join(f"0:{a} --> 0:{b}\n{text}\n\n" for text, a, b in given))
+    spoken = vd.assign_speakers(result, given)
+    assert [(c.speaker, c.start, c.end) for c in spoken.cues] == [
+        (turn.speaker, turn.start, turn.end) for turn in result.turns
+    ]
+    assert vd.assign_speakers(result, spoken) == spoken

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..errors import InputError
-from ..words import Cue, Transcript, tidy
-from .document import Document, clock, label, one_line
+from ..words import Transcript, tidy
+from .document import Document, clock, one_line
 from .transcripts.building import build_transcript
 from .transcripts.captions import joined_highlights, without_repeats
 from .transcripts.timing import Timed
+from .transcripts.wrapping import wrap
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
 _ARROW = r"(?:-{1,3} ?>|[\u2013\u2014]>|\u2192)"  # word processors change "-->"
@@ -106,28 +107,33 @@ def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
 
 
 def write_srt(document: Document) -> str:
-    def line(speaker: str, text: str) -> str:
-        return f"{speaker}: {text}" if text else speaker
+    def shown(speaker: str, text: str) -> str:
+        return re.sub("--+>", "->", text)  # SRT has no escapes, and the arrow would open a cue
 
-    cues = enumerate(_subtitles(document, line, decimal=","), 1)
+    cues = enumerate(_subtitles(document, shown, decimal=","), 1)
     return "".join(f"{number}\n{cue}" for number, cue in cues)
 
 
 def write_vtt(document: Document) -> str:
-    def line(speaker: str, text: str) -> str:
-        # Players do not show the voice tag, so the name is in the text as well.
-        speaker, text = html.escape(speaker, quote=False), html.escape(text, quote=False)
-        return f"<v {speaker}>{speaker}" + (f": {text}" if text else "")
+    def shown(speaker: str, text: str) -> str:
+        # Players do not show the voice tag. A space keeps its end from completing an arrow.
+        voice = html.escape(speaker, quote=False) + " " * speaker.endswith("--")
+        return f"<v {voice}>{html.escape(text, quote=False)}"
 
-    return "WEBVTT\n\n" + "".join(_subtitles(document, line, decimal="."))
+    return "WEBVTT\n\n" + "".join(_subtitles(document, shown, decimal="."))
 
 
-def _subtitles(document: Document, line: Callable[[str, str], str], decimal: str) -> Iterator[str]:
-    if document.transcript is None:
-        cues = [Cue("", turn.start, turn.end, turn.speaker) for turn in document.turns]
-    else:
-        cues = sorted(document.transcript.cues, key=lambda cue: cue.start)
-    for cue in cues:
-        end = max(cue.end, cue.start + 0.001)  # players drop a cue that has no length
-        times = f"{clock(cue.start)} --> {clock(end)}".replace(".", decimal)
-        yield f"{times}\n{line(label(cue.speaker), one_line(cue.text))}\n\n"
+def _subtitles(document: Document, shown: Callable[[str, str], str], decimal: str) -> Iterator[str]:
+    """In order of time, with a name where the speaker changes; without words, only names."""
+    parts: list[tuple[float, float, str, str]] = []
+    for cue in sorted(document.cues, key=lambda cue: cue.start):
+        speaker = cue.speaker or ""
+        if not cue.text.strip():
+            parts.append((cue.start, cue.end, speaker, speaker))
+            continue
+        for start, end, lines in wrap(cue, named=not parts or parts[-1][2] != speaker):
+            parts.append((start, end, speaker, "\n".join(filter(None, map(one_line, lines)))))
+    for start, end, speaker, text in parts:
+        end = max(end, start + 0.001)  # players drop a cue that has no length
+        times = f"{clock(start)} --> {clock(end)}".replace(".", decimal)
+        yield f"{times}\n{shown(speaker, text)}\n\n"

@@ -53,9 +53,9 @@ def assign_speakers(
     _snap(words, speakers, stops, guessed, result)
     for first, stop in itertools.pairwise(stops):
         if 2 * sum(not floor.near(word, FAR_SECONDS) for word in words[first:stop]) > stop - first:
-            speakers[first:stop] = [
-                floor.speaker(word) if floor.near(word, 0.0) else None for word in words[first:stop]
-            ]
+            for at in range(first, stop):
+                if guessed[at] or not floor.near(words[at], 0.0):
+                    speakers[at] = None
     left = iter(speakers)
     cues = [part for cue in timed for part in cue.spoken_by([next(left) for _ in cue.words])]
     names = {old: new for old, new in suggested_names(cues).items() if new not in result.speakers}

@@ -49,19 +49,17 @@ def find_labels(cues: Sequence[Sequence[str]]) -> list[list[Label | None]]:
     everywhere, openers = len(opening) == len(spoken), set(opening)
     lower_case = labelled and opening[0].islower()
 
-    def stands(name: str, line: str, first: bool) -> bool:
+    def stands(name: str, lines: Sequence[str], at: int) -> bool:
         repeated, words = counts[name] > 1, name.split()
         if _is_generic(name) or (repeated and name.isupper()):
             return True
         proper = not (words[0][0].islower() or words[-1][0].islower())
-        placed = first or everywhere or name in openers or line[0] in "->"
+        placed = not at or name in openers or lines[at][0] in "->"
+        placed = placed or (everywhere and not lines[at - 1].endswith(":"))
         return labelled and placed and (proper or repeated or (lower_case and len(words) == 1))
 
     return [
-        [
-            label if label and stands(label.name, line, not at) else None
-            for at, (label, line) in enumerate(zip(own, lines, strict=True))
-        ]
+        [label if label and stands(label.name, lines, at) else None for at, label in enumerate(own)]
         for own, lines in zip(found, cues, strict=True)
     ]
 

@@ -1,7 +1,8 @@
 """Times that cannot be right, and times on another clock than the recording's."""
 
+import itertools
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -81,15 +82,18 @@ def _strays(entries: Sequence[Timed]) -> list[int]:
 def _reordered(segments: list[Timed], strays: list[int], wrong: list[str]) -> list[Timed]:
     """A stray that fits into a pause was only listed in the wrong place, as when the transcripts
     of two channels are joined. One that does not has the wrong time."""
-    astray = set(strays)
-    kept = [s for at, s in enumerate(segments) if s.start is not None and at not in astray]
-    starts, ends = [s.start or 0.0 for s in kept], [s.end or s.start or 0.0 for s in kept]
-    lost = []
-    for at in strays:
-        start, end = segments[at].start or 0.0, segments[at].end
-        middle = (start + (end or start)) / 2
-        after = bisect_right(starts, middle)
-        if (after and middle < ends[after - 1]) or start > ends[-1] + WINDOW_SECONDS:
+    spans = {
+        at: (s.start, s.end or s.start) for at, s in enumerate(segments) if s.start is not None
+    }
+    steps_back = (
+        b for a, b in itertools.pairwise(spans) if spans[b][0] < spans[a][0] - BACK_SECONDS
+    )
+    kept, lost = sorted(spans.keys() - strays), []
+    for at in sorted({*strays, *steps_back}):
+        middle = sum(spans[at]) / 2
+        after = bisect_left(kept, middle, key=lambda other: spans[other][0])
+        covered = any(o != at and middle < spans[o][1] for o in kept[max(0, after - 2) : after])
+        if covered or spans[at][0] > spans[kept[-1]][1] + WINDOW_SECONDS:
             lost.append(at)
     if len(lost) > max(2, len(segments) / 4):
         raise InputError(
@@ -105,7 +109,7 @@ def _reordered(segments: list[Timed], strays: list[int], wrong: list[str]) -> li
 
 def past_gaps(cues: Sequence[Cue], gaps: Sequence[Region]) -> tuple[Cue, ...]:
     """Cues that were timed without these stretches of the recording, on its own clock."""
-    skipped = np.cumsum([0.0, *(end - start for start, end in gaps)]).tolist()
+    skipped: list[float] = np.cumsum([0.0, *(end - start for start, end in gaps)]).tolist()
     seams = [gap.start - before for gap, before in zip(gaps, skipped, strict=False)]
 
     def moved(time: float, near: float) -> float:

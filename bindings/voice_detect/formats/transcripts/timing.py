@@ -38,7 +38,8 @@ def make_cue(text: str, start: float, end: float, given: Sequence[Timed] = ()) -
         texts = split_words(text)
 
     # Time as a function of the share of letters spoken, through every time that is known.
-    anchors, known, wanted = [(0.0, start)], shares([word.text for word in given]), shares(texts)
+    anchors, wanted = [(0.0, start)], shares(texts)
+    known = wanted if len(given) == len(texts) else shares([word.text for word in given])
     for word, (first, last) in zip(given, known.tolist(), strict=True):
         anchors += [(x, t) for x, t in ((first, word.start), (last, word.end)) if t is not None]
     anchors.append((1.0, end))

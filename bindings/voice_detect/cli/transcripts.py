@@ -1,0 +1,98 @@
+"""The options that give recordings their words: from files, or from Whisper."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..audio import Clip
+from ..diarization.diarizer import Diarizer
+from ..formats.transcripts.attribution import assign_speakers
+from ..formats.transcripts.reading import TranscriptFolder, read_transcript
+from ..results import Diarization
+from ..transcription import DEFAULT_WHISPER, Transcriber
+from ..words import Transcript
+from . import options
+from .console import report
+
+
+@dataclass
+class Words:
+    """Where the words come from, if from anywhere."""
+
+    transcript: str | None
+    use_names: bool
+    transcribe: bool
+    whisper: str | None
+    language: str | None
+
+    def __post_init__(self) -> None:
+        self.transcribe |= self.whisper is not None
+        if self.transcribe and self.transcript is not None:
+            raise click.UsageError("give --transcript or --transcribe, not both")
+        if self.language is not None and not self.transcribe:
+            raise click.UsageError("--language is for --transcribe")
+        if self.use_names and self.transcript is None:
+            raise click.UsageError("--use-names is for --transcript")
+
+    def files_for(self, clips: Sequence[Clip]) -> list[Path]:
+        """The files that will be read. This comes first, before any model is loaded."""
+        self._read: Callable[[str], Transcript]
+        if self.transcript is None:
+            return []
+        if Path(self.transcript).is_dir():
+            folder = TranscriptFolder(self.transcript)
+            self._read = folder.read
+            return folder.files_for(clip.name for clip in clips)
+        if len(clips) > 1:
+            raise click.UsageError("for several recordings, --transcript takes a folder")
+        transcript = read_transcript(self.transcript)
+        self._read = lambda recording: transcript
+        return [Path(self.transcript)]
+
+    def diarize_with(self, diarizer: Diarizer, threads: int | None) -> Callable[..., Diarization]:
+        """Stands in for `diarizer.diarize`, and gives results that have their words."""
+        if self.transcribe:
+            whisper = self.whisper or DEFAULT_WHISPER
+            made = Transcriber(whisper, language=self.language, diarizer=diarizer, threads=threads)
+            return made.transcribe
+        return diarizer.diarize if self.transcript is None else partial(self._assigned, diarizer)
+
+    def _assigned(self, diarizer: Diarizer, clip: Clip, **keywords: Any) -> Diarization:
+        transcript = self._read(clip.name)
+        result = diarizer.diarize(clip, **keywords)
+        spoken = assign_speakers(result, transcript)
+        result = result.with_transcript(spoken)
+        if spoken.names and not self.use_names:
+            names = ", ".join(f"{label}={name}" for label, name in spoken.names.items())
+            report(f"{clip.name}: --use-names would take its transcript's {names}", kind="note")
+        return result.rename(spoken.names) if self.use_names else result
+
+
+# As the argument `words: Words`.
+word_options = options.gathered(
+    "words",
+    Words,
+    transcribe=click.option(
+        "--transcribe", is_flag=True, help="Write down the words, with the transcribe extra."
+    ),
+    whisper=click.option(
+        "--whisper",
+        metavar="MODEL",
+        help=f"Transcribe with this Whisper: a name or a folder.  [default: {DEFAULT_WHISPER}]",
+    ),
+    language=click.option(
+        "--language", metavar="CODE", help="What is spoken, such as de.  [default: detected]"
+    ),
+    transcript=click.option(
+        "--transcript",
+        metavar="PATH",
+        help="Give speakers to Whisper JSON, SRT or VTT; or to a folder of them, matched by stem.",
+    ),
+    use_names=click.option(
+        "--use-names", is_flag=True, help="Call the speakers as that transcript's labels do."
+    ),
+)
