@@ -70,4 +70,5 @@ from .store.manage import (
     pull_models as pull_models,
     remove_models as remove_models,
 )
+from .transcription import Transcriber as Transcriber
 from .words import Cue as Cue, Transcript as Transcript, Word as Word

@@ -1,25 +1,21 @@
 """`voice-detect diarize` and `vad`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ...audio import Clip
 from ...diarization.diarizer import Diarizer
-from ...formats.transcripts.reading import TranscriptFolder, read_transcript
 from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
 from ...results import Diarization, SpeakerCount
 from ...speakers.naming import link_speakers, name_speakers, require_threshold
 from ...speakers.registry import Registry
-from ...words import Transcript
 from .. import options
 from ..console import Failures, progress_bar
 from ..outputs import Choice, Outputs, exclusive_option, output_options
-
-Transcripts = Callable[[str], Transcript | None]
+from ..transcripts import Words, word_options
 
 
 def _count_option(name: str, help: str) -> options.Command:
@@ -70,11 +66,7 @@ _pipeline_options = options.gathered(
 @_hint_options
 @exclusive_option
 @click.option("--per-channel", is_flag=True, help="For calls with one party on each channel.")
-@click.option(
-    "--transcript",
-    metavar="PATH",
-    help="Give speakers to Whisper JSON, SRT or VTT; or to a folder of them, matched by stem.",
-)
+@word_options
 @click.option("--voices", metavar="V", help="Name the people who are enrolled in this file.")
 @click.option("--link", is_flag=True, help="Give each person one label across all inputs.")
 @click.option(
@@ -93,7 +85,7 @@ def diarize(
     hints: dict[str, Any],
     exclusive: bool,
     per_channel: bool,
-    transcript: str | None,
+    words: Words,
     voices: str | None,
     link: bool,
     threshold: float | None,
@@ -108,7 +100,7 @@ def diarize(
 
     \b
       voice-detect diarize meeting.m4a
-      voice-detect diarize meeting.m4a --transcript meeting.json -o meeting.html
+      voice-detect diarize meeting.m4a --transcribe -o meeting.html
       voice-detect diarize calls/ --format rttm,srt -o results/
     """
     least = SpeakerCount.from_hints(**hints).least
@@ -117,10 +109,9 @@ def diarize(
     clips = reading.clips(files, folders=True)
     if per_channel and any(clip.channel is not None for clip in clips):
         raise click.UsageError("give --per-channel or --channel, not both")
-    transcripts, transcript_files = _transcripts(transcript, clips)
     inputs = (
         *files,
-        *transcript_files,
+        *words.files_for(clips),
         voices,
         *map(pipeline.get, ("model", "segmentation", "plda")),
     )
@@ -132,22 +123,21 @@ def diarize(
         if link:
             require_threshold(diarizer.encoder, threshold)
 
-        def diarized() -> Iterator[tuple[int, Diarization, Transcript | None]]:
+        run = words.diarize_with(diarizer, runtime.get("threads"))
+
+        def diarized() -> Iterator[tuple[int, Diarization]]:
             for index, clip in enumerate(clips):
                 place = f"{index + 1}/{len(clips)} " * (len(clips) > 1)
                 with failures.caught():
-                    text = transcripts(clip.name)
                     with progress_bar(place + Path(clip.name).name, unit="s") as progress:
-                        result = diarizer.diarize(
-                            clip, per_channel=per_channel, progress=progress, **hints
-                        )
+                        result = run(clip, per_channel=per_channel, progress=progress, **hints)
                     if known is not None and not link:
                         result = name_speakers(result, known, min_speakers=least)
-                    yield index, result, text
+                    yield index, result
 
         done = diarized()
         if link and (held := list(done)):
-            indices, results, texts = zip(*held, strict=True)
+            indices, results = zip(*held, strict=True)
             linked = link_speakers(
                 results,
                 voices=known,
@@ -155,22 +145,9 @@ def diarize(
                 threshold=threshold,
                 min_speakers=least,
             )
-            done = zip(indices, linked, texts, strict=True)
-        for index, result, text in done:
-            outputs.write(index, result, transcript=text, exclusive=exclusive)
-
-
-def _transcripts(path: str | None, clips: Sequence[Clip]) -> tuple[Transcripts, list[Path]]:
-    """A way to get each recording's transcript, and the files that it will read."""
-    if path is None:
-        return lambda recording: None, []
-    if Path(path).is_dir():
-        folder = TranscriptFolder(path)
-        return folder.read, folder.files_for(clip.name for clip in clips)
-    if len(clips) > 1:
-        raise click.UsageError("for several recordings, --transcript takes a folder")
-    transcript = read_transcript(path)
-    return lambda recording: transcript, [Path(path)]
+            done = zip(indices, linked, strict=True)
+        for index, result in done:
+            outputs.write(index, result, exclusive=exclusive)
 
 
 def _open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) -> Registry | None:
