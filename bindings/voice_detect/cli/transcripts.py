@@ -10,7 +10,7 @@ import click
 
 from ..audio import Clip
 from ..diarization.diarizer import Diarizer
-from ..formats.transcripts.attribution import assign_speakers
+from ..formats.transcripts.attribution import TranscriptLike, assign_speakers
 from ..formats.transcripts.reading import TranscriptFolder, read_transcript
 from ..results import Diarization
 from ..transcription import DEFAULT_WHISPER, Transcriber
@@ -63,14 +63,22 @@ class Words:
 
     def _assigned(self, diarizer: Diarizer, clip: Clip, **keywords: Any) -> Diarization:
         transcript = self._read(clip.name)
-        result = diarizer.diarize(clip, **keywords)
-        spoken = assign_speakers(result, transcript)
-        result = result.with_transcript(spoken)
-        if spoken.names and not self.use_names:
-            names = ", ".join(f"{label}={name}" for label, name in spoken.names.items())
-            report(f"{clip.name}: --use-names would take its transcript's {names}", kind="note")
-        return result.rename(spoken.names) if self.use_names else result
+        return with_words(diarizer.diarize(clip, **keywords), transcript, self.use_names)
 
+
+def with_words(result: Diarization, transcript: TranscriptLike, use_names: bool) -> Diarization:
+    """The result with the transcript's words. The names in its labels are taken, or offered."""
+    spoken = assign_speakers(result, transcript)
+    result = result.with_transcript(spoken)
+    if spoken.names and not use_names:
+        names = ", ".join(f"{label}={name}" for label, name in spoken.names.items())
+        report(f"{result.file}: --use-names would take its transcript's {names}", kind="note")
+    return result.rename(spoken.names) if use_names else result
+
+
+use_names_option = click.option(
+    "--use-names", is_flag=True, help="Call the speakers as the transcript's own labels do."
+)
 
 # As the argument `words: Words`.
 word_options = options.gathered(
@@ -92,7 +100,5 @@ word_options = options.gathered(
         metavar="PATH",
         help="Give speakers to Whisper JSON, SRT or VTT; or to a folder of them, matched by stem.",
     ),
-    use_names=click.option(
-        "--use-names", is_flag=True, help="Call the speakers as that transcript's labels do."
-    ),
+    use_names=use_names_option,
 )
