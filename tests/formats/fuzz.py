@@ -49,12 +49,13 @@ def transcript(path):
     texts = (
         "".join(part.text for part in parts) for parts in (before.cues, after.cues, after.words)
     )
-    assert len({"".join(text.split()) for text in texts}) == 1
+    read, cues, words = ("".join(text.split()) for text in texts)
+    assert cues == words and (read == cues or any(cue.label in SPEAKERS for cue in after.cues))
     written = {
         format: write(prepare(RESULT, after), format) for format in FORMATS if format != "docx"
     }
     assert len(json.loads(written["json"])["segments"]) == len(after.cues)
-    assert written["vtt"].count("-->") == len(after.cues)
+    assert written["vtt"].count("-->") == written["srt"].count("-->") == written["vtt"].count("<v ")
     assert written["html"].count("<script") == 1
 
 
@@ -96,6 +97,16 @@ def seeds(path):
     )
     yield transcript, "1\n00:00:00,000 --> 00:00:03,000\n<i>a b. - c</i>\n\n2\n0:3,0 --> 0:4,0\nd\n"
     yield transcript, "WEBVTT\n\nid\n00:00.000 --> 00:03.000 a:b\n<v A>a &amp; b\n\nNOTE c\n"
+    for texts in [
+        ("a b", "a b\nc<00:01.500><c> d</c>", "c d\ne", "e\nวันนี้ ตลาด"),
+        ("<u>a</u> b", "a b", "a <u>b</u>", "<u>a</u> b"),
+        ("Ann: a\n- [Bob]: b", "[Music] c", ">> Ann?: " + "d e " * 30, "(speaker 1) f"),
+    ]:
+        cues = (f"0:0{at}.0 --> 0:0{at + 1}.0\n{text}\n\n" for at, text in enumerate(texts))
+        yield transcript, "WEBVTT\n\n" + "".join(cues)
+    tokens = [{"text": t, "offsets": {"from": 5, "to": 9}, "p": 1} for t in ("[_BEG_]", " a", "b")]
+    yield transcript, json.dumps({"transcription": [segment | {"tokens": tokens, "speaker": "1"}]})
+    yield transcript, json.dumps({"segments": [["a b", t, t + 1] for t in (2, 0, 9, 1, 3)]})
     yield saved, render(RESULT, "json")
     yield saved, render(RESULT, "json", transcript=[segment | {"words": words}], embeddings=True)
     yield saved, render(RESULT, "rttm")
