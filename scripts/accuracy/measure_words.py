@@ -1,6 +1,6 @@
-"""Transcribes folders of labelled recordings, and counts the words that get the right speaker.
+"""Transcribes labelled recordings, and counts the words that get the right speaker.
 
-    python scripts accuracy.measure_words DATA/conversations --whisper FOLDER
+    python scripts accuracy.measure_words DATA/conversations/*.opus --whisper FOLDER
 
 Each recording needs an RTTM file beside it. Who said a word is known without trusting its time:
 each person's speech outside overlap is also transcribed alone, and the two texts are aligned.
@@ -15,13 +15,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 import voice_detect as vd
+from accuracy.measure_diarization import reference
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.arrays import Ints, Samples
 from voice_detect.audio import SAMPLE_RATE, load
-from voice_detect.audio.listing import audio_files
 from voice_detect.words import bare
 
-WORDS = Table("words", "Set | Words written | Aligned | Right speaker", keys=1)
+WORDS = Table("words", "Recording | Words written | Aligned | Right speaker | Share", keys=1)
 STEP = SAMPLE_RATE // 100
 MATCH_SECONDS = 2.0  # a common word may also align with another use of it
 
@@ -66,25 +66,20 @@ def count_words(transcriber: vd.Transcriber, samples: Samples, turns: Sequence[v
     return np.array([len(pairs), right, len(words)])
 
 
-def measure(transcriber: vd.Transcriber, folder: Path) -> Row:
-    total = np.zeros(3, int)
-    for audio in map(Path, audio_files(folder)):
-        [turns] = vd.read_rttm(audio.with_suffix(".rttm")).values()
-        total += (counts := count_words(transcriber, load(audio), turns))
-        print(f"{audio.stem}: {counts[1]} of {counts[0]}", flush=True)
-    aligned, right, written = total
-    return [folder.name, str(written), str(aligned), f"{right / aligned:.1%}"]
+def measure(transcriber: vd.Transcriber, audio: Path) -> Row:
+    aligned, right, written = count_words(transcriber, load(audio), reference(audio))
+    return [f"`{audio.stem}`", str(written), str(aligned), str(right), f"{right / aligned:.1%}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("recordings", type=Path, nargs="+")
     parser.add_argument("--whisper", required=True)
     parser.add_argument("--threads", type=int)
     add_write_option(parser)
     args = parser.parse_args()
     transcriber = vd.Transcriber(args.whisper, language="en", threads=args.threads)
-    rows = (measure(transcriber, folder) for folder in args.folders)
+    rows = (measure(transcriber, audio) for audio in args.recordings)
     WORDS.report(rows, write=args.write, setup=Path(args.whisper).name)
 
 
