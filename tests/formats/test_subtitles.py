@@ -52,6 +52,11 @@ def test_what_people_repeat_stays(read, texts):
     assert [cue.text for cue in read(subtitles(*texts)).cues] == texts
 
 
+def test_a_line_that_stays_on_screen_ends_where_the_next_starts(read):
+    cues = read("".join(f"0:0{t} --> 0:0{t + 4}\nline {t}\n\n" for t in (0, 2, 4))).cues
+    assert [(cue.start, cue.end) for cue in cues] == [(0, 2), (2, 4), (4, 8)]
+
+
 def test_youtubes_times_of_words(read):
     lines = " \na<00:00:00.500><c> b</c>", "a b", "a b\nc<00:00:05.000><c> d</c>"
     words = read(subtitles(*lines, header="WEBVTT\n\n")).words
@@ -88,6 +93,11 @@ def test_labels_are_no_words_and_their_names_are_offered(read, make_result, form
     assert labelled(transcript) == list(zip(names, texts, strict=True))
     result = make_result((0, 2, "SPEAKER_00"), (2, 4, "SPEAKER_01"))
     assert tuple(result.rename(vd.assign_speakers(result, transcript).names).speakers) == names
+
+
+def test_marks_of_a_change_that_name_nobody_are_no_words(read):
+    transcript = read(subtitles(">> Ready?\n>> Yes.", "Speaker 2\nGo.", "Note: not yet."))
+    assert [cue.text for cue in transcript.cues] == ["Ready?", "Yes.", "Go.", "Note: not yet."]
 
 
 def test_two_labels_in_one_cue(read):

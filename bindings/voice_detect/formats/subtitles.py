@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..words import Transcript, tidy
 from .document import Document, clock, one_line
 from .transcripts.building import build_transcript
-from .transcripts.captions import joined_highlights, without_repeats
+from .transcripts.captions import joined_highlights, without_lingering, without_repeats
 from .transcripts.timing import Timed
 from .transcripts.wrapping import wrap
 
@@ -58,7 +58,7 @@ def parse_subtitles(text: str, *, vtt: bool = False) -> Transcript:
             captions.append(caption)
             parts = _HIGHLIGHT.split(marked)
             lit.append([_plain(part, vtt) for part in parts] if len(parts) == 3 else [])
-    spoken = without_repeats(list(joined_highlights(captions, lit)))
+    spoken = without_repeats(without_lingering(list(joined_highlights(captions, lit))))
     return build_transcript(spoken, counts_samples=False)
 
 

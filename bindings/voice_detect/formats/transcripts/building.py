@@ -62,4 +62,4 @@ def _without_labels(cue: Cue, lines: list[str], labels: Sequence[Label | None]) 
             written -= size
             del words[0]
         if spoken := " ".join(text[length:].split()):
-            yield respell(Cue(spoken, start, end, words=tuple(words), label=name))
+            yield respell(Cue(spoken, start, end, words=tuple(words), label=name or None))

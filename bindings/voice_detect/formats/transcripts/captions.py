@@ -9,6 +9,18 @@ from .timing import Timed
 TOUCH_SECONDS = 0.5
 
 
+def without_lingering(captions: Sequence[Timed]) -> list[Timed]:
+    """YouTube's other form leaves each line on screen while the next is spoken."""
+    pairs = [(caption, after.start or 0) for caption, after in itertools.pairwise(captions)]
+    lingers = [(c.start or 0) < following < (c.end or 0) - TOUCH_SECONDS for c, following in pairs]
+    if sum(lingers) < max(2, len(pairs) * 2 / 3):
+        return list(captions)
+    cut = (
+        c._replace(end=end) if late else c for (c, end), late in zip(pairs, lingers, strict=True)
+    )
+    return [*cut, captions[-1]]
+
+
 def without_repeats(captions: Sequence[Timed]) -> list[Timed]:
     """YouTube's captions keep the last line on screen, and live ones grow word by word.
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ...words import Cue, bare, letters
 
-_GENERIC = re.compile(
-    r"(speaker|spk|unknown( speaker)?|sprecher|locuteur|hablante)[ _-]?(\d+|[a-z?])?|s?\d+", re.I
-)
+_NUMBERED = r"(?:speaker|spk|sprecher|locuteur|hablante)(?:[ _-]?\d+|[ _-][a-z])"
+_GENERIC = re.compile(rf"{_NUMBERED}|(unknown ?)?(speaker ?)?|s?\d+", re.I)
+# A number on a line of its own, or the mark of a change to someone who is not named.
+_NAMELESS = re.compile(rf"{_NUMBERED}$|>> ", re.I)
 _SOUND = re.compile(r"m[uú]si|appl?au|laugh|silen|noise|audi(o|ble)|cough|sigh|cheer|talk", re.I)
 # "Ann:" or "[Ann]:", and "[Ann]" or "(Ann)" before more text; perhaps after "-" or ">>".
 _LABEL = re.compile(
@@ -26,7 +27,7 @@ class Label(NamedTuple):
 
 def possible_label(line: str) -> Label | None:
     if not (match := _LABEL.match(line)):
-        return None
+        return Label("", match.end()) if (match := _NAMELESS.match(line)) else None
     name = (match["name"] or match["aside"]).strip().removesuffix("?")  # our mark of doubt
     if match["aside"] and not _is_generic(name) and (match[0][-2] == ")" or _SOUND.search(name)):
         return None
@@ -41,9 +42,9 @@ def find_labels(cues: Sequence[Sequence[str]]) -> list[list[Label | None]]:
     them on many cues.
     """
     found = [list(map(possible_label, lines)) for lines in cues]
-    counts = Counter(label.name for own in found for label in own if label)
+    counts = Counter(label.name for own in found for label in own if label and label.name)
     spoken = [own for own, lines in zip(found, cues, strict=True) if not _is_sound(lines[0])]
-    opening = [own[0].name for own in spoken if own[0]]
+    opening = [own[0].name for own in spoken if own[0] and own[0].name]
     labelled = counts.total() > 1 and bool(opening)
     labelled = labelled and (bool(spoken[0][0]) or len(opening) >= max(3, len(spoken) / 4))
     everywhere, openers = len(opening) == len(spoken), set(opening)
