@@ -1,10 +1,14 @@
 """Test audio, written by other code than that which reads it."""
 
 import io
+import warnings
 import wave
 
 import av
 import numpy as np
+
+from voice_detect.audio import Clip
+from voice_detect.errors import VoiceDetectWarning
 
 RATE = 16000
 
@@ -80,3 +84,47 @@ class Pipe:
 
     def read(self, count):
         return self._content.read(min(count, 1001))
+
+
+def movie(container, codec, *tracks, shift=lambda time: time):
+    """A video from 0 s. A track is samples, or a dict with them and any of codec, layout, rate,
+    disposition and tags. `shift` gives each packet its time, or None to lose it."""
+    with av.open(content := io.BytesIO(), "w", format=container) as file:
+        pictures = file.add_stream("mpeg4", rate=5, width=32, height=32)
+        sounds = []
+        for track in tracks:
+            given = dict(track) if isinstance(track, dict) else {"samples": track}
+            name, rate = given.pop("codec", codec), given.pop("rate", 48000)
+            stream = file.add_stream(name, rate=rate, layout=given.pop("layout", "mono"))
+            if "disposition" in given:
+                stream.disposition = av.stream.Disposition[given.pop("disposition")]
+            frame = av.AudioFrame.from_ndarray(given.pop("samples")[None], "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            stream.metadata.update(given)
+            sounds.append((stream, frame))
+        packets = pictures.encode(av.VideoFrame(32, 32, "yuv420p")) + pictures.encode(None)
+        for stream, frame in sounds:
+            for packet in stream.encode(frame) + stream.encode(None):
+                if (time := shift(float(packet.pts * packet.time_base))) is not None:
+                    packet.pts = packet.dts = round(time / float(packet.time_base))
+                    packets.append(packet)
+        file.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return content.getvalue()
+
+
+def read(audio, *, threads=1, live=False, **reading):
+    """The samples, the kinds of the notes, and the gaps."""
+    notes = []
+    with (
+        warnings.catch_warnings(action="ignore", category=VoiceDetectWarning),
+        Clip(audio, **reading).open(notes, threads=threads, live=live) as recording,
+    ):
+        samples = np.concatenate([silence(0), *recording.blocks()])
+    return samples, [note.kind for note in notes], recording.gaps
+
+
+def position(part, whole):
+    """The second of `whole` at which `part` starts."""
+    size = len(part) + len(whole)
+    products = np.fft.irfft(np.fft.rfft(whole, size) * np.fft.rfft(part, size).conj(), size)
+    return products.argmax() / RATE

@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, BinaryIO, Protocol, TypeAlias, TypedDict, Unpack, cast
 
 import numpy as np
@@ -14,9 +15,11 @@ from ..arguments import checked
 from ..arrays import Samples
 from ..errors import AudioError, Note, VoiceDetectError
 from ..files import StrPath, cause
+from .parts import joined
 from .pcm import read_array, read_headerless, read_wav
 from .reader import Reader
-from .recording import Recording, Track
+from .recording import Recording, Track, check_track
+from .workers import Workers
 
 
 class _Array(Protocol):
@@ -28,6 +31,7 @@ class Reading(TypedDict, total=False):
 
     sample_rate: float | None  # Hz, of an array or of audio with no header
     channel: int | None  # the one to use, counted from 0; by default they are averaged
+    track: int | None  # the sound track, counted from 0; by default all parts of the recording
     encoding: str | None  # of mono audio with no header
 
 
@@ -43,6 +47,7 @@ class Clip:
     _: KW_ONLY
     sample_rate: float | None = None
     channel: int | None = None
+    track: int | None = None
     encoding: str | None = None
     label: str | None = None  # its name in messages, if it was taken out of a file
     tap: Callable[[Samples], object] | None = None  # is shown each 16 kHz block as it is read
@@ -67,46 +72,55 @@ class Clip:
             return name if isinstance(name, str) else "<stream>"
         return "<bytes>" if isinstance(self.audio, bytes | bytearray | memoryview) else "<array>"
 
-    def open(self, notes: list[Note] | None = None) -> Recording:
-        """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`."""
+    def open(
+        self, notes: list[Note] | None = None, *, threads: int = 1, live: bool = False
+    ) -> Recording:
+        """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
+
+        `threads` share the decoding. With `live`, blocks come as a pipe's bytes arrive, on one
+        thread. Neither changes a sample.
+        """
         with ExitStack() as resources:
+            workers = Workers(1 if live else threads)
+            part = resources.enter_context(ExitStack())
+            resources.callback(workers.close)
             try:
-                track = self._track(resources, [] if notes is None else notes)
+                if (file := self._file(resources)) is None:
+                    check_track(self.name, self.track or 0, 1)
+                    track = read_array(self.name, self.audio, self.sample_rate)
+                else:
+                    reader = Reader(self.name, file, [] if notes is None else notes, live)
+                    track = joined(reader, partial(self._decode, reader, part, workers))
             except VoiceDetectError:
                 raise
             except (OSError, ValueError) as error:  # ValueError: a closed file, a NUL in a name
                 raise AudioError(f"{self.name}: {cause(error)}") from None
-            recording = Recording(self.name, track, self.channel, kept := ExitStack())
-            recording.tap = self.tap
-            kept.push(resources.pop_all())
+            recording = Recording(self.name, track, workers, self.channel, live=live)
+            recording.tap, recording.resources = self.tap, resources.pop_all()
             return recording
 
-    def _track(self, resources: ExitStack, notes: list[Note]) -> Track:
-        file: BinaryIO
+    def _file(self, resources: ExitStack) -> BinaryIO | None:
         if isinstance(self.audio, str) and self.audio == "-":
-            file = sys.stdin.buffer
-        elif isinstance(self.audio, str | os.PathLike):
-            file = resources.enter_context(io.FileIO(self.audio))
-        elif isinstance(self.audio, bytes | bytearray | memoryview):
-            file = io.BytesIO(self.audio)
-        elif hasattr(self.audio, "read"):
-            file = cast(BinaryIO, self.audio)
-        else:
-            return read_array(self.name, self.audio, self.sample_rate)
+            return sys.stdin.buffer
+        if isinstance(self.audio, str | os.PathLike):
+            return resources.enter_context(io.FileIO(self.audio))
+        if isinstance(self.audio, bytes | bytearray | memoryview):
+            return io.BytesIO(self.audio)
+        return cast(BinaryIO, self.audio) if hasattr(self.audio, "read") else None
 
-        reader = Reader(self.name, file, notes)
-        return replace(self._decode(reader, resources), may_stall=reader.size is None)
-
-    def _decode(self, reader: Reader, resources: ExitStack) -> Track:
-        if track := read_wav(reader):
+    def _decode(self, reader: Reader, resources: ExitStack, workers: Workers) -> Track:
+        resources.close()  # those of the part before
+        track = read_wav(reader)
+        if not track and self.encoding is not None and reader.may_be_samples():
+            track = read_headerless(reader, self.encoding, self.sample_rate)
+        if track:
+            check_track(self.name, self.track or 0, 1)
             return track
-        if self.encoding is not None and reader.may_be_samples():
-            return read_headerless(reader, self.encoding, self.sample_rate)
         if not reader.peek(1):
             raise AudioError(f"{self.name}: is empty")
-        from .containers import read_container
+        from .containers import Container
 
-        return read_container(reader, resources)
+        return Container(reader, resources, workers).track(self.track, self.channel is not None)
 
 
 Clip.__init__ = checked(Clip.__init__)  # type: ignore[method-assign]

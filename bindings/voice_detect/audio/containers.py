@@ -1,139 +1,148 @@
 """Compressed audio and the sound of videos, through FFmpeg's libraries."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import av
-import numpy as np
-from av.container import InputContainer
+from av.container import Flags, InputContainer
+from av.stream import Discard
 
-from ..arrays import Samples
 from ..errors import AudioError, Note
 from ..files import cause
+from . import flac
+from .decoding import Clock, Decoder, Packet
 from .formats import CONTAINERS
+from .parts import OggLink, Part
 from .reader import Reader
-from .recording import BLOCK_FRAMES, MAX_PEAK, Blocks, Track, check_layout, to_float
+from .recording import Blocks, Track
+from .tracks import choose, side_by_side
+from .workers import Workers
 
 _OPTIONS = {"protocol_whitelist": "none", "format_whitelist": ",".join(CONTAINERS)}
+_LIVE_OPTIONS = {
+    None: {"analyzeduration": "100000"},  # microseconds
+    "flac": {"probesize": "32", "fflags": "+noparse+nofillin"},
+}
 _UNKNOWN = "not audio in a known format; if it has no header, state its encoding and sample rate"
 
 
-class _Pipe:
-    """Keeps what a read raises, Ctrl-C included, since FFmpeg would take it for the file's end."""
+class Container:
+    """One part of an input, opened. `resources` closes it."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-        self._error: BaseException | None = None
+    def __init__(self, reader: Reader, resources: ExitStack, workers: Workers) -> None:
+        self._reader, self._resources, self._workers = reader, resources, workers
+        self._kind = kind = reader.container()
+        self._complaint = "cannot be opened: it is damaged or cut short" if kind else _UNKNOWN
+        self._failures: list[str] = []  # of the demuxer
+        self._read: list[tuple[av.AudioStream, Decoder, Clock]] = []
+        if kind and CONTAINERS[kind].indexed:
+            reader.make_seekable()
+        # Of an Ogg file, only a reader that seeks learns the length.
+        whole = self._open(Part(reader)) if kind == "ogg" and reader.size is not None else None
+        self._part = OggLink(reader) if kind == "ogg" else Part(reader)
+        self._file = self._open(self._part)
+        duration = (whole or self._file).duration
+        self._seconds = duration / av.time_base if duration else None
 
-    def read(self, count: int) -> bytes:
+    def track(self, wanted: int | None, one: bool) -> Track:
+        if not (streams := self._file.streams.audio):
+            raise AudioError(f"{self._reader.name}: has no sound track")
+        numbers = choose(self._reader, self._file, wanted, one)
+        chosen = [streams[number] for number in numbers]
+        if len(chosen) == 1:
+            feeds = [self._demux(self._file, chosen)]
+        elif self._part.seekable():  # a reader each, so that no track's packets pile up
+            files = [self._open(Part(self._reader)) for _ in chosen]
+            feeds = [self._demux(f, [s]) for f, s in zip(files, chosen, strict=True)]
+        else:
+            copies = itertools.tee(self._demux(self._file, chosen), len(chosen))
+            feeds = [_only(s.index, copy) for s, copy in zip(chosen, copies, strict=True)]
+        tracks = list(map(self._track, chosen, feeds))
+        if not (tracks := [track for track in tracks if track.rate]):
+            self._finish()
+            raise AudioError(f"{self._reader.name}: {self._complaint}")
+        track = side_by_side(self._reader, tracks, self._workers) if tracks[1:] else tracks[0]
+
+        def blocks() -> Blocks:
+            yield from track.blocks
+            self._finish()
+
+        return Track(track.rate, track.channels, self._seconds, blocks(), gaps=track.gaps)
+
+    def _open(self, part: Part) -> InputContainer:
+        live = self._reader.live and not part.seekable()
+        # Naming the format spares the wait for a probe. An ID3 tag can stand before several.
+        kind = self._kind if live and self._kind not in ("amr", "mp3") else None
+        options = _LIVE_OPTIONS.get(kind, _LIVE_OPTIONS[None]) if live else {}
         try:
-            return b"" if self._error else self._reader.read(count)
-        except BaseException as error:
-            self._error = error
-            return b""
+            file = av.open(part, "r", kind, container_options=_OPTIONS | options)
+        except av.FFmpegError:
+            part.check()
+            raise AudioError(f"{self._reader.name}: {self._complaint}") from None
+        return self._resources.enter_context(file)
 
-    def check(self) -> None:
-        if self._error:
-            raise self._error
+    def _demux(self, file: InputContainer, streams: Sequence[av.AudioStream]) -> Iterator[Packet]:
+        wanted = [stream.index for stream in streams]
+        for stream in file.streams:
+            stream.discard = Discard.default if stream.index in wanted else Discard.all
+        try:
+            yield from (packet for packet in file.demux(*wanted) if packet.size)
+        except av.FFmpegError as error:
+            self._failures.append(cause(error))
+        except IndexError:  # PyAV, at the very end of a broadcast in which new streams appeared
+            pass
 
+    def _track(self, stream: av.AudioStream, packets: Iterator[Packet]) -> Track:
+        if stream.cctx is None:
+            raise AudioError(f"{self._reader.name}: its audio codec is not supported")
+        if self._file.flags & Flags.no_parse.value:
+            packets = map(av.Packet, flac.frames(map(bytes, packets)))
+        start = self._file.start_time
+        origin = start / av.time_base if start is not None and len(self._file.streams) > 1 else None
+        clock = Clock(self._reader, origin, CONTAINERS[self._format].timed)
+        self._read.append((stream, decoder := Decoder(self._reader, stream), clock))
+        pieces = decoder.pieces(packets, self._workers)
+        first = next(pieces, None)
+        rate, channels = (first.rate, len(first.samples)) if first else (stream.cctx.rate, 1)
+        blocks = clock.blocks(itertools.chain([first] if first else [], pieces))
+        return Track(rate, channels, None, blocks, gaps=clock.gaps)
 
-def read_container(reader: Reader, resources: ExitStack) -> Track:
-    name, pipe = reader.name, _Pipe(reader)
-    seeks = reader.size is not None or (reader.container and reader.container.indexed)
-    complaint = "cannot be opened: it is damaged or cut short" if reader.container else _UNKNOWN
-    try:
-        file = reader.rewound() if seeks else pipe
-        container = av.open(file, "r", container_options=_OPTIONS)
-    except av.FFmpegError:
-        pipe.check()
-        raise AudioError(f"{name}: {complaint}") from None
-    resources.enter_context(container)
-    if not container.streams.audio:
-        raise AudioError(f"{name}: has no sound track")
-    # The track that a player would choose.
-    stream = max(container.streams.audio, key=lambda s: bool(s.disposition & s.disposition.default))
-    if stream.codec_context is None:
-        raise AudioError(f"{name}: its audio codec is not supported")
-    if stream.codec_context.name in ("flac", "wavpack"):  # or a damaged packet decodes as noise
-        stream.codec_context.options = {"err_detect": "crccheck+explode"}
-    frames = _frames(reader, container, stream, pipe)
-    first = next(frames, None)
-    if first is None:
-        if not (rate := stream.codec_context.rate):
-            raise AudioError(f"{name}: {complaint}")
-        return Track(rate, stream.codec_context.channels, 0.0, _blocks(name, frames, 1))
-    check_layout(name, first.sample_rate, first.layout.nb_channels)
-    blocks = _blocks(name, itertools.chain([first], frames), first.layout.nb_channels)
-    seconds = container.duration / av.time_base if container.duration else None
-    return Track(first.sample_rate, first.layout.nb_channels, seconds, blocks)
+    @property
+    def _format(self) -> str:
+        return self._file.format.name.partition(",")[0]
 
+    def _finish(self) -> None:
+        """Says what was lost."""
+        whole = self._part.finish()
+        failures = self._failures + [f for _, decoder, _ in self._read for f in decoder.failures]
+        packets = sum(decoder.packets for _, decoder, _ in self._read) + len(self._failures)
+        if 2 * len(failures) > packets:
+            reason = f"cannot be decoded ({failures[-1]}): damaged, or {_UNKNOWN}"
+            raise AudioError(f"{self._reader.name}: {reason}")
+        stream, decoder, clock = self._read[0]
+        if self._format == "mpegts":
+            whole = any(self._part.tell() % size == 0 for size in (188, 192, 204))
+        if failures:
+            lost = f"{len(failures)} of {packets} packets were left out"
+            self._reader.note(Note("damaged", f"damaged or cut short; {lost}"))
+        elif clock.seconds < (stated := self._stated_seconds(stream)) - 0.3:  # codecs pad a little
+            self._reader.note_cut_short(clock.seconds, stated)
+        elif not whole or decoder.ends_inside_a_frame():
+            self._reader.note_cut_short(clock.seconds)
 
-def _frames(
-    reader: Reader, container: InputContainer, stream: av.AudioStream, pipe: _Pipe
-) -> Iterator[av.AudioFrame]:
-    """Every frame that can be decoded."""
-    name, good, bad = reader.name, 0, 0
-    reason, seconds = "", 0.0
-    decode = stream.codec_context.decode
-    try:
-        for packet in container.demux(stream):
-            try:
-                for frame in decode(packet):
-                    seconds += frame.samples / frame.sample_rate
-                    yield frame
-                good += packet.size > 0
-            except av.FFmpegError as error:
-                bad, reason = bad + 1, cause(error)
-    except av.FFmpegError as error:
-        bad, reason = bad + 1, cause(error)
-    except IndexError:  # PyAV, at the very end of a broadcast in which new streams appeared
-        pass
-    pipe.check()
-    if bad > good:
-        raise AudioError(f"{name}: cannot be decoded ({reason}): damaged, or {_UNKNOWN}")
-    if bad:
-        message = f"{name}: damaged or cut short; {bad} of {good + bad} packets were left out"
-        reader.notes.append(Note("damaged", message).warn())
-    elif seconds < (stated := _stated_seconds(container, stream)) - 0.3:  # codecs pad a little
-        reader.note_cut_short(seconds, stated)
-
-
-def _stated_seconds(container: InputContainer, stream: av.AudioStream) -> float:
-    """The length that the file itself states, or 0."""
-    kind = container.format.name.partition(",")[0]
-    no_lame_header = kind == "mp3" and not stream.start_time
-    if CONTAINERS[kind].guessed_length or no_lame_header:
+    def _stated_seconds(self, stream: av.AudioStream) -> float:
+        """The length that the file itself states, or 0."""
+        file = self._file
+        if file.duration_estimation_method != "stream":
+            return 0.0
+        if stream.duration and stream.time_base:
+            return float(stream.duration * stream.time_base)
+        if file.duration and len(file.streams) == 1:
+            return (file.duration - (file.start_time or 0)) / av.time_base
         return 0.0
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    if container.duration and len(container.streams) == 1:
-        return (container.duration - (container.start_time or 0)) / av.time_base
-    return 0.0
 
 
-def _blocks(name: str, frames: Iterator[av.AudioFrame], channels: int) -> Blocks:
-    """Joins frames, which last only some 20 ms, before NumPy sees them."""
-    runs = itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name))
-    for (rate, run_channels, _), run in runs:
-        check_layout(name, rate, run_channels)
-        queue = av.AudioFifo()
-        for frame in run:
-            frame.pts = None
-            queue.write(frame)
-            while queue.samples >= BLOCK_FRAMES and (block := queue.read(BLOCK_FRAMES)):
-                yield rate, _samples(name, block, channels)
-        if queue.samples and (block := queue.read()):
-            yield rate, _samples(name, block, channels)
-
-
-def _samples(name: str, frame: av.AudioFrame, channels: int) -> Samples:
-    values = frame.to_ndarray()
-    if not frame.format.is_planar:
-        values = values.reshape(frame.samples, -1).T
-    elif values.dtype.kind == "f":  # a lossy codec, in which a damaged packet can be any size
-        values.clip(-MAX_PEAK, MAX_PEAK, out=values)
-    samples = to_float(name, values)
-    if len(samples) != channels:  # the layout changed on the way, as in broadcasts
-        samples = np.tile(samples.mean(axis=0), (channels, 1))
-    return samples
+def _only(index: int, packets: Iterable[Any]) -> Iterator[Packet]:
+    return (packet for packet in packets if packet.stream_index == index)

@@ -1,8 +1,10 @@
 """Finding the audio files that a folder or a list file stands for."""
 
+import contextlib
 import csv
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -10,9 +12,13 @@ from typing import Any, NoReturn, TypeVar
 from ..errors import InputError, warn
 from ..files import Row, StrPath, cause, read_lines, split_headings
 from .clip import Audio, Clip, Reading
-from .formats import is_audio
+from .formats import SIGNATURE_BYTES, by_signature, is_audio
 
 LIST_SUFFIXES = frozenset({".txt", ".lst", ".list", ".csv", ".tsv"})
+_SOURCE_CODE_TOO = (".dts", ".mts", ".ts")  # device trees and TypeScript
+_UNREAD_MEDIA = re.compile(
+    r"\.(aa|dff|ds2|dvf?|g72[2369]|gsm|msv|oma|qcp|silk|sln\d*|tod|vox|wtv)", re.IGNORECASE
+)
 
 T = TypeVar("T")
 
@@ -44,7 +50,7 @@ def as_clips(audio: Audio | Iterable[Audio], reading: Reading) -> list[Clip]:
 
 
 def audio_files(folder: StrPath) -> list[str]:
-    """The audio files at any depth, sorted by path. Hidden files and folders are left out."""
+    """The audio files at any depth, sorted by path, but not hidden ones. Other media is named."""
 
     def refuse(error: OSError) -> NoReturn:
         raise InputError(f"{error.filename}: {cause(error)}")
@@ -53,11 +59,31 @@ def audio_files(folder: StrPath) -> list[str]:
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(parent)
         folders[:] = [f for f in folders if not f.startswith(".") and not _loops(here / f)]
-        paths = (here / name for name in names if not name.startswith("."))
-        found += filter(is_audio, paths)
+        found += filter(_is_taken, (here / name for name in sorted(names)))
     if not found:
         raise InputError(f"{folder}: holds no audio files")
     return [str(path) for path in sorted(found)]
+
+
+def _is_taken(path: Path) -> bool:
+    if is_audio(path) and not path.name.startswith("."):
+        return path.suffix.lower() not in _SOURCE_CODE_TOO or b"\0" in _head(path, 4096)
+    if _UNREAD_MEDIA.fullmatch(path.suffix):
+        warn(f"{path}: left out, as its format is not read")
+    elif by_signature(_head(path, SIGNATURE_BYTES)):
+        warn(
+            f"{path}: left out for its name, but seems to be media; give it as an input to read it"
+        )
+    return False
+
+
+def _head(path: Path, count: int) -> bytes:
+    """A zero stands for a file that cannot be read, so that it is not taken for text."""
+    with contextlib.suppress(OSError):
+        if path.is_file():  # opening a named pipe would wait
+            with path.open("rb") as file:
+                return file.read(count)
+    return b"\0"
 
 
 def _loops(folder: Path) -> bool:

@@ -6,6 +6,7 @@ short clip takes to embed.
 
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,16 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import AudioError, InputError, Note
-from .reader import Reader
+from .formats import CONTAINERS
+from .parts import UNSTATED
+from .reader import MAX_HEADER_BYTES, Reader
 from .recording import BLOCK_FRAMES, Blocks, Track, check_layout, to_float
 
-# A header's length when the writer could not seek back to fill it in: FFmpeg, sox, arecord, ...
-_UNSTATED = {0, 0xFFFFFFFF, 0x7FFFFFFF, 0x80000000}
-_UNSTATED_BY_SOX = range(0x7FFFE000, 0x7FFFF001)
 _KINDS = {1: "i", 3: "f", 6: "alaw", 7: "mulaw"}  # by WAV format tag
 _WIDTHS = {"i": (1, 2, 3, 4, 8), "f": (4, 8), "alaw": (1,), "mulaw": (1,)}
 _EXTENSIBLE = 0xFFFE
-_TAGS = (b"ID3", b"id3 ", b"LIST", b"APETAGEX")
+_TAGS = (b"ID3", b"id3 ", b"LIST", b"APETAGEX", b"RIFF")
+_MAX_TAGS = 4 << 20  # bytes between two joined files
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ def read_headerless(reader: Reader, encoding: str, rate: float | None) -> Track:
 
 def read_wav(reader: Reader) -> Track | None:
     """None, with nothing consumed, unless this is a WAV file of uncompressed samples."""
-    head = reader.peek(12)
-    if head[:4] not in (b"RIFF", b"RIFX", b"RF64", b"BW64") or head[8:] != b"WAVE":
+    if reader.container() != "wav":
         return None
+    head = reader.peek(8)
     order = ">" if head[:4] == b"RIFX" else "<"
     try:
         chunks, size, start = _header(reader, order)
@@ -83,14 +84,11 @@ def read_wav(reader: Reader) -> Track | None:
             raise AudioError(f"{reader.name}: big-endian WAV of format {tag} is not supported")
         return None
     (riff_size,) = struct.unpack_from(order + "I", head, 4)
-    truly_empty = size == 0 and start < riff_size + 8 == reader.size  # other chunks follow
-    unstated = (size in _UNSTATED or size in _UNSTATED_BY_SOX) and not truly_empty
-    if not unstated and _samples_go_on(reader, start + size, rate * channels * width, order):
-        message = f"{reader.name}: holds more samples than its header states; all are used"
-        reader.notes.append(Note("wrong_header", message).warn())
-        unstated = True
-    reader.read(start)
+    end = reader.position + riff_size + 8
+    truly_empty = size == 0 and start < riff_size + 8 and end == reader.size  # other chunks follow
+    reader.skip(start)
     encoding = Encoding("u" if (kind, width) == ("i", 1) else kind, width, order)
+    unstated = size in UNSTATED and not truly_empty
     return _track(reader, encoding, rate, channels, None if unstated else size)
 
 
@@ -109,19 +107,38 @@ def _header(reader: Reader, order: str) -> tuple[dict[bytes, bytes], int, int]:
     raise KeyError(b"data")
 
 
-def _samples_go_on(reader: Reader, end: int, second: int, order: str) -> bool:
-    """Whether a `second` of bytes follows the stated `end`, and is neither a chunk nor a tag.
+def _samples_go_on(reader: Reader, second: int, order: str) -> bool:
+    """Whether a `second` of bytes follows, and is neither a chunk, a tag nor another file.
 
     A recorder that dies leaves an old length in the header, and past 4 GiB the length wraps.
     """
-    if reader.size is None or (left := reader.size - end) < max(second, 16):
+    if len(tail := reader.peek(16)) < 16:
         return False
-    tail = reader.peek_far(16, end)
+    left = MAX_HEADER_BYTES if reader.size is None else reader.size - reader.position
     for chunk in tail, tail[1:]:  # writers disagree on the padding byte
         fits = struct.unpack_from(order + "I", chunk, 4)[0] < left
         if (fits and re.match(rb"[\w ]{4}", chunk)) or chunk.startswith(_TAGS):
             return False
-    return True
+    return bool(reader.peek(1, min(second - 1, MAX_HEADER_BYTES)))
+
+
+def _data(reader: Reader, size: int | None, frame: int, rate: float, order: str) -> Iterator[bytes]:
+    """The samples' bytes. It leaves the reader at the next WAV file, if one was joined on."""
+    if size is not None:
+        left = size
+        while data := reader.read(min(BLOCK_FRAMES * frame, left)):
+            left -= len(data)
+            yield data
+        if (size - left) // frame < size // frame:
+            reader.note_cut_short((size - left) / frame / rate, size / frame / rate)
+        if not _samples_go_on(reader, round(rate) * frame, order):
+            if reader.container() != "wav":
+                header = re.search(CONTAINERS["wav"].signature, reader.peek(_MAX_TAGS), re.DOTALL)
+                reader.skip(header.start() if header else 0)
+            return
+        reader.note(Note("wrong_header", "holds more samples than its header states; all are used"))
+    while data := reader.read(BLOCK_FRAMES * frame):
+        yield data
 
 
 def _track(
@@ -131,13 +148,11 @@ def _track(
     frame = encoding.width * channels
 
     def blocks() -> Blocks:
-        done, block = 0, BLOCK_FRAMES * frame
-        while data := reader.read(block if size is None else min(block, size - done)):
-            done += len(data)
-            values = encoding.decode(data, len(data) // frame * channels)
+        rest = b""  # of a frame that came in two reads
+        for data in _data(reader, size, frame, rate, encoding.order):
+            frames = len(data := rest + data) // frame
+            values, rest = encoding.decode(data, frames * channels), data[frames * frame :]
             yield rate, to_float(reader.name, values.reshape(-1, channels).T)
-        if size is not None and done // frame < size // frame:
-            reader.note_cut_short(done / frame / rate, size / frame / rate)
 
     bounds = [bound for bound in (size, reader.size) if bound is not None]
     return Track(rate, channels, min(bounds) / frame / rate if bounds else None, blocks())

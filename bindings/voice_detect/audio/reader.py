@@ -1,71 +1,75 @@
 """The bytes of a file, a pipe or a file object, with a look ahead."""
 
 import io
-from functools import cached_property
 from typing import BinaryIO
 
 from ..errors import AudioError, Note
-from .formats import AudioFormat, by_signature, by_suffix
+from .formats import SIGNATURE_BYTES, by_signature, by_suffix
 
 MAX_HEADER_BYTES = 64 << 20
 MAX_BUFFERED_BYTES = 2 << 30
 
 
 class Reader:
-    def __init__(self, name: str, file: BinaryIO, notes: list[Note]) -> None:
+    def __init__(self, name: str, file: BinaryIO, notes: list[Note], live: bool) -> None:
         if isinstance(file, io.TextIOBase):
             raise AudioError(f"{name}: is open as text; open it in binary mode")
         self.name = name
         self.notes = notes  # what the decoder learns on the way
-        self.size: int | None = None  # known only if the file can be rewound
+        self.live = live  # what has arrived is passed on at once
+        self.position = 0
+        self.size: int | None = None  # known only if the file can seek
         self._file = file
         # A buffered `read` loops in C, where Ctrl-C goes unnoticed while a pipe is idle.
         self._read = file.read1 if isinstance(file, io.BufferedReader) else file.read
-        self._ahead = bytearray()
+        self.ahead = bytearray()  # what has been taken from a pipe, but not read yet
         if hasattr(file, "seekable") and file.seekable() and file.tell() == 0:
             file.seek(0, io.SEEK_END)
             self.size = file.tell()
-            file.seek(0)
 
     def peek(self, count: int, offset: int = 0) -> bytes:
-        """Bytes that `read` has yet to give; fewer at the end, or past any sane header."""
+        """Bytes that `read` has yet to give; fewer at the end, or in a pipe past any header."""
+        if self.size is not None:
+            self._file.seek(min(self.position + offset, self.size))
+            return self._take(count)
         if offset <= MAX_HEADER_BYTES:
-            self._ahead += self._take(offset + count - len(self._ahead))
-        return bytes(self._ahead[offset : offset + count])
+            self.ahead += self._take(offset + count - len(self.ahead))
+        return bytes(self.ahead[offset : offset + count])
 
     def read(self, count: int) -> bytes:
-        """`count` bytes, or fewer only at the end."""
-        head = bytes(self._ahead[:count])
-        del self._ahead[:count]
-        return head + self._take(count - len(head))
-
-    def peek_far(self, count: int, offset: int) -> bytes:
-        """Bytes from anywhere in a file whose `size` is known."""
-        position = self._file.tell()
-        self._file.seek(offset)
-        data = self._take(count)
-        self._file.seek(position)
+        """`count` bytes, or fewer at the end. If `live`, it waits only for the first of them."""
+        if self.live and self.size is None and count:
+            self.ahead += b"" if self.ahead else self._read(count)
+            count = min(count, len(self.ahead))
+        data = self.peek(count)
+        self.skip(len(data))
         return data
 
-    @cached_property
-    def container(self) -> AudioFormat | None:
-        """The one that the first bytes show, if any."""
-        return by_signature(self.peek(8))
+    def skip(self, count: int) -> None:
+        """Passes over bytes that `peek` has given or, in a file, over any."""
+        self.position += count
+        del self.ahead[:count]
+
+    def container(self, offset: int = 0) -> str | None:
+        """The one that the next bytes show, if any."""
+        return by_signature(self.peek(SIGNATURE_BYTES, offset))
 
     def may_be_samples(self) -> bool:
         """Whether a stated encoding applies: neither its header nor its name says otherwise."""
         named = by_suffix(self.name)
-        return not (self.container or (named and named.framed))
+        return not (self.container() or (named and named.framed))
 
-    def note_cut_short(self, found: float, stated: float) -> None:
-        held = f"it holds {found:.2f} s of the {stated:.2f} s that it states"
-        self.notes.append(Note("cut_short", f"{self.name}: cut short: {held}").warn())
+    def note(self, note: Note) -> None:
+        self.notes.append(Note(note.kind, f"{self.name}: {note.message}").warn())
 
-    def rewound(self) -> BinaryIO:
-        """The whole content as a file that can seek. A pipe's is kept in memory, not on disk."""
+    def note_cut_short(self, found: float, stated: float | None = None) -> None:
+        rest = f" of the {stated:.2f} s that it states" if stated else ", and its end is missing"
+        self.note(Note("cut_short", f"cut short: it holds {found:.2f} s{rest}"))
+
+    def make_seekable(self) -> None:
+        """Takes in the rest of a pipe, which is kept in memory, not on disk."""
         if self.size is not None:
-            self._file.seek(0)
-            return self._file
+            return
         memory = io.BytesIO()
         while data := self.read(1 << 20):
             memory.write(data)
@@ -74,8 +78,7 @@ class Reader:
                     f"{self.name}: this container is read from a pipe only up to "
                     f"{MAX_BUFFERED_BYTES >> 30} GiB; give it as a file"
                 )
-        memory.seek(0)
-        return memory
+        self._file, self._read, self.position, self.size = memory, memory.read, 0, memory.tell()
 
     def _take(self, count: int) -> bytes:
         parts = []

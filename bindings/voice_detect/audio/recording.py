@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from ..arrays import Samples
 from ..errors import AudioError
 from ..files import cause
-from .channels import Downmix
+from .downmix import CELL, Downmix
+from .resampling import BlockQueue, resampled
+from .workers import Workers
 
 Blocks: TypeAlias = Generator[tuple[float, Samples], None, None]  # (rate, [channels, n])
 
@@ -43,13 +45,20 @@ def check_layout(name: str, rate: float, channels: int) -> None:
         raise AudioError(f"{name}: {channels} channels; 1 to {MAX_CHANNELS} are supported")
 
 
-def to_float(name: str, values: NDArray[Any]) -> Samples:
+def check_track(name: str, track: int, count: int) -> None:
+    if not 0 <= track < count:
+        raise AudioError(f"{name}: has no sound track {track}; it has {count}, counted from 0")
+
+
+def to_float(name: str, values: NDArray[Any], *, clip: bool = False) -> Samples:
     """Samples of any numeric type as contiguous float32, with full scale at 1."""
     if values.dtype.kind == "f":
         peak = max(values.max(initial=0), -values.min(initial=0))
         if not np.isfinite(peak):
             raise AudioError(f"{name}: holds NaN or infinite samples")
-        if peak > MAX_PEAK:
+        if peak > MAX_PEAK and clip:
+            values = values.clip(-MAX_PEAK, MAX_PEAK)
+        elif peak > MAX_PEAK:
             raise AudioError(
                 f"{name}: float samples must lie in [-1, 1], but reach {peak:.6g}; "
                 "divide those on a 16-bit scale by 32768"
@@ -65,7 +74,9 @@ def to_float(name: str, values: NDArray[Any]) -> Samples:
 class Recording:
     """`duration` (seconds, or None) is only an estimate: count the samples for the true one."""
 
-    def __init__(self, name: str, track: Track, channel: int | None, resources: ExitStack) -> None:
+    def __init__(
+        self, name: str, track: Track, workers: Workers, channel: int | None = None, *, live: bool
+    ) -> None:
         if channel is not None and not 0 <= channel < track.channels:
             raise AudioError(
                 f"{name}: has no channel {channel}; it has {track.channels}, counted from 0"
@@ -77,10 +88,11 @@ class Recording:
         self.channels = track.channels if channel is None else 1
         self.gaps = track.gaps
         self.tap: Callable[[Samples], object] | None = None
-        self._blocks = track.blocks
+        self.resources = ExitStack()
+        self._track, self._workers = track, workers
         self._previewed: deque[tuple[float, Samples]] = deque()
         self._picked = slice(None) if channel is None else slice(channel, channel + 1)
-        self._resources = resources
+        self._mixed_at_once = CELL if live else 256 * CELL
 
     def preview(self, seconds: float) -> Iterator[tuple[float, Samples]]:
         """The first blocks as decoded, (rate, [channels, n]). `blocks` will still give them."""
@@ -90,19 +102,19 @@ class Recording:
             if (seconds := seconds - block.shape[1] / rate) <= 0:
                 return
 
-    def blocks(self) -> Iterator[Samples]:
-        """Mono blocks [n], of no fixed length."""
-        downmix = Downmix()
-        mono = ((rate, downmix(block)[None]) for rate, block in self._from_start())
-        return self._tapped(block[0] for block in _resampled(mono))
+    def blocks(self, rate: float = SAMPLE_RATE) -> Iterator[Samples]:
+        """Mono blocks [n], of no fixed length. Every rate, `source_rate` too, has one clock."""
+        mono = self._from_start() if self.channels == 1 else self._mixed()
+        return self._tapped(block[0] for block in resampled(mono, rate, self._workers))
 
-    def channel_blocks(self) -> Iterator[Samples]:
+    def channel_blocks(self, rate: float = SAMPLE_RATE) -> Iterator[Samples]:
         """Blocks [channels, n], in place of `blocks`."""
-        return self._tapped(_resampled(self._from_start()))
+        return self._tapped(resampled(self._from_start(), rate, self._workers))
 
     def close(self) -> None:
-        self._blocks.close()
-        self._resources.close()
+        self._workers.close()
+        self._track.blocks.close()
+        self.resources.close()
 
     def __enter__(self) -> Self:
         return self
@@ -116,6 +128,13 @@ class Recording:
                 self.tap(block)
             yield block
 
+    def _mixed(self) -> Iterator[tuple[float, Samples]]:
+        downmix = Downmix()
+        for rate, run in itertools.groupby(self._from_start(), lambda item: item[0]):
+            queue = BlockQueue(block for _, block in run)
+            while queue:
+                yield rate, downmix(np.hstack(list(queue.take(self._mixed_at_once))))[None]
+
     def _from_start(self) -> Iterator[tuple[float, Samples]]:
         while self._previewed:
             yield self._previewed.popleft()
@@ -123,26 +142,10 @@ class Recording:
 
     def _decoded(self) -> Iterator[tuple[float, Samples]]:
         try:
-            for rate, block in self._blocks:
+            for rate, block in self._track.blocks:
+                if len(block) != self._track.channels:  # as in broadcasts and joined files
+                    block = np.tile(block.mean(axis=0), (self._track.channels, 1))
                 if block.size:
                     yield rate, block[self._picked]
         except OSError as error:
             raise AudioError(f"{self.name}: {cause(error)}") from None
-
-
-def _resampled(blocks: Iterable[tuple[float, Samples]]) -> Iterator[Samples]:
-    for rate, run in itertools.groupby(blocks, lambda item: item[0]):
-        same_rate = (block for _, block in run)
-        for block in same_rate if rate == SAMPLE_RATE else _resample(same_rate, rate):
-            if block.size:
-                yield block
-
-
-def _resample(blocks: Iterator[Samples], rate: float) -> Iterator[Samples]:
-    import soxr
-
-    first = next(blocks)
-    streams = [soxr.ResampleStream(rate, SAMPLE_RATE, 1) for _ in first]
-    for block in itertools.chain([first], blocks):
-        yield np.stack([s.resample_chunk(row) for s, row in zip(streams, block, strict=True)])
-    yield np.stack([s.resample_chunk(np.empty(0, np.float32), last=True) for s in streams])

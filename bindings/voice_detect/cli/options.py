@@ -14,36 +14,42 @@ Command = Callable[..., Any]
 
 
 class Inputs:
-    """How to read the audio: the values of --channel, --sample-rate and --encoding."""
+    """How to read the audio: the values of --channel, --track, --sample-rate and --encoding."""
 
     def __init__(
-        self, channels: Sequence[int], sample_rate: int | None, encoding: str | None
+        self,
+        channels: Sequence[int],
+        tracks: Sequence[int],
+        sample_rate: int | None,
+        encoding: str | None,
     ) -> None:
         if (sample_rate is None) != (encoding is None):
             raise click.UsageError("audio with no header needs both --encoding and --sample-rate")
-        self._channels = channels
-        self._sample_rate = sample_rate
-        self._encoding = encoding
+        self._channels, self._tracks = channels, tracks
+        self._headerless = Reading(sample_rate=sample_rate, encoding=encoding)
 
     @property
     def keywords(self) -> Reading:
-        [clip] = self.clips([""])
-        return Reading(sample_rate=clip.sample_rate, channel=clip.channel, encoding=clip.encoding)
+        return self._readings(1)[0]
 
     def clips(self, files: Sequence[str], *, folders: bool = False) -> list[Clip]:
         """One clip for each file; with `folders`, for each file in a folder or list file too."""
         if list(files).count("-") > 1:
             raise click.UsageError("standard input (-) can be read only once")
-        channels: Sequence[int | None] = self._channels or [None]
-        if len(channels) == 1:
-            channels = list(channels) * len(files)
-        if len(channels) != len(files):
-            raise click.UsageError("give --channel once for all inputs, or once for each")
         return [
-            Clip(path, sample_rate=self._sample_rate, channel=channel, encoding=self._encoding)
-            for file, channel in zip(files, channels, strict=True)
+            Clip(path, **reading)
+            for file, reading in zip(files, self._readings(len(files)), strict=True)
             for path in (expand([file]) if folders else [file])
         ]
+
+    def _readings(self, count: int) -> list[Reading]:
+        def each(flag: str, given: Sequence[int | None]) -> Sequence[int | None]:
+            if len(given) > 1 and len(given) != count:
+                raise click.UsageError(f"give {flag} once for all inputs, or once for each")
+            return given if len(given) > 1 else list(given or [None]) * count
+
+        pairs = zip(each("--channel", self._channels), each("--track", self._tracks), strict=True)
+        return [self._headerless | Reading(channel=c, track=t) for c, t in pairs]
 
 
 def gathered(name: str, make: Callable[..., object], **options: Command) -> Command:
@@ -89,18 +95,17 @@ def runtime_options(precision: Precision | None = None) -> Command:
     )
 
 
-# --channel, --encoding and --sample-rate, as the argument `reading: Inputs`.
+def _numbered(flag: str, name: str, what: str) -> Command:
+    text = f"Use only this {what}, counted from 0. Give it once, or once for each input."
+    return click.option(flag, name, type=click.IntRange(0), multiple=True, metavar="N", help=text)
+
+
+# --channel, --track, --encoding and --sample-rate, as the argument `reading: Inputs`.
 reading_options = gathered(
     "reading",
     Inputs,
-    channels=click.option(
-        "--channel",
-        "channels",
-        type=click.IntRange(0),
-        multiple=True,
-        metavar="N",
-        help="Use only this channel, counted from 0. Give it once, or once for each input.",
-    ),
+    channels=_numbered("--channel", "channels", "channel"),
+    tracks=_numbered("--track", "tracks", "sound track"),
     encoding=click.option(
         "--encoding",
         type=click.Choice(list(ENCODINGS), case_sensitive=False),
