@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -158,6 +157,7 @@ def process(*args, **options):
     [("embed", "x.npy"), ("embed", "x.npz"), ("dump", "x"), ("diarize", "x.rttm")],
 )
 def test_a_full_disk_leaves_the_old_output(samples, tmp_path, command, name):
+    resource = pytest.importorskip("resource")
     (output := tmp_path / name).write_text("old")
     result = process(
         command,
@@ -182,6 +182,7 @@ def test_a_closed_pipe(samples, command, count):
 
 
 @pytest.mark.parametrize(("command", "name"), [("embed", "x.npy"), ("diarize", "x.rttm")])
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_ctrl_c(alice, tmp_path, command, name):
     with subprocess.Popen(
         [*PROGRAM, command, "-", "-o", tmp_path / name],
@@ -199,6 +200,7 @@ def test_ctrl_c(alice, tmp_path, command, name):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs fork")
 def test_a_closed_stdout_leaves_the_verdict(samples):
     clips = samples / "a1.flac", samples / "a2.flac"
     result = process("verify", *clips, preexec_fn=lambda: os.close(1))

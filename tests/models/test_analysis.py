@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def models(tmp_path_factory):
     tiny(folder / "emotion.gguf", {"projector": WIDTH, "classifier": 4})
     heads = {"age.dense": WIDTH, "age.out_proj": 1, "gender.dense": WIDTH, "gender.out_proj": 3}
     tiny(folder / "age-gender.gguf", heads)
-    (folder / "segmentation.gguf").symlink_to(locate("segmentation").absolute())
+    shutil.copy(locate("segmentation"), folder)
     return folder
 
 
