@@ -1,6 +1,6 @@
 """Measures what surrounds the networks: decoding, a folder of clips, and memory over many calls.
 
-python scripts speed.bench_audio {decoding,corpus,formats,memory} SPEECH_FOLDER
+python scripts speed.bench_audio {decoding,serial,corpus,formats,memory} SPEECH_FOLDER
 """
 
 import argparse
@@ -19,11 +19,15 @@ import numpy as np
 import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.arrays import Samples
-from voice_detect.audio import SAMPLE_RATE, Clip, load
+from voice_detect.audio import SAMPLE_RATE, Clip, Source, load
 from voice_detect.audio.listing import audio_files
 from voice_detect.native import default_threads
 
 DECODING = Table("decoding", "Format | Rate, Hz | Channels | Seconds for an hour")
+SERIAL = Table(
+    "serial",
+    "Format | `diarize`, 1 thread | Decoding, 1 thread | 2 threads | Serial part | Of `diarize`",
+)
 FOLDERS = Table("folders", "Job | Clips | Minutes | Whole process | Of the network's rate", keys=1)
 MEMORY = Table("memory", "Embeddings | Resident memory")
 
@@ -41,12 +45,14 @@ FORMATS: list[Format] = [
 
 def write(stem: Path, samples: Samples, form: Format) -> Path:
     suffix, codec, rate, layout, bit_rate = form
+    # As from two microphones. The MP3 encoder fails on channels that are the same.
+    channels = samples[None] if layout == "mono" else np.stack([samples, np.roll(samples, 2) * 0.8])
     with av.open(path := stem.with_suffix(f".{suffix}"), "w") as file:
         stream = file.add_stream(codec, rate=rate, layout=layout, bit_rate=bit_rate)
         assert isinstance(stream, av.AudioStream)
         for start in range(0, len(samples), SAMPLE_RATE):
-            second = samples[None, start : start + SAMPLE_RATE]
-            frame = av.AudioFrame.from_ndarray(second, format="flt", layout="mono")
+            second = channels[:, start : start + SAMPLE_RATE].copy()
+            frame = av.AudioFrame.from_ndarray(second, format="fltp", layout=layout)
             frame.sample_rate, frame.pts = SAMPLE_RATE, start
             file.mux(stream.encode(frame))
         file.mux(stream.encode(None))
@@ -62,9 +68,40 @@ def timed(work: Callable[..., object], *args: object) -> float:
 def decoding(speech: list[Samples], scratch: Path, seconds: int = 120) -> Iterator[Row]:
     samples = np.resize(np.concatenate(speech), seconds * SAMPLE_RATE)
     for form in FORMATS:
-        clip = Clip(write(scratch / "long", samples, form))
-        best = min(timed(sum, map(len, clip.blocks())) for _ in range(3))
+        source = Source(Clip(write(scratch / "long", samples, form)))
+        best = min(timed(sum, map(len, source.blocks())) for _ in range(3))
         yield [form[0], str(form[2]), form[3], f"{best * 3600 / seconds:.2g}"]
+
+
+def repeated(path: Path, times: int) -> Path:
+    """The same packets over and over, since encoding an hour takes minutes."""
+    longer, offset = path.with_stem("repeated"), 0
+    with av.open(path) as source, av.open(longer, "w") as file:
+        stream = file.add_stream_from_template(source.streams.audio[0])
+        packets = [(bytes(p), p.duration or 0, p.time_base) for p in source.demux() if p.size]
+        for content, duration, time_base in packets[:-1] * times:
+            packet = av.Packet(content)
+            packet.stream, packet.time_base, packet.duration = stream, time_base, duration
+            packet.pts = packet.dts = offset
+            offset += duration
+            file.mux(packet)
+    return longer
+
+
+def serial(speech: list[Samples], scratch: Path) -> Iterator[Row]:
+    """An hour. Serial is the CPU time of the thread that reads, while others decode."""
+
+    def read(path: Path, threads: int) -> tuple[float, float]:
+        start = time.thread_time()
+        with Clip(path).open(threads=threads) as recording:
+            return timed(sum, map(len, recording.blocks())), time.thread_time() - start
+
+    samples, diarizer = np.resize(np.concatenate(speech), 120 * SAMPLE_RATE), vd.Diarizer(threads=1)
+    for form in FORMATS[3:]:
+        hour = repeated(write(scratch / "long", samples, form), 30)
+        whole, (one, _), (two, alone) = timed(diarizer.diarize, hour), read(hour, 1), read(hour, 2)
+        seconds = (f"{each:.2f} s" for each in (whole, one, two, alone))
+        yield [form[0], *seconds, f"{alone / whole:.1%}"]
 
 
 def folder(speech: list[Samples], scratch: Path, job: str, count: int = 1000) -> Iterator[Row]:
@@ -101,6 +138,7 @@ def main() -> None:
     threads = f"{default_threads()} threads"
     jobs: dict[str, tuple[Table, Callable[[list[Samples], Path], Iterator[Row]], str]] = {
         "decoding": (DECODING, decoding, "1 thread"),
+        "serial": (SERIAL, serial, "an hour of each"),
         "corpus": (FOLDERS, partial(folder, job="corpus"), threads),
         "formats": (FOLDERS, partial(folder, job="formats"), threads),
         "memory": (MEMORY, memory, "1 thread"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from audio.sounds import RATE, Pipe, encoded, hiss, movie, position, read, tone
-from voice_detect.audio import Clip, decoding
+from voice_detect.audio import Clip, Source, decoding
 
 VIDEOS = [("matroska", "libopus"), ("mp4", "aac"), ("mpegts", "mp2"), ("nut", "flac")]
 
@@ -52,6 +52,11 @@ def test_silence_is_limited(monkeypatch):
 def test_the_gaps_of_a_joined_file_are_on_the_whole_clock():
     data = movie("matroska", "flac", tone(440), shift=lambda time: time + 2)
     np.testing.assert_allclose(read(data + data)[2], [(0, 2), (3, 5)], atol=1e-3)
+
+
+def test_an_encoder_is_given_no_filling():
+    late = Clip(movie("matroska", "flac", tone(440), shift=lambda time: time + 2))
+    assert sum(map(len, Source(late).blocks())) == RATE
 
 
 def test_the_own_rate_has_the_same_clock():

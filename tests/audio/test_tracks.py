@@ -48,9 +48,9 @@ def test_the_default_track_leads():
     assert correlation(samples, HIGH) > 0.99 and notes == ["track_left_out"]
 
 
-def test_a_channel_is_one_of_the_default_track():
-    samples, notes, _ = read(movie("matroska", "flac", LOW, HIGH), channel=0)
-    assert correlation(samples, LOW) > 0.99 and notes == ["track_left_out"]
+def test_each_part_is_a_channel():
+    samples, notes, _ = read(movie("matroska", "flac", LOW, HIGH), channel=1)
+    assert correlation(samples, HIGH) > 0.99 and not notes
 
 
 def test_a_track_that_is_not_there():

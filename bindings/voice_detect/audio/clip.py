@@ -73,12 +73,17 @@ class Clip:
         return "<bytes>" if isinstance(self.audio, bytes | bytearray | memoryview) else "<array>"
 
     def open(
-        self, notes: list[Note] | None = None, *, threads: int = 1, live: bool = False
+        self,
+        notes: list[Note] | None = None,
+        *,
+        threads: int = 1,
+        live: bool = False,
+        timed: bool = True,
     ) -> Recording:
         """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
 
         `threads` share the decoding. With `live`, blocks come as a pipe's bytes arrive, on one
-        thread. Neither changes a sample.
+        thread. Neither changes a sample. Unless `timed`, no silence fills the timestamps' gaps.
         """
         with ExitStack() as resources:
             workers = Workers(1 if live else threads)
@@ -89,7 +94,7 @@ class Clip:
                     check_track(self.name, self.track or 0, 1)
                     track = read_array(self.name, self.audio, self.sample_rate)
                 else:
-                    reader = Reader(self.name, file, [] if notes is None else notes, live)
+                    reader = Reader(self.name, file, [] if notes is None else notes, live, timed)
                     track = joined(reader, partial(self._decode, reader, part, workers))
             except VoiceDetectError:
                 raise
@@ -120,7 +125,7 @@ class Clip:
             raise AudioError(f"{self.name}: is empty")
         from .containers import Container
 
-        return Container(reader, resources, workers).track(self.track, self.channel is not None)
+        return Container(reader, resources, workers).track(self.track)
 
 
 Clip.__init__ = checked(Clip.__init__)  # type: ignore[method-assign]
@@ -139,17 +144,18 @@ def _from_pyannote(given: Mapping[str, Any]) -> Clip:
 
 
 class Source:
-    """One reading of a clip, for a network to be fed from."""
+    """One reading of a clip, for a network to be fed from: its sound, with no gaps filled."""
 
     def __init__(self, clip: Clip) -> None:
         self.clip, self.name = clip, clip.name
         self.notes: list[Note] = []  # complete once the blocks have been read
 
     def blocks(self) -> Iterator[Samples]:
-        with self.clip.open(self.notes) as recording:
+        with self.clip.open(self.notes, timed=False) as recording:
             yield from recording.blocks()
 
 
 def load(audio: Audio, **reading: Unpack[Reading]) -> Samples:
     """All of the audio, as 16 kHz mono float32."""
-    return np.concatenate([np.empty(0, np.float32), *Source(Clip(audio, **reading)).blocks()])
+    with Clip(audio, **reading).open() as recording:
+        return np.concatenate([np.empty(0, np.float32), *recording.blocks()])

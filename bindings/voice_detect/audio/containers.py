@@ -46,10 +46,10 @@ class Container:
         duration = (whole or self._file).duration
         self._seconds = duration / av.time_base if duration else None
 
-    def track(self, wanted: int | None, one: bool) -> Track:
+    def track(self, wanted: int | None) -> Track:
         if not (streams := self._file.streams.audio):
             raise AudioError(f"{self._reader.name}: has no sound track")
-        numbers = choose(self._reader, self._file, wanted, one)
+        numbers = choose(self._reader, self._file, wanted)
         chosen = [streams[number] for number in numbers]
         if len(chosen) == 1:
             feeds = [self._demux(self._file, chosen)]
@@ -101,7 +101,7 @@ class Container:
             packets = map(av.Packet, flac.frames(map(bytes, packets)))
         start = self._file.start_time
         origin = start / av.time_base if start is not None and len(self._file.streams) > 1 else None
-        clock = Clock(self._reader, origin, CONTAINERS[self._format].timed)
+        clock = Clock(self._reader, origin, self._reader.timed and CONTAINERS[self._format].timed)
         self._read.append((stream, decoder := Decoder(self._reader, stream), clock))
         pieces = decoder.pieces(packets, self._workers)
         first = next(pieces, None)

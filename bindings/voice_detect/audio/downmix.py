@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Ints, Mask, Samples
 
-_STRIDE, _POINTS = 7, 64  # a correlation needs only some of the samples
+_STRIDE, _POINTS = 31, 16  # a correlation needs only some of the samples
 CELL = _STRIDE * _POINTS  # frames that share their signs
 _SETTLED = 64  # cells; over fewer, unrelated sounds can seem opposed
 
@@ -32,19 +32,19 @@ class Downmix:
                 self._signs = row
             block = block * signs.T.repeat(CELL, axis=1)[:, : block.shape[1]]
         mono: Samples = sum(block[2:], block[0] + block[1])
-        mono /= len(block)
+        mono *= 1 / len(block)
         return mono
 
     def _opposed(self, block: Samples) -> tuple[Mask, Ints]:
         """For each cell, by all up to its end: the channels that oppose the loudest, and that."""
         cells = np.arange(-(-block.shape[1] // CELL))
-        points = np.ascontiguousarray(block[:, ::_STRIDE])
+        points = block[:, ::_STRIDE].astype(np.float64)
         if missing := -points.shape[1] % _POINTS:
             points = np.pad(points, ((0, 0), (0, missing)), "edge")
         points = points.reshape(len(block), -1, _POINTS)
-        points = points - points.mean(axis=2, keepdims=True)  # an offset says nothing of polarity
+        points -= np.einsum("icn->ic", points)[..., None] / _POINTS  # an offset has no polarity
         # einsum, because a matrix product would wake BLAS's threads beside the network's.
-        products = np.einsum("icn,jcn->cij", points, points).astype(np.float64)
+        products = np.einsum("icn,jcn->cij", points, points)
         products[0] += self._products
         products = products.cumsum(axis=0)
         energy = products.diagonal(axis1=1, axis2=2)

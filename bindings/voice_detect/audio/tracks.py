@@ -26,8 +26,8 @@ _ROLES = (
 _ROLE_IN_TITLE = re.compile(r"\b(commentary|dub|dubbed|descripti(on|ve))\b", re.IGNORECASE)
 
 
-def choose(reader: Reader, container: InputContainer, track: int | None, one: bool) -> list[int]:
-    """The track that a player would choose, and unless `one`, the other parts of its recording."""
+def choose(reader: Reader, container: InputContainer, track: int | None) -> list[int]:
+    """The track that a player would choose, and the other parts of its recording."""
     streams = container.streams.audio
     if track is not None:
         check_track(reader.name, track, len(streams))
@@ -36,7 +36,7 @@ def choose(reader: Reader, container: InputContainer, track: int | None, one: bo
     main = ranks.index(max(ranks))
     kinds = [_kind(container, stream) for stream in streams]
     others = [number for number in range(len(streams)) if number != main]
-    parts = [number for number in others if kinds[number] == kinds[main] and not one]
+    parts = [number for number in others if kinds[number] == kinds[main]]
     if left := [_described(n, streams[n]) for n in others if n not in parts]:
         message = f"sound {', '.join(left)} left out; choose one with `track=`"
         reader.note(Note("track_left_out", message))
