@@ -45,7 +45,7 @@ FORMATS: list[Format] = [
 
 def write(stem: Path, samples: Samples, form: Format) -> Path:
     suffix, codec, rate, layout, bit_rate = form
-    # As from two microphones. The MP3 encoder fails on channels that are the same.
+    # Stereo is as from two microphones.
     channels = samples[None] if layout == "mono" else np.stack([samples, np.roll(samples, 2) * 0.8])
     with av.open(path := stem.with_suffix(f".{suffix}"), "w") as file:
         stream = file.add_stream(codec, rate=rate, layout=layout, bit_rate=bit_rate)
@@ -55,7 +55,8 @@ def write(stem: Path, samples: Samples, form: Format) -> Path:
             frame = av.AudioFrame.from_ndarray(second, format="fltp", layout=layout)
             frame.sample_rate, frame.pts = SAMPLE_RATE, start
             file.mux(stream.encode(frame))
-        file.mux(stream.encode(None))
+        if suffix != "mp3":  # PyAV 19's encoder can fail to drain in stereo; it holds some 50 ms
+            file.mux(stream.encode(None))
     return path
 
 
