@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from audio.sounds import RATE, Pipe, encoded, hiss, movie, position, read, tone
-from voice_detect.audio import Clip, Source, decoding
+from voice_detect.audio import Clip, Source, clock
 
 VIDEOS = [("matroska", "libopus"), ("mp4", "aac"), ("mpegts", "mp2"), ("nut", "flac")]
 
@@ -44,7 +44,7 @@ def test_silence_is_limited(monkeypatch):
     far = movie("matroska", "flac", tone(440, 2), shift=lambda t: t + 3601 * (t > 1))
     samples, notes, gaps = read(far)
     assert len(samples) == 2 * RATE and notes == ["timestamps"] and not gaps
-    monkeypatch.setattr(decoding, "MAX_SILENCE", 25)
+    monkeypatch.setattr(clock, "MAX_SILENCE", 25)
     _, notes, gaps = read(movie("matroska", "flac", tone(440, 5), shift=lambda t: t + t // 1 * 10))
     assert len(gaps) == 2 and notes == ["timestamps"]
 

@@ -1,3 +1,5 @@
+import io
+
 import click
 import numpy as np
 import pytest
@@ -51,6 +53,21 @@ def test_the_default_track_leads():
 def test_each_part_is_a_channel():
     samples, notes, _ = read(movie("matroska", "flac", LOW, HIGH), channel=1)
     assert correlation(samples, HIGH) > 0.99 and not notes
+
+
+def test_a_disk_error_is_not_taken_for_the_end_of_the_tracks():
+    class Failing(io.BytesIO):
+        broken = False
+
+        def read(self, count):
+            if self.broken:
+                raise OSError("Input/output error")
+            return super().read(count)
+
+    file = Failing(movie("matroska", "pcm_s16le", LOW, LOW))
+    with Clip(file).open() as recording, pytest.raises(vd.AudioError, match="Input/output"):
+        file.broken = True
+        list(recording.blocks())
 
 
 def test_a_track_that_is_not_there():

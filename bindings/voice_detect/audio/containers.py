@@ -12,7 +12,8 @@ from av.stream import Discard
 from ..errors import AudioError, Note
 from ..files import cause
 from . import flac
-from .decoding import Clock, Decoder, Packet
+from .clock import Clock
+from .decoding import Decoder, Packet
 from .formats import CONTAINERS
 from .parts import OggLink, Part
 from .reader import Reader
@@ -37,6 +38,7 @@ class Container:
         self._complaint = "cannot be opened: it is damaged or cut short" if kind else _UNKNOWN
         self._failures: list[str] = []  # of the demuxer
         self._read: list[tuple[av.AudioStream, Decoder, Clock]] = []
+        self._parts: list[Part] = []
         if kind and CONTAINERS[kind].indexed:
             reader.make_seekable()
         # Of an Ogg file, only a reader that seeks learns the length.
@@ -72,6 +74,7 @@ class Container:
         return Track(track.rate, track.channels, self._seconds, blocks(), gaps=track.gaps)
 
     def _open(self, part: Part) -> InputContainer:
+        self._parts.append(part)
         live = self._reader.live and not part.seekable()
         # Naming the format spares the wait for a probe. An ID3 tag can stand before several.
         kind = self._kind if live and self._kind not in ("amr", "mp3") else None
@@ -116,6 +119,8 @@ class Container:
     def _finish(self) -> None:
         """Says what was lost."""
         whole = self._part.finish()
+        for part in self._parts:
+            part.check()
         failures = self._failures + [f for _, decoder, _ in self._read for f in decoder.failures]
         packets = sum(decoder.packets for _, decoder, _ in self._read) + len(self._failures)
         if 2 * len(failures) > packets:

@@ -1,27 +1,23 @@
-"""From a sound track's packets to samples on the recording's clock."""
+"""From a sound track's packets to samples, in runs that threads can share."""
 
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
 
-from ..arrays import Samples
-from ..errors import Note
 from ..files import cause
+from .clock import Piece
 from .reader import Reader
-from .recording import BLOCK_FRAMES, Blocks, check_layout, to_float
+from .recording import BLOCK_FRAMES, check_layout, to_float
 from .workers import Job, Workers
 
 Packet: TypeAlias = "av.Packet[Any]"
 
-MAX_GAP, MAX_SILENCE = 3600, 6 * 3600  # seconds: one gap, and all of a track's
-_MIN_GAP = 0.1  # seconds; timestamps are rounded, and those of a live recorder waver
-_MAX_OVERLAP = 0.5
-_JITTER = 0.02
+_JITTER = 0.02  # seconds by which a timestamp may be off before the clock is shown it
 # The codecs that a new decoder can take up midway: the packets of a run, and the packets before it
 # that fill a bit reservoir, settle a predictor or repeat a header.
 _RUNS = {
@@ -32,12 +28,6 @@ _RUNS = {
     "opus": (1024, 24),
     "vorbis": (1024, 2),
 }
-
-
-class Piece(NamedTuple):
-    time: float | None  # seconds by the timestamps, unless it simply follows the piece before
-    rate: int
-    samples: Samples
 
 
 class Decoder:
@@ -60,10 +50,8 @@ class Decoder:
         if len(self._last) < 2 or self._codec.name not in ("ac3", "dca", "eac3", "mp2", "mp3float"):
             return False
         before, last = map(bytes, self._last)
-        same_rate = (
-            before[:1] != b"\xff" or len({b >> 4 for b in before[2:3] + last[2:3]}) == 1
-        )  # by an MPEG header
-        return same_rate and len(last) < len(before) - 2
+        mpeg_rates = {frame[2] >> 4 for frame in (before, last) if frame[2:] and frame[0] == 0xFF}
+        return len(mpeg_rates) < 2 and len(last) < len(before) - 2
 
     def _counted(self, packets: Iterable[Packet]) -> Iterator[Packet]:
         for self.packets, packet in enumerate(packets, 1):
@@ -133,40 +121,3 @@ def _frames(
             yield from codec.decode(packet)
         except av.FFmpegError as error:
             failures.append(cause(error))
-
-
-class Clock:
-    """Puts silence where the timestamps skip ahead. No sample is dropped where they go back."""
-
-    def __init__(self, reader: Reader, origin: float | None, timed: bool) -> None:
-        self.seconds = 0.0
-        self.gaps: list[tuple[float, float]] = []
-        self._reader, self._timed = reader, timed
-        self._origin = origin  # the timestamp at 0 s; None takes the first one
-        self._silence, self._noted = 0.0, False
-
-    def blocks(self, pieces: Iterable[Piece]) -> Blocks:
-        for time, rate, samples in pieces:
-            if self._timed and time is not None and (frames := round(self._gap(time) * rate)):
-                self.gaps.append((self.seconds, self.seconds + frames / rate))
-                self.seconds += frames / rate
-                for left in range(frames, 0, -BLOCK_FRAMES):
-                    yield rate, np.zeros((len(samples), min(left, BLOCK_FRAMES)), np.float32)
-            self.seconds += samples.shape[1] / rate
-            yield rate, samples
-
-    def _gap(self, time: float) -> float:
-        if self._origin is None:
-            self._origin = time - self.seconds
-        gap = round(time - self._origin - self.seconds, 6)
-        if -_MAX_OVERLAP <= gap < _MIN_GAP:
-            return 0
-        if 0 < gap <= min(MAX_GAP, MAX_SILENCE - self._silence):
-            self._silence += gap
-            return gap
-        self._origin += gap
-        if not self._noted:
-            self._noted, way = True, "go back" if gap < 0 else "jump too far ahead,"
-            jump = f"its timestamps {way} by {abs(gap):.2f} s at {self.seconds:.2f} s"
-            self._reader.note(Note("timestamps", f"{jump}; times run on there without a break"))
-        return 0

@@ -87,7 +87,6 @@ class Part:
             self._reader.skip(self.seek(0, io.SEEK_END))
         while self._at < self._stated and self.read(1 << 16):
             pass
-        self.check()
         return self._at + _SLACK >= self._stated
 
     def _read(self, count: int) -> bytes:
@@ -112,7 +111,6 @@ class OggLink(Part):
     def finish(self) -> bool:
         while self.read(1 << 16):
             pass
-        self.check()
         # A radio station may start the next link with no word that this one is over.
         return not self._left and (self._ended or self._reader.container() == "ogg")
 
