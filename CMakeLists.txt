@@ -55,6 +55,10 @@ check_symbol_exists(__x86_64__ "" VD_X86_64)
 check_symbol_exists(__aarch64__ "" VD_AARCH64)
 add_kernels(portable)
 if(VD_X86_64)
+    if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+        # GCC spills AVX registers with aligned moves, to a stack that Windows aligns to 16 bytes.
+        target_compile_options(vd_settings INTERFACE -Wa,-muse-unaligned-vector-move)
+    endif()
     add_kernels(avx2 -mavx2 -mfma)
     add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 elseif(VD_AARCH64)
@@ -70,7 +74,8 @@ target_link_libraries(voice_detect PRIVATE vd_objects)
 target_include_directories(voice_detect INTERFACE src)
 set_target_properties(voice_detect PROPERTIES PREFIX lib LINKER_LANGUAGE CXX)
 target_link_options(voice_detect PRIVATE
-    "$<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL,--gc-sections>")
+    "$<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL,--gc-sections>"
+    "$<$<AND:$<PLATFORM_ID:Windows>,$<C_COMPILER_ID:GNU>>:-static>") # needs no DLL of MinGW's
 
 if(SKBUILD)
     find_package(Python REQUIRED COMPONENTS Interpreter)

@@ -8,7 +8,11 @@
 #define VD_SAMPLE_RATE 16000
 #define VD_PI 3.14159265358979323846
 #define VD_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#if defined(_WIN32) && !defined(__clang__) /* to MinGW's GCC, "printf" is one without %zu */
+#define VD_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#else
 #define VD_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
 
 static inline int64_t vd_min(int64_t a, int64_t b) {
     return a < b ? a : b;
