@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 
 import pytest
 
@@ -32,6 +33,7 @@ def test_the_default_precision_runs_on_every_gpu(gpu, expect, samples):
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.skipif(os.name == "nt", reason="needs fork")
 def test_a_forked_child_is_refused_the_gpu(gpu, speech):
     path = store.locate("campplus")
     networks = [Network(path, device=gpu)]
