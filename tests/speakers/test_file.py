@@ -112,3 +112,19 @@ def test_a_file_that_is_no_database_is_not_overwritten(path, vectors, content):
     with pytest.raises(vd.VoicesError, match="not a voices file"):
         vd.Registry.open(path).enroll_vectors({"ann": vectors[0]})
     assert path.read_bytes() == content
+
+
+def test_renaming_leaves_no_bytes_of_the_old_name(path, vectors):
+    vd.Registry.open(path).enroll_vectors({"maiden-name": vectors[0], "bob": vectors[1]})
+    vd.Roster(path).rename("maiden-name", "ann")
+    assert b"maiden-name" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("share", [0.01, 0.3, 0.9, 1.5])
+def test_on_a_full_disk_a_removal_is_made_or_reported_but_not_both(path, vectors, share):
+    vd.Registry.open(path).enroll_vectors({str(n): vector for n, vector in enumerate(vectors)})
+    code = """import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
+try: r.remove('7')
+except vd.VoicesError: sys.exit(2)"""
+    status = python(code, path, round(share * path.stat().st_size)).wait(300)
+    assert (status, len(vd.Roster(path))) == ((0, 399) if share > 1 else (2, 400))

@@ -1,6 +1,9 @@
 """The registry on ready vectors, in memory and in a file alike."""
 
+import multiprocessing
 import pickle
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -116,3 +119,35 @@ def test_it_pickles_and_shows_no_vector(registry, vectors):
     [voice] = registry.enroll_vectors({"ann": vectors[0]})
     assert pickle.loads(pickle.dumps(registry)).identify_vector(vectors[0]).name == "ann"
     assert "array" not in repr((voice, voice.voiceprint, registry))
+
+
+def test_renaming(registry, vectors):
+    registry.enroll_vectors({"ann": vectors[:3], "bob": vectors[3]})
+    assert registry.identify_vector(vectors[3]).name == "bob"
+    for old, new, cause in ("bob", "ann", "already"), ("eve", "x", "no voice"), ("bob", "", "1 to"):
+        with pytest.raises(vd.VoicesError, match=cause):
+            registry.rename(old, new)
+    registry.rename("bob", " Bob ")
+    registry.rename("ann", "ann")
+    assert [(voice.name, voice.clips) for voice in registry.voices] == [("Bob", 1), ("ann", 3)]
+    assert registry.identify_vector(vectors[3]).name == "Bob"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_can_use_what_another_thread_held_at_the_fork(registry, vectors):
+    registry.enroll_vectors({"ann": vectors[0]})
+    inside = threading.Event()
+
+    def hold():
+        with registry._transaction(write=True):
+            inside.set()
+            time.sleep(0.3)
+
+    (thread := threading.Thread(target=hold)).start()
+    inside.wait()
+    child = multiprocessing.get_context("fork").Process(target=registry.remove, args=["ann"])
+    child.start()
+    child.join(20)
+    child.kill()
+    thread.join()
+    assert child.exitcode == 0

@@ -48,7 +48,8 @@ class RandomChannel:
         if uniform() < 0.5:
             line = uniform(200, 400), uniform(3000, 3900)
             edges = line if uniform() < 0.65 else (uniform(50, 500), uniform(2500, 7500))
-            sos = signal.butter(random.integers(2, 9), edges, "band", fs=SAMPLE_RATE, output="sos")
+            order = int(random.integers(2, 9))
+            sos = signal.butter(order, edges, "bandpass", fs=SAMPLE_RATE, output="sos")
             steps["band-pass"] = partial(signal.sosfilt, sos)
         if uniform() < 0.15:
             steps["clipping"] = partial(_clipped, uniform(0.95, 0.999))

@@ -36,7 +36,8 @@ class Compensation:
 
     def coordinates(self, vectors: NDArray[F]) -> NDArray[F]:
         """[n, k]: where the vectors lie along the directions."""
-        return vectors @ self.directions.T.astype(vectors.dtype)
+        along: NDArray[F] = vectors @ self.directions.T.astype(vectors.dtype)
+        return along
 
     def remove(self, vectors: NDArray[F]) -> NDArray[F]:
         """[n, dimensions]: unit vectors of what is left. A row of zeros stays one."""

@@ -5,9 +5,10 @@ import os
 import sqlite3
 import threading
 import unicodedata
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -164,7 +165,12 @@ class Transaction:
         self._revise()
 
     def delete(self, names: Iterable[str]) -> None:
+        """Writes the other rows anew: zeroing a row misses copies left when SQLite moved it."""
         self._run_many("DELETE FROM voices WHERE name = ?", zip(names))
+        self._run("CREATE TEMP TABLE kept AS SELECT * FROM voices")
+        self._run("DELETE FROM voices")
+        self._run("INSERT INTO voices SELECT * FROM kept")
+        self._run("DROP TABLE kept")
         self._revise()
 
     def _select(self, query: str, *values: str) -> sqlite3.Cursor:
@@ -205,6 +211,8 @@ class Database:
         self.label = "the registry" if path is None else str(path)
         self.lock = threading.RLock()
         self._memory = _connect(":memory:") if path is None else None
+        with _forking:
+            _databases.add(self)
 
     def __getstate__(self) -> tuple[Path | None, str, bytes | None]:
         with self.transaction() as view:
@@ -231,12 +239,6 @@ class Database:
             if write and self.path and not view.origin:
                 self.path.chmod(0o600)  # an empty file that someone else made for us
             yield view
-
-    def scrub(self) -> None:
-        """Rebuild the file: zeroing a deleted row misses copies left when SQLite moved it."""
-        if self.path:
-            with self._connection(create=False) as connection:
-                connection.execute("VACUUM")
 
     @contextmanager
     def _connection(self, *, create: bool) -> Iterator[sqlite3.Connection]:
@@ -268,12 +270,34 @@ class Database:
         # SQLite would take a file of one byte for an empty one, and overwrite it.
         if not self.path.is_file() or self.path.stat().st_size == 1:
             raise VoicesError(f"{self.label}: not a voices file")
-        return f"{self.path.as_uri()}?mode=rw"
+        return str(self.path)  # SQLite refuses the URI of a file on a Windows share
+
+
+_databases = weakref.WeakSet[Database]()
+_forking, _held = threading.RLock(), ExitStack()
+
+
+def _wait_for_transactions() -> None:
+    """A child would inherit another thread's lock, and its half-made change, for ever."""
+    _forking.acquire()
+    for database in list(_databases):
+        _held.enter_context(database.lock)
+
+
+def _resume() -> None:
+    _held.close()
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_wait_for_transactions, after_in_parent=_resume, after_in_child=_resume
+    )
 
 
 def _connect(address: str) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        address, uri=True, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
     # Deleted rows are zeroed, and no temporary copy goes to another file.
     connection.executescript(

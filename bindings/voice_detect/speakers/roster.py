@@ -1,6 +1,7 @@
-"""Listing and removing voices, which needs no model."""
+"""Listing, renaming and removing voices, which needs no model."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -64,7 +65,18 @@ class Roster:
                 with self._database.transaction(write=True) as view:
                     view.delete(known)
                 self._written(view, known)
-                self._database.scrub()
+
+    @checked
+    def rename(self, name: str, new_name: str) -> None:
+        """Gives a voice a name that no other has, and leaves no bytes of the old one."""
+        with self._database.lock:
+            with self._database.transaction(write=name in self) as view:
+                voice, new_name = self._known(view, name), clean_name(new_name)
+                if new_name != voice.name and view.get(new_name):
+                    raise VoicesError(f"{self._database.label}: {new_name} is already enrolled")
+                view.delete([voice.name])
+                view.put([replace(voice, name=new_name)])
+            self._written(view, [voice.name, new_name])
 
     def _written(self, write: Transaction, names: Iterable[str]) -> None:
         """Called once a change to these names is stored."""

@@ -126,7 +126,7 @@ def identify(
 
 @click.group()
 def voices() -> None:
-    """List or remove known voices."""
+    """List, rename or remove known voices."""
 
 
 @voices.command("list")
@@ -144,6 +144,15 @@ def list_voices(path: str, as_json: bool) -> None:
 def remove(names: tuple[str, ...], path: str) -> None:
     """Remove names, leaving none of their bytes in the file."""
     Roster(path).remove(*names)
+
+
+@voices.command()
+@click.argument("name")
+@click.argument("new_name")
+@voices_option
+def rename(name: str, new_name: str, path: str) -> None:
+    """Give a voice another name."""
+    Roster(path).rename(name, new_name)
 
 
 def _require_name(name: str, files: tuple[str, ...]) -> None:
