@@ -1,8 +1,8 @@
-"""Channel compensation: the few directions in which microphones, lines and codecs move a vector."""
+"""Channel compensation, and the calibration of a score by the channel and duration of its clips."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,33 +10,41 @@ from numpy.typing import NDArray
 from ..arrays import F, Float64, Ints, unit
 
 FITS = Path(__file__).with_name("fits")  # named by the encoder's identity
-DIRECTIONS = 8
+DIRECTIONS = 20
+RIDGE = 1.0  # of the vectors' mean variance
 
 
 @dataclass(frozen=True, eq=False)
 class Compensation:
-    """A shared channel raises the cosine between strangers, mostly along `directions`."""
+    """A shared channel raises the cosine between strangers, mostly along a few `directions`.
+
+    Voices differ along them too, so `readout` tells the channel's share from the whole vector.
+    """
 
     directions: Float64 = field(repr=False)  # [k, dimensions], orthonormal
+    readout: Float64 = field(repr=False)  # [k, dimensions]
 
     @classmethod
     def shipped(cls, identity: str) -> Self | None:
         """The fit that comes with the package for the encoder of this identity, if any."""
         path = FITS / f"{identity}.npy"
-        return cls(np.linalg.qr(np.load(path).astype(np.float64).T)[0].T) if path.exists() else None
+        return cls(*np.load(path).astype(np.float64)) if path.exists() else None
 
     @classmethod
-    def fit(cls, clean: NDArray[Any], degraded: NDArray[Any], channels: Ints) -> Self:
+    def fit(cls, clean: Float64, degraded: Float64, channels: Ints) -> Self:
         """From unit vectors of the same clips before and after the numbered `channels`."""
-        shifts = [clean.mean(axis=0)]
-        for channel in np.unique(channels):
-            before, after = clean[channels == channel], degraded[channels == channel]
-            shifts.append((after - before * np.vecdot(before, after).mean()).mean(axis=0))
-        return cls(np.linalg.svd(shifts, full_matrices=False)[2][:DIRECTIONS])
+        added = degraded - clean * np.vecdot(clean, degraded)[:, None]
+        shifts = [added[channels == each].mean(axis=0) for each in np.unique(channels)]
+        directions = np.linalg.svd([clean.mean(axis=0), *shifts], full_matrices=False)[2][
+            :DIRECTIONS
+        ]
+        moments = degraded.T @ degraded
+        moments += RIDGE * np.trace(moments) / len(moments) * np.eye(len(moments))
+        return cls(directions, np.linalg.solve(moments, degraded.T @ added @ directions.T).T)
 
     def coordinates(self, vectors: NDArray[F]) -> NDArray[F]:
-        """[n, k]: where the vectors lie along the directions."""
-        along: NDArray[F] = vectors @ self.directions.T.astype(vectors.dtype)
+        """[n, k]: how far their channels have moved these unit vectors along each direction."""
+        along: NDArray[F] = vectors @ self.readout.T.astype(vectors.dtype)
         return along
 
     def remove(self, vectors: NDArray[F]) -> NDArray[F]:
