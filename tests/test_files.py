@@ -116,6 +116,7 @@ def test_a_failed_write_leaves_the_old_file():
         assert [(p.name, p.read_text()) for p in Path().iterdir()] == [("out", "old")]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and modes")
 def test_a_write_follows_links_and_keeps_modes():
     Path("real").touch(0o640)
     Path("link").symlink_to("real")
@@ -140,6 +141,7 @@ def test_outputs_that_would_lose_data_are_refused():
             check_outputs(outputs, ["in.wav"])
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links")
 def test_a_folder_gives_its_audio_in_sorted_order():
     touch("d/b.WAV", "d/a/z.mp3", "d/a/notes.txt", "d/._b.wav", "d/.git/x.wav", "e/c.ogg")
     Path("d/a/loop").symlink_to("..")
@@ -154,7 +156,7 @@ def test_a_list_names_files_beside_it_or_here():
     touch("d/my call, 1.wav", "here.wav")
     Path("d/list.txt").write_text('path\n"my call, 1.wav";\n\nhere.wav\nmissing.wav\n')
     with pytest.warns(vd.VoiceDetectWarning, match="line 1.*heading"):
-        assert expand(["d/list.txt"]) == ["d/my call, 1.wav", "here.wav", "missing.wav"]
+        assert expand(["d/list.txt"]) == [str(Path("d/my call, 1.wav")), "here.wav", "missing.wav"]
     Path("d/list.txt").write_text("here.wav")
     touch("d/here.wav")
     with pytest.raises(vd.InputError, match=r"line 1.*both"):
@@ -165,12 +167,13 @@ def test_a_list_names_files_beside_it_or_here():
 def test_a_table_gives_its_column_of_audio(row):
     touch("d/my call.wav")
     Path("d/t.csv").write_text("\n".join(map(row.format, ["my call.wav", "gone.mp3"])))
-    assert expand(["d/t.csv"]) == ["d/my call.wav", "gone.mp3"]
+    assert expand(["d/t.csv"]) == [str(Path("d/my call.wav")), "gone.mp3"]
     Path("d/t.csv").write_text("1,my call.wav,gone.mp3")
     with pytest.raises(vd.InputError, match="line 1: names several audio files"):
         expand(["d/t.csv"])
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs /dev/fd")
 def test_writing_to_a_descriptor_keeps_what_its_file_holds():
     Path("log").write_text("old ")
     with Path("log").open("a") as log, atomic_write(f"/dev/fd/{log.fileno()}") as file:
@@ -179,6 +182,7 @@ def test_writing_to_a_descriptor_keeps_what_its_file_holds():
 
 
 @pytest.mark.parametrize("name", ["x" * 400, "x\0"])
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports such a name as absent")
 def test_an_impossible_output_name_is_an_output_error(name):
     with pytest.raises(vd.OutputError, match="cannot write"):
         check_outputs([name], [name])

@@ -53,6 +53,15 @@ def test_words_keep_their_place_around_silence(transcriber, alice, bob, monkeypa
     assert [first.start, first.end, second.start, second.end] == pytest.approx(ends, abs=1)
 
 
+def test_faster_whispers_own_model_and_result(tiny, alice):
+    from faster_whisper import WhisperModel
+
+    model = WhisperModel(str(tiny), "cpu", compute_type="int8", cpu_threads=1)
+    result = vd.Transcriber(model).transcribe(alice, sample_rate=16000)
+    for spoken in result.transcript, vd.assign_speakers(result, model.transcribe(alice)):
+        assert spoken.speakers == ("SPEAKER_00",) and len(spoken.words) > 5
+
+
 def test_silence_has_no_words(transcriber):
     assert transcriber.transcribe(np.zeros(80000), sample_rate=16000).transcript.cues == ()
 

@@ -32,20 +32,25 @@ PART_SECONDS = 600.0  # Whisper holds the spectrum of all that it is given
 class Transcriber:
     """Diarizes a recording, and has Whisper write down its speech. Needs the transcribe extra.
 
-    `whisper` is one of faster-whisper's names, or a CTranslate2 model's folder or hub repository.
+    `whisper` is one of faster-whisper's names, a CTranslate2 model's folder or hub repository, or
+    a `WhisperModel` that you loaded.
     `language` is a code such as "de"; by default it is told from each recording's first speech.
     """
 
     @checked
     def __init__(
         self,
-        whisper: StrPath = DEFAULT_WHISPER,
+        whisper: StrPath | object = DEFAULT_WHISPER,
         *,
         language: str | None = None,
         diarizer: Diarizer | None = None,
         threads: int | None = None,
     ) -> None:
-        self._whisper = _load(os.fspath(whisper), threads or default_threads())
+        self._whisper: Any = whisper
+        if isinstance(whisper, str | os.PathLike):
+            self._whisper = _load(os.fspath(whisper), threads or default_threads())
+        elif not hasattr(whisper, "supported_languages"):
+            raise InputError(f"whisper takes a name, a path or a WhisperModel, not {whisper!r}")
         self.language = language and language.lower()
         if self.language not in (None, *(known := self._whisper.supported_languages)):
             raise InputError(f"{whisper} has no `language=` {language}; it has: {' '.join(known)}")
@@ -123,7 +128,8 @@ def _load(whisper: str, threads: int) -> Any:
             folder = faster_whisper.download_model(whisper)
         except Exception as error:  # the hub's client has no one family of errors
             reason = str(error).strip().partition("\n")[0]
-            raise DownloadError(f"{whisper}: is no folder, and was not fetched: {reason}") from None
+            message = f"{whisper}: cannot be fetched ({reason}); `whisper=` also takes a folder"
+            raise DownloadError(message) from None
     else:
         folder = whisper
     # Without its tokenizer, faster-whisper would fetch another model's.

@@ -343,6 +343,8 @@ def test_text_far_from_speech_has_no_speaker(make_result, start):
         spoken = vd.assign_speakers(result, [*segments, ("I am back.", 60, 64)])
     assert [cue.speaker for cue in spoken.cues] == ["A", None, "B"]
     assert spoken.cues[1].text == "Please like and subscribe!"
+    with pytest.warns(vd.VoiceDetectWarning):
+        assert vd.assign_speakers(result, spoken) == spoken
 
 
 ROWS = [("a a.", 0, 2), ("b b.", 2, 4), ("c c.", 4, 6), ("d d.", 6, 8)]

@@ -53,14 +53,14 @@ def assign_speakers(
     _snap(words, speakers, stops, guessed, result)
     for first, stop in itertools.pairwise(stops):
         if 2 * sum(not floor.near(word, FAR_SECONDS) for word in words[first:stop]) > stop - first:
-            for at in range(first, stop):
-                if guessed[at] or not floor.near(words[at], 0.0):
+            for at, word in enumerate(words[first:stop], first):
+                if not floor.during(middle := (word.start + word.end) / 2, middle):
                     speakers[at] = None
     left = iter(speakers)
     cues = [part for cue in timed for part in cue.spoken_by([next(left) for _ in cue.words])]
     names = {old: new for old, new in suggested_names(cues).items() if new not in result.speakers}
     notes = [Note("mismatch", message).warn() for message in _mismatches(result, cues)]
-    return Transcript(tuple(cues), (*transcript.notes, *notes), names)
+    return Transcript(tuple(cues), tuple(dict.fromkeys([*transcript.notes, *notes])), names)
 
 
 def _mismatches(result: Diarization, cues: Sequence[Cue]) -> Iterator[str]:
