@@ -56,7 +56,7 @@ def transcript(path):
     }
     assert len(json.loads(written["json"])["segments"]) == len(after.cues)
     assert written["vtt"].count("-->") == written["srt"].count("-->") == written["vtt"].count("<v ")
-    assert written["html"].count("<script") == 1
+    assert written["html"].count("<script") == 2  # the data, and the code
 
 
 def saved(path):
