@@ -46,8 +46,9 @@ media.onseeking = () => { // also by the keyboard's media keys
 
 const warn = (message) => ($("#missing span").textContent = message);
 const warnMissing = () => warn("The recording was not found, or this browser cannot play it.");
-media.addEventListener("error", warnMissing, true); // of any source; the next one may still load
-if (media.networkState === media.NETWORK_NO_SOURCE && media.currentSrc) warnMissing();
+media.onerror = $("source:last-child").onerror = warnMissing;
+// A long page is still being read when its sources fail.
+addEventListener("load", () => media.networkState === media.NETWORK_NO_SOURCE && warnMissing());
 media.onloadedmetadata = () => {
   media.hidden = !media.videoWidth;
   const excess = media.duration - duration, slack = 1 + duration / 1000; // decoders differ a little

@@ -7,7 +7,7 @@ let selected = null;
 // A turn whose first or last word is selected is taken to its edge, so that no sliver stays behind.
 function wordsSelection(first, last) {
   const from = [...new Set(result.words.slice(first.index, last.index + 1).map((word) => word.speaker))];
-  const start = Math.min(first.start, first.turn?.first === first.index ? first.turn.start : Infinity);
+  const start = Math.min(first.start, duration, first.turn?.first === first.index ? first.turn.start : Infinity);
   const end = Math.max(last.end, last.turn?.stop === last.index + 1 ? last.turn.end : 0);
   return { start, end: Math.min(end, duration), first: first.index, stop: last.index + 1, from };
 }

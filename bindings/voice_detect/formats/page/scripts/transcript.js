@@ -40,7 +40,8 @@ function followInTranscript(now, jumped) {
   if (!word || (word === shown.word && current === shown.current && !jumped)) return;
   const box = transcript.getBoundingClientRect(), place = (word) => rangeOf(word).getBoundingClientRect();
   const inView = ({ top, bottom }) => bottom > box.top && top < box.bottom;
-  if (jumped || (getSelection().isCollapsed && inView(place(result.words[shown.word?.index] ?? word)))) {
+  const free = !media.paused && getSelection().isCollapsed;
+  if (jumped || (free && inView(place(result.words[shown.word?.index] ?? word)))) {
     const margin = jumped && transcript.matches(":hover") ? 0 : box.height / 4; // a click moves nothing
     const { top, bottom } = place(word), behavior = jumped ? "instant" : "smooth";
     if (top < box.top || bottom > box.bottom - margin) transcript.scrollBy({ top: top - box.top - box.height / 4, behavior });
@@ -53,21 +54,16 @@ function followInTranscript(now, jumped) {
 
 transcript.onclick = ({ target }) => {
   const paragraph = target.closest("article")?.item, { isCollapsed, focusNode, focusOffset } = getSelection();
-  if (target.matches(".who")) {
-    select(wordsSelection(paragraph.words[0], paragraph.words.at(-1)));
-  } else if (target.matches(".time")) {
-    deselect();
-    play(paragraph.start);
-  } else if (paragraph && isCollapsed) {
-    const word = focusNode?.parentNode === target && paragraph.words.findLast((word) => word.offset <= focusOffset);
-    deselect();
-    play((word || paragraph).start);
-  }
+  if (!paragraph || !(isCollapsed || target.matches("button"))) return;
+  const onText = target.matches("p") && target.contains(focusNode);
+  deselect();
+  if (target.matches(".who")) select(wordsSelection(paragraph.words[0], paragraph.words.at(-1)));
+  else play(onText ? paragraph.words.findLast((word) => word.offset <= focusOffset).start : paragraph.start);
 };
 
-document.onselectionchange = () => {
+document.onselectionchange = ({ target }) => {
   const selection = getSelection();
-  if (selection.isCollapsed || !transcript.contains(selection.anchorNode)) return;
+  if (target !== document || selection.isCollapsed || !transcript.contains(selection.anchorNode)) return;
   const range = selection.getRangeAt(0);
   const words = paragraphs.filter(({ node }) => range.intersectsNode(node)).flatMap(({ words }) => words);
   const first = words.find((word) => range.compareBoundaryPoints(Range.END_TO_START, rangeOf(word)) < 0);
