@@ -97,7 +97,7 @@ def test_words_follow_their_edited_segment(edited):
         (lambda f: f.update(format_version=2), "only format_version 1"),
         (lambda f: f.pop("turns"), '"turns" is missing'),
         (lambda f: f.update(duration=5), "within the duration"),
-        (lambda f: f["turns"][0].update(end=float("nan")), '"end" must lie between'),
+        (lambda f: f["turns"][0].update(end=float("nan")), '"end" must be a number'),
         (lambda f: f["turns"][1].update(end=1), "ends before"),
         (lambda f: f["turns"][0].update(speaker=None), '"speaker" must be text'),
         (lambda f: f["speakers"][0].update(embedding=[1e99]), "not a unit vector"),

@@ -244,9 +244,9 @@ def _span(fields: Record) -> Region:
 
 
 def _number(fields: Record, key: str, most: float = MAX_SECONDS) -> float:
-    if not 0 <= (value := float(fields[key])) <= most:
-        raise InputError(f'"{key}" must lie between 0 and {most:g}, not at {value:g}')
-    return value
+    if not (isinstance(value := fields[key], int | float) and 0 <= value <= most):
+        raise InputError(f'"{key}" must be a number from 0 to {most:g}, not {value!r:.40}')
+    return float(value)
 
 
 def _text(fields: Record, key: str) -> Any:
