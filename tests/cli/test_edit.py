@@ -46,6 +46,13 @@ def test_rttm_is_given_words(expect):
     assert done.stdout == "[0:05] SPEAKER_01: He dropped back.\n"
 
 
+def test_a_transcripts_names_are_taken_and_may_be_corrected(expect):
+    cues = "00:01.000 --> 00:04.000\n<v Ann>Hello.\n\n00:05.200 --> 00:08.000\n<v Bob>Hi.\n"
+    Path("w.vtt").write_text(f"WEBVTT\n\n{cues}")
+    options = "--transcript w.vtt --use-names --rename Bob=Rob"
+    assert names(expect("edit", "talk.json", *options.split()).stdout) == ["Ann:", "Rob:"]
+
+
 def test_many_recordings_share_a_summary(expect):
     options = "--rename SPEAKER_01=Bob -f summary -o s.csv"
     expect("edit", RELEASED / "several.json", *options.split())
@@ -111,6 +118,7 @@ def test_a_closed_pipe_is_no_error_and_costs_no_file(options, status):
     done = subprocess.run(
         [*COMMAND, "edit", "-", *options.split()],
         input=Path("talk.json").read_bytes(),
+        env=os.environ | {"PYTHONUNBUFFERED": ""},
         stdout=writer,
         stderr=subprocess.PIPE,
     )

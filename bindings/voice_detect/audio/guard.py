@@ -1,7 +1,7 @@
 """Keeping outputs off what cannot be made again: inputs, recordings and other people's files."""
 
 import contextlib
-import hashlib
+import io
 import os
 import re
 import stat
@@ -77,7 +77,7 @@ class Guard:
         """Checks again, since a run may last hours, and writes the file whole or not at all."""
         path = Path(path)
         self.check(typed=[path] * typed, chosen=[path] * (not typed))
-        mark = _mark(self._kinds[-1], path, hashlib.sha256(data).digest())
+        *_, mark = self._marks(path, io.BytesIO(data))
         with atomic_write(path, private=private) as stream:
             stream.write(data)
             try:
@@ -107,11 +107,18 @@ class Guard:
 
     def _is_ours(self, path: Path) -> bool:
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").digest()
-        marks = {_mark(kind, path, digest) for kind in self._kinds}
+            marks = self._marks(path, file)
         with contextlib.suppress(AttributeError, OSError):
             return os.getxattr(path, ATTRIBUTE) in marks
-        return not marks.isdisjoint(self._ledger(path.parent))
+        return not self._ledger(path.parent).isdisjoint(marks)
+
+    def _marks(self, path: Path, content: io.BufferedReader | io.BytesIO) -> list[bytes]:
+        """Each is led by its version. The name counts: a copy that someone put aside is theirs."""
+        import hashlib
+
+        digest = hashlib.file_digest(content, "sha256")
+        digest.update(b"/" + os.fsencode(composed(path.name)))
+        return [f"1 {kind} {digest.hexdigest()[:32]}".encode() for kind in self._kinds]
 
     def _ledger(self, folder: Path) -> set[bytes]:
         """Its marks. Only what was appended since the last look is read."""
@@ -132,12 +139,6 @@ def _check_writable(path: Path) -> None:
         raise OSError(f"there is no folder {path.parent}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise OSError("no permission, or a read-only disk")
-
-
-def _mark(kind: str, path: Path, digest: bytes) -> bytes:
-    """Led by its version. The name counts too: a copy that someone put aside is theirs."""
-    name = os.fsencode(composed(path.name))
-    return f"1 {kind} {hashlib.sha256(digest + name).hexdigest()[:32]}".encode()
 
 
 def _may_be_recording(head: bytes) -> bool:

@@ -1,8 +1,10 @@
 """What commands print: results to stdout; errors, warnings and progress to stderr."""
 
 import contextlib
+import errno
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -28,6 +30,17 @@ def echo(line: str) -> None:
     if sys.stdout.isatty():
         _clear_bars()
     print(line, flush=True)
+
+
+def is_closed_pipe(error: object) -> bool:
+    """Whether the reader has left. Windows reports that as an invalid argument."""
+    codes = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+    return isinstance(error, OSError) and error.errno in codes and error.filename is None
+
+
+def drop_output() -> None:
+    """After standard output has failed. Python would write what is left again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def echo_json(result: dict[str, Any]) -> None:

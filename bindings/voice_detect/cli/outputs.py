@@ -11,11 +11,10 @@ import click
 from ..audio.guard import Guard
 from ..files import StrPath
 from ..formats.render import FORMATS, READING_GAP, encoded, format_of, prepare, write
-from ..formats.transcripts.attribution import TranscriptLike
 from ..models.segmentation import Segmentation
 from ..results import Diarization
 from . import options
-from .console import echo, printable
+from .console import drop_output, echo, is_closed_pipe, printable
 from .destinations import Destination, plan
 
 
@@ -104,15 +103,10 @@ class Outputs:
         self._private: set[Destination] = set()
 
     def write(
-        self,
-        index: int,
-        result: Diarization | Segmentation,
-        *,
-        transcript: TranscriptLike | None = None,
-        exclusive: bool = False,
+        self, index: int, result: Diarization | Segmentation, *, exclusive: bool = False
     ) -> None:
         """Writes the result of the input at `index`."""
-        result = prepare(result, transcript)
+        result = prepare(result)
         has_vectors = any(speaker.vector is not None for speaker in result.speakers.values())
         for destination in self._plan[index]:
             format, path, shared, _ = destination
@@ -142,9 +136,10 @@ class Outputs:
         try:
             if text:
                 echo(text.removesuffix("\n"))
-        except BrokenPipeError:
-            if alone:  # or else `| head` would cost the files
+        except OSError as error:
+            if alone or not is_closed_pipe(error):  # or else `| head` would cost the files
                 raise
+            drop_output()
 
     def _save(self, to: Destination, content: str | bytes) -> None:
         if to.path:

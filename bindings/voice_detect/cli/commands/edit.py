@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import click
 
-from ...formats.render import format_of, prepare
+from ...formats.render import format_of
 from ...formats.saved import load_result, load_results
 from ...results import Diarization
 from ..outputs import Choice, Outputs, exclusive_option, output_options
+from ..transcripts import use_names_option, with_words
 
 _TIME = r"\s*((?:\d+:){0,2}(?:\d+[.,]?\d*|\.\d+))\s*"
 _ASSIGNMENT = re.compile(rf"{_TIME}[-\u2013]{_TIME}=(.+)")
@@ -63,6 +64,7 @@ def _assignments(ctx: object, param: object, values: Sequence[str]) -> list[Assi
     "--remove", "removed", multiple=True, metavar="NAME", help="Leave out their turns and words."
 )
 @click.option("--transcript", metavar="PATH", help="Add these words: Whisper JSON, SRT or VTT.")
+@use_names_option
 @click.option(
     "--recording",
     metavar="FILE",
@@ -76,6 +78,7 @@ def edit(
     assignments: list[Assignment],
     removed: tuple[str, ...],
     transcript: str | None,
+    use_names: bool,
     recording: str | None,
     choice: Choice,
     exclusive: bool,
@@ -95,8 +98,12 @@ def edit(
         results = [result for path in paths for result in load_results(path)]
     else:
         results = [replace(load_result(path, recording), file=recording) for path in paths]
-    if len(results) > 1 and (assignments or transcript):
+    if len(results) > 1 and (assignments or transcript is not None):
         raise click.UsageError("--assign and --transcript are for one recording; give --recording")
+    if transcript is not None:
+        results = [with_words(results[0], transcript, use_names)]
+    elif use_names:
+        raise click.UsageError("--use-names is for --transcript")
     labels = dict.fromkeys(label for result in results for label in result.speakers)
     known = {*labels, *names.values(), *(name for *_, name in assignments)}
     if unknown := (names.keys() - labels) | (set(removed) - known):
@@ -110,7 +117,7 @@ def edit(
     recordings = [result.file for result in results]
     with Outputs(choice, recordings, keep=keep, correction=True) as outputs:
         for index, result in enumerate(results):
-            corrected = _corrected(prepare(result, transcript), names, assignments, removed)
+            corrected = _corrected(result, names, assignments, removed)
             outputs.write(index, corrected, exclusive=exclusive)
 
 
