@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from ..errors import OutputError, VoiceDetectError, VoiceDetectWarning
-from .console import FAILURE, INTERRUPTED, report
+from .console import FAILURE, INTERRUPTED, drop_output, is_closed_pipe, report
 
 CLOSED_PIPE = 141  # as after SIGPIPE: the reader, such as `head`, has all that it wants
 
@@ -84,8 +84,6 @@ def _one_line_errors() -> Iterator[None]:
     except click.UsageError as error:
         hint = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
         _stop(error.format_message() + hint)
-    except BrokenPipeError:
-        _stop(None, CLOSED_PIPE)
     except (VoiceDetectError, click.ClickException) as error:
         if isinstance(error.__context__, BrokenPipeError) and isinstance(error, OutputError):
             _stop(None, CLOSED_PIPE)  # -o /dev/stdout
@@ -93,6 +91,8 @@ def _one_line_errors() -> Iterator[None]:
     except MemoryError:
         _stop("out of memory")
     except OSError as error:
+        if is_closed_pipe(error):
+            _stop(None, CLOSED_PIPE)
         if error.filename is None:
             _stop(OutputError(f"cannot write the output: {error.strerror or error}"))
         _stop(f"{error.filename}: {error.strerror}")
@@ -107,8 +107,8 @@ def _stop(message: object, status: int = FAILURE) -> NoReturn:
         report(message)
     try:
         sys.stdout.flush()
-    except OSError:  # Python would try again as it exits, and print a traceback
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError:
+        drop_output()
     sys.exit(status)
 
 
