@@ -68,6 +68,15 @@ def test_edits_stay_with_their_result(page, show, talk):
     assert page.texts("#people input") == ["Ann", "Bob", "Di"]
 
 
+def test_browser_with_full_storage_says_so(page, show, talk):
+    show(talk)
+    page.run("for (let n = 1 << 23; n; n >>= 1) try { localStorage[n] = 'x'.repeat(n) } catch {}")
+    name(page, 0, "Zed")
+    assert "cannot keep your edits" in page.texts("#status")[0]
+    assert list(saved(page).speakers) == ["Zed", "Bob", "Cy"]
+    page.run("window.onbeforeunload = null")
+
+
 def test_commands_read_what_it_saves(page, show, talk, expect):
     show(talk)
     name(page, 0, "Zed")

@@ -48,6 +48,12 @@ def test_near_miss_plays_the_short_turn_and_stops(page, show, make_result, talk)
     assert not page.value("media.ended")
 
 
+def test_mark_of_a_short_doubtful_turn_is_its_target(page, show, make_result):
+    show(make_result((100, 100.3, "Ann", 0.1), (100.5, 200, "Ann"), duration=1000))
+    page.click(".turn.doubtful")
+    assert page.texts("#subject") == ["Give 0.3 s at 1:40 to"]
+
+
 def test_rewind_forgets_the_end_of_the_turn(page, show, talk):
     show(talk)
     page.click(".turn.doubtful")

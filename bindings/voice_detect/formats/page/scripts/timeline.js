@@ -34,10 +34,11 @@ $("#people").onchange = ({ target }) => {
 };
 $("#people").addEventListener("focusin", ({ target }) => target.select?.());
 
-// The time under the pointer, and the turn in its lane that is within reach.
+// The time under the pointer, and the turn that is drawn there or is within reach in its lane.
 function pointedAt({ target, clientX }) {
   const box = track.getBoundingClientRect(), perPixel = duration / box.width;
   const time = (clientX - box.left) * perPixel;
+  if (target.matches(".turn")) return { time, turn: target.item };
   const turn = nearestTurn(target.closest(".lane")?.item.turns ?? [], time);
   return { time, turn: turn && -shared(turn, { start: time, end: time }) <= REACH * perPixel ? turn : null };
 }
