@@ -74,8 +74,8 @@ for way; do
         start_wine
         install_python
         # Python under Wine cannot take a file or a terminal of Linux as a standard stream.
-        : | VOICE_DETECT_MODELS=Z:$VOICE_DETECT_MODELS \
-            wine64 "$root/python/python.exe" -E -m pytest -q "$@" 2>&1 | cat
+        : | PYTHONPATH="" VOICE_DETECT_MODELS=Z:$VOICE_DETECT_MODELS \
+            wine64 "$root/python/python.exe" -m pytest -q "$@" 2>&1 | cat
         break
         ;;
     *) echo "check_systems.sh: '$way' is not a way to check" >&2 && exit 2 ;;
