@@ -76,6 +76,8 @@ class Container:
     def _open(self, part: Part) -> InputContainer:
         self._parts.append(part)
         live = self._reader.live and not part.seekable()
+        # FLV and MPEG program streams do not list their tracks, and so need the whole probe.
+        live = live and self._kind != "flv" and self._reader.peek(1) != b"\0"
         # Naming the format spares the wait for a probe. An ID3 tag can stand before several.
         kind = self._kind if live and self._kind not in ("amr", "mp3") else None
         options = _LIVE_OPTIONS.get(kind, _LIVE_OPTIONS[None]) if live else {}
