@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from operator import attrgetter
 from typing import Any
 
 import av
@@ -93,7 +94,7 @@ class Container:
         for stream in file.streams:
             stream.discard = Discard.default if stream.index in wanted else Discard.all
         try:
-            yield from (packet for packet in file.demux(*wanted) if packet.size)
+            yield from filter(attrgetter("size"), file.demux(*wanted))
         except av.FFmpegError as error:
             self._failures.append(cause(error))
         except IndexError:  # PyAV, at the very end of a broadcast in which new streams appeared

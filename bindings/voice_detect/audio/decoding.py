@@ -1,6 +1,7 @@
 """From a sound track's packets to samples, in runs that threads can share."""
 
 import itertools
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -35,48 +36,55 @@ class Decoder:
         self.packets = 0
         self.failures: list[str] = []  # a cause for each packet that was left out
         self._name, self._block = reader.name, 1 if reader.live else BLOCK_FRAMES
-        self._last = deque[Packet](maxlen=2)
+        self._recent = deque[Packet](maxlen=max(lead for _, lead in _RUNS.values()))
         self._codec, self._tick = stream.cctx, float(stream.time_base)
 
-    def pieces(self, packets: Iterable[Packet], workers: Workers) -> Iterator[Piece]:
-        codec, packets = self._codec, self._counted(packets)
+    def pieces(self, packets: Iterator[Packet], workers: Workers) -> Iterator[Piece]:
+        codec = self._codec
         # Surround AAC may state its layout only once, and xHE-AAC starts only at key frames.
         if codec.name not in _RUNS or codec.channels > 2 or codec.profile == "xHE-AAC":
-            return Workers().run([(partial(self._decode, codec, ()), packets)])
+            return Workers().run(self._runs(packets, sys.maxsize, 0))
         return workers.run(self._runs(packets, *_RUNS[codec.name]))
 
     def ends_inside_a_frame(self) -> bool:
         """These decoders say nothing of that, but at one bit rate their frames have one size."""
-        if len(self._last) < 2 or self._codec.name not in ("ac3", "dca", "eac3", "mp2", "mp3float"):
+        if len(self._recent) < 2 or self._codec.name not in (
+            "ac3",
+            "dca",
+            "eac3",
+            "mp2",
+            "mp3float",
+        ):
             return False
-        before, last = map(bytes, self._last)
+        before, last = bytes(self._recent[-2]), bytes(self._recent[-1])
         mpeg_rates = {frame[2] >> 4 for frame in (before, last) if frame[2:] and frame[0] == 0xFF}
         return len(mpeg_rates) < 2 and len(last) < len(before) - 2
-
-    def _counted(self, packets: Iterable[Packet]) -> Iterator[Packet]:
-        for self.packets, packet in enumerate(packets, 1):
-            self._last.append(packet)
-            yield packet
-        yield av.Packet()  # drains the decoder
 
     def _runs(
         self, packets: Iterator[Packet], size: int, lead: int
     ) -> Iterator[Job[Packet, Piece]]:
-        codec, recent = self._codec, deque[Packet](maxlen=lead)
+        codec, recent = self._codec, self._recent
         name, extradata, rate, layout = codec.name, codec.extradata, codec.rate, codec.layout
+        changes, ended = name == "aac", False
 
-        def run(first: Packet) -> Iterator[Packet]:
-            nonlocal extradata
-            for packet in itertools.chain([first], itertools.islice(packets, size - 1)):
-                if packet.has_sidedata("new_extradata"):
+        def run() -> Iterator[Packet]:
+            nonlocal extradata, ended
+            count = 0
+            for packet in itertools.islice(packets, size):
+                if changes and packet.has_sidedata("new_extradata"):
                     extradata = bytes(packet.get_sidedata("new_extradata"))
                 recent.append(packet)
+                count += 1
                 yield packet
+            self.packets += count
+            if ended := count < size:
+                yield av.Packet()  # drains the decoder
 
-        for first in packets:
-            yield partial(self._decode, codec, tuple(recent)), run(first)
+        yield partial(self._decode, codec, ()), run()
+        while not ended:
             codec = av.Codec(name, "r").create("audio")
             codec.extradata, codec.rate, codec.layout = extradata, rate, layout
+            yield partial(self._decode, codec, list(recent)[len(recent) - lead :]), run()
 
     def _decode(
         self, codec: av.AudioCodecContext, lead_in: Iterable[Packet], packets: Iterable[Packet]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..arrays import Samples
 from ..errors import AudioError
 from ..files import cause
-from .downmix import CELL, Downmix
+from .downmix import CELL, Downmix, measure
 from .resampling import BlockQueue, resampled
 from .workers import Workers
 
@@ -92,7 +92,8 @@ class Recording:
         self._track, self._workers = track, workers
         self._previewed: deque[tuple[float, Samples]] = deque()
         self._picked = slice(None) if channel is None else slice(channel, channel + 1)
-        self._mixed_at_once = CELL if live else 256 * CELL
+        # One thread stays in its cache, and several are handed few jobs.
+        self._mixed_at_once = CELL * (1 if live else 128 if workers.threads == 1 else 512)
 
     def preview(self, seconds: float) -> Iterator[tuple[float, Samples]]:
         """The first blocks as decoded, (rate, [channels, n]). `blocks` will still give them."""
@@ -131,9 +132,9 @@ class Recording:
     def _mixed(self) -> Iterator[tuple[float, Samples]]:
         downmix = Downmix()
         for rate, run in itertools.groupby(self._from_start(), lambda item: item[0]):
-            queue = BlockQueue(block for _, block in run)
-            while queue:
-                yield rate, downmix(np.hstack(list(queue.take(self._mixed_at_once))))[None]
+            pieces = BlockQueue(block for _, block in run).cut(self._mixed_at_once)
+            for measured in self._workers.run((measure, piece) for piece in pieces):
+                yield rate, downmix.mix(measured)[None]
 
     def _from_start(self) -> Iterator[tuple[float, Samples]]:
         while self._previewed:

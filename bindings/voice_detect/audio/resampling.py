@@ -34,6 +34,10 @@ class BlockQueue:
             yield (block := block[:, :count])
             count -= block.shape[1]
 
+    def cut(self, count: int) -> Iterator[Iterator[Samples]]:
+        while self:
+            yield self.take(count)
+
 
 def resampled(
     blocks: Iterable[tuple[float, Samples]], target: float, workers: Workers

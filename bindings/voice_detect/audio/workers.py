@@ -17,12 +17,12 @@ class Workers:
     """Jobs are cut at fixed places and share no state, so `threads` never changes a sample."""
 
     def __init__(self, threads: int = 1) -> None:
-        self._threads = min(threads, MAX_THREADS)
+        self.threads = min(threads, MAX_THREADS)
         self._pool = None
         if threads > 1:
             from concurrent.futures import ThreadPoolExecutor
 
-            self._pool = ThreadPoolExecutor(self._threads)
+            self._pool = ThreadPoolExecutor(self.threads)
 
     def run(self, jobs: Iterable[Job[T, R]]) -> Iterator[R]:
         """All results in order. One thread gives each as soon as its input has come."""
@@ -33,7 +33,7 @@ class Workers:
         started = deque()  # type: ignore[var-annotated]
         for work, items in jobs:
             started.append(self._pool.submit(_complete, work(list(items))))
-            if len(started) > self._threads:
+            if len(started) > self.threads:
                 yield from started.popleft().result()
         while started:
             yield from started.popleft().result()
