@@ -94,7 +94,7 @@ class Diarization:
         Corrections and words are not carried over.
         """
         if self._relabel is None:
-            raise InputError("this result did not come from a Diarizer, so it has no embeddings")
+            raise InputError("only a result fresh from a Diarizer has the embeddings to recluster")
         count = SpeakerCount.from_hints(speakers, min_speakers, max_speakers)
         return self._relabel(count, cluster_distance)
 
