@@ -15,8 +15,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 UNTESTED_EXTRAS = {"lint"}
-# Together they use every library, in about a minute.
-QUICK = ["tests/audio", "tests/store"]
+# Together they use every dependency, in about a minute.
+QUICK = [
+    *("tests/audio", "tests/formats", "tests/released", "tests/speakers", "tests/store"),
+    *("tests/convert/test_readers.py", "tests/convert/test_settings.py"),
+    *("tests/diarization/test_clustering.py", "tests/scoring/test_methods.py"),
+    *("tests/cli/test_diarize.py", "tests/cli/test_faults.py", "tests/test_files.py"),
+    "--ignore-glob=*page*",  # the browser's tests
+]
 
 
 def requirements() -> tuple[list[str], list[str], list[str]]:

@@ -52,10 +52,11 @@ def test_modelscope_endpoint_replaces_both_sites(modelscope, monkeypatch, form):
     assert (len(chinese.requests), len(chosen.requests)) == (0, 1)
 
 
-def test_a_malformed_endpoint_is_named(modelscope, hub, monkeypatch, failure):
-    monkeypatch.setenv("MODELSCOPE_ENDPOINT", "https://127.0.0.1:port")
+@pytest.mark.parametrize("endpoint", ["https://127.0.0.1:port", "htps://127.0.0.1"])
+def test_a_malformed_endpoint_is_named(modelscope, hub, monkeypatch, failure, endpoint):
+    monkeypatch.setenv("MODELSCOPE_ENDPOINT", endpoint)
     hub.usual = MISHAPS["absent"]
-    assert "MODELSCOPE_ENDPOINT is not an address" in failure("mirrored")
+    assert "MODELSCOPE_ENDPOINT is no https:// address" in failure("mirrored")
 
 
 def test_a_hugging_face_token_is_not_sent_to_modelscope(modelscope):

@@ -6,11 +6,13 @@ from typing import Literal, Protocol
 
 from .sources import AASIST_NOTICE, PYANNOTE_NOTICE, Source
 
+Task = Literal["encoder", "segmentation", "emotion", "age-gender", "spoof", "plda"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     name: str
-    task: Literal["encoder", "segmentation", "emotion", "age-gender", "spoof", "plda"]
+    task: Task
     description: str
     sources: tuple[Source, ...]  # `pull` tries those with the first's hash; `add` takes any
     license: str
@@ -43,18 +45,32 @@ def _campplus_zh(hub: Literal["modelscope", "huggingface"], repo: str, revision:
     return Source(hub, repo, revision, "campplus_cn_common.bin", 28036335, sha256)
 
 
-def _community_1(file: str, size: int, sha256: str) -> Source:
-    repo, revision = (
-        "pyannote/speaker-diarization-community-1",
-        "3533c8cf8e369892e6b79ff1bf80f7b0286a54ee",
+def _community_1(
+    part: str, task: Task, description: str, file: str, size: int, sha256: str, credit: str
+) -> Entry:
+    repo = "pyannote/speaker-diarization-community-1"
+    revision = "3533c8cf8e369892e6b79ff1bf80f7b0286a54ee"
+    return Entry(
+        name=f"community-1-{part}",
+        task=task,
+        description=description,
+        sources=(Source("huggingface", repo, revision, file, size, sha256, gated=True),),
+        license="CC-BY-4.0",
+        attribution=f"From {repo}, by pyannote. {_CC_BY} {credit}",
     )
-    return Source("huggingface", repo, revision, file, size, sha256, gated=True)
 
 
-def _aasist(file: str, size: int, sha256: str) -> Source:
+def _aasist(name: str, description: str, size: int, sha256: str) -> Entry:
     revision = "a04c9863f63d44471dde8a6abcb3b082b07cd1d1"
     folder = f"https://raw.githubusercontent.com/clovaai/aasist/{revision}/models/weights"
-    return Source("url", folder, revision, file, size, sha256)
+    return Entry(
+        name=name,
+        task="spoof",
+        description=description,
+        sources=(Source("url", folder, revision, f"{name.upper()}.pth", size, sha256),),
+        license="MIT",
+        attribution=AASIST_NOTICE,
+    )
 
 
 def _asvspoof_2021(file: str, size: int, sha256: str) -> Source:
@@ -63,7 +79,6 @@ def _asvspoof_2021(file: str, size: int, sha256: str) -> Source:
 
 _3D_SPEAKER = "By the 3D-Speaker project, Alibaba Group. Apache License 2.0."
 _CC_BY = "CC BY 4.0, https://creativecommons.org/licenses/by/4.0/."
-_COMMUNITY_1 = f"From pyannote/speaker-diarization-community-1, by pyannote. {_CC_BY}"
 _READ_SPEECH = "minDCF point on English read speech, published by recursive-ai-oss/onespeech-csharp"
 
 _ENTRIES = [
@@ -332,33 +347,17 @@ _ENTRIES = [
         attribution="By audEERING GmbH; converted to GGUF. For non-commercial use only: "
         "CC BY-NC-SA 4.0, https://creativecommons.org/licenses/by-nc-sa/4.0/.",
     ),
-    Entry(
-        name="aasist",
-        task="spoof",
-        description="AASIST, ASVspoof 2019: genuine or synthetic speech",
-        sources=(
-            _aasist(
-                "AASIST.pth",
-                1281532,
-                "51d2d9cf0738172f61e2a384ec50a54a55363240f67c971ed55a92435bc1a1c0",
-            ),
-        ),
-        license="MIT",
-        attribution=AASIST_NOTICE,
+    _aasist(
+        "aasist",
+        "AASIST, ASVspoof 2019: genuine or synthetic speech",
+        1281532,
+        "51d2d9cf0738172f61e2a384ec50a54a55363240f67c971ed55a92435bc1a1c0",
     ),
-    Entry(
-        name="aasist-l",
-        task="spoof",
-        description="AASIST-L, its smaller version",
-        sources=(
-            _aasist(
-                "AASIST-L.pth",
-                426428,
-                "814331d088032bb4c3fa61cc014789eadeed464209dd094ab3a2dd6ffbdce27a",
-            ),
-        ),
-        license="MIT",
-        attribution=AASIST_NOTICE,
+    _aasist(
+        "aasist-l",
+        "AASIST-L, its smaller version",
+        426428,
+        "814331d088032bb4c3fa61cc014789eadeed464209dd094ab3a2dd6ffbdce27a",
     ),
     Entry(
         name="rawnet2",
@@ -380,61 +379,41 @@ _ENTRIES = [
         attribution="By EURECOM, for the ASVspoof 2021 challenge. Its code is under the MIT "
         "License; no licence is stated for the weights.",
     ),
-    Entry(
-        name="community-1-segmentation",
-        task="segmentation",
-        description="the community-1 pipeline's segmentation",
-        sources=(
-            _community_1(
-                "segmentation/pytorch_model.bin",
-                5906507,
-                "7ad24338d844fb95985486eb1a464e32d229f6d7a03c9abe60f978bacf3f816e",
-            ),
-        ),
-        license="CC-BY-4.0",
-        attribution=f"{_COMMUNITY_1} Converted to GGUF.",
+    _community_1(
+        "segmentation",
+        "segmentation",
+        "the community-1 pipeline's segmentation",
+        "segmentation/pytorch_model.bin",
+        5906507,
+        "7ad24338d844fb95985486eb1a464e32d229f6d7a03c9abe60f978bacf3f816e",
+        "Converted to GGUF.",
     ),
-    Entry(
-        name="community-1-embedding",
-        task="encoder",
-        description="the community-1 pipeline's ResNet34-LM, 256 dimensions",
-        sources=(
-            _community_1(
-                "embedding/pytorch_model.bin",
-                26646242,
-                "6f10ff60898a1d185fa22e1d11e0bfa8a92efec811f11bca48cb8cafebefd929",
-            ),
-        ),
-        license="CC-BY-4.0",
-        attribution=f"{_COMMUNITY_1} Trained by the WeSpeaker project; converted to GGUF.",
+    _community_1(
+        "embedding",
+        "encoder",
+        "the community-1 pipeline's ResNet34-LM, 256 dimensions",
+        "embedding/pytorch_model.bin",
+        26646242,
+        "6f10ff60898a1d185fa22e1d11e0bfa8a92efec811f11bca48cb8cafebefd929",
+        "Trained by the WeSpeaker project; converted to GGUF.",
     ),
-    Entry(
-        name="community-1-plda",
-        task="plda",
-        description="the community-1 pipeline's PLDA",
-        sources=(
-            _community_1(
-                "plda/plda.npz",
-                133852,
-                "9b77bcd840692710dd3496f62ecfeed8d8e5f002fd991b785079b244eab7d255",
-            ),
-        ),
-        license="CC-BY-4.0",
-        attribution=f"{_COMMUNITY_1} Trained by BUT Speech@FIT.",
+    _community_1(
+        "plda",
+        "plda",
+        "the community-1 pipeline's PLDA",
+        "plda/plda.npz",
+        133852,
+        "9b77bcd840692710dd3496f62ecfeed8d8e5f002fd991b785079b244eab7d255",
+        "Trained by BUT Speech@FIT.",
     ),
-    Entry(
-        name="community-1-transform",
-        task="plda",
-        description="the projection before the community-1 pipeline's PLDA",
-        sources=(
-            _community_1(
-                "plda/xvec_transform.npz",
-                134376,
-                "325f1ce8e48f7e55e9c8aa47e05d2766b7c48c4b25b8de8dd751e7a4cc5fbe8f",
-            ),
-        ),
-        license="CC-BY-4.0",
-        attribution=f"{_COMMUNITY_1} Trained by BUT Speech@FIT.",
+    _community_1(
+        "transform",
+        "plda",
+        "the projection before the community-1 pipeline's PLDA",
+        "plda/xvec_transform.npz",
+        134376,
+        "325f1ce8e48f7e55e9c8aa47e05d2766b7c48c4b25b8de8dd751e7a4cc5fbe8f",
+        "Trained by BUT Speech@FIT.",
     ),
 ]
 

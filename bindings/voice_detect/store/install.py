@@ -36,7 +36,7 @@ def pull(entry: Entry, *, token: str | None = None, force: bool = False) -> None
 
 def add(path: Path) -> Entry:
     digest = sha256_of(path)
-    found = published_as(digest) or _unpinned_named(path.name)
+    found = published_as(digest, path.name)
     if found is None:
         raise ModelError(
             f"{path}: its SHA-256 is not that of any catalogued file, so it is another model or a "
@@ -77,8 +77,12 @@ def sha256_of(path: Path) -> str:
         raise ModelError(f"{path}: {error.strerror}") from None
 
 
-def published_as(sha256: str) -> tuple[Entry, Source] | None:
-    return next(((entry, s) for entry, s in _sources() if s.sha256 == sha256), None)
+def published_as(sha256: str, file_name: str | None = None) -> tuple[Entry, Source] | None:
+    """A file with no known hash can only be told by the name that its publisher gave it."""
+    sources = [(entry, source) for entry in CATALOG.values() for source in entry.sources]
+    pinned = [(entry, s) for entry, s in sources if s.sha256 == sha256]
+    named = [(entry, s) for entry, s in sources if not s.sha256 and s.file_name == file_name]
+    return next(iter(pinned + named), None)
 
 
 def published_metadata(entry: Entry) -> dict[str, str]:
@@ -120,16 +124,6 @@ def _scratch(entry: Entry) -> Path:
 def _notice(entry: Entry) -> Path:
     """Where the attribution of a file stands that, unlike a GGUF, cannot hold it."""
     return folder() / f"{entry.file_name}.NOTICE"
-
-
-def _sources() -> list[tuple[Entry, Source]]:
-    return [(entry, source) for entry in CATALOG.values() for source in entry.sources]
-
-
-def _unpinned_named(file_name: str) -> tuple[Entry, Source] | None:
-    """A file with no known hash can only be told by the name that its publisher gave it."""
-    unpinned = ((entry, s) for entry, s in _sources() if s.sha256 is None)
-    return next(((entry, s) for entry, s in unpinned if s.file_name == file_name), None)
 
 
 def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Path) -> None:
