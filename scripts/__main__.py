@@ -2,7 +2,7 @@
 
     python scripts FOLDER.SCRIPT [ARGUMENT...]
 
-build/     the C checks, the test weights and the reference environment
+build/     the C checks, the lowest versions, the test weights and the reference environment
 gates/     parity with the publishers' code, behind gen_baseline.py and parity.py
 speed/     benchmarks
 accuracy/  error rates, and the fits of the default thresholds
