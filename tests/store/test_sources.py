@@ -56,7 +56,7 @@ def test_modelscope_endpoint_replaces_both_sites(modelscope, monkeypatch, form):
 def test_a_malformed_endpoint_is_named(modelscope, hub, monkeypatch, failure, endpoint):
     monkeypatch.setenv("MODELSCOPE_ENDPOINT", endpoint)
     hub.usual = MISHAPS["absent"]
-    assert "MODELSCOPE_ENDPOINT is no https:// address" in failure("mirrored")
+    assert "MODELSCOPE_ENDPOINT is no web address" in failure("mirrored")
 
 
 def test_a_hugging_face_token_is_not_sent_to_modelscope(modelscope):

@@ -125,7 +125,7 @@ class _Transfer:
             if home.scheme not in ("http", "https"):
                 raise httpx2.InvalidURL("no scheme")
         except httpx2.InvalidURL:
-            raise DownloadError("HF_ENDPOINT or MODELSCOPE_ENDPOINT is no https:// address") from None
+            raise DownloadError("HF_ENDPOINT or MODELSCOPE_ENDPOINT is no web address") from None
         authorization = _authorization(self.source, home, self.token)
         for _ in range(MAX_REDIRECTS + 1):
             at_home = (url.scheme, url.netloc) == (home.scheme, home.netloc)
