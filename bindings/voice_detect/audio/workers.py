@@ -2,9 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from ..native.threads import BUDGET
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,7 +33,7 @@ class Workers:
             for work, items in jobs:
                 yield from work(items)
             return
-        started = deque()  # type: ignore[var-annotated]
+        started: deque[Future[list[R]]] = deque()
         for work, items in jobs:
             started.append(self._pool.submit(_complete, work(list(items))))
             if len(started) > self.threads:
