@@ -26,7 +26,7 @@ from voice_detect.native import default_threads
 DECODING = Table("decoding", "Format | Rate, Hz | Channels | Seconds for an hour")
 SERIAL = Table(
     "serial",
-    "Format | `diarize`, 1 thread | Decoding, 1 thread | 2 threads | Serial part | Of `diarize`",
+    "Format | `diarize`, 1 thread | Decoding, 1 thread | 2 decoders | Serial part | Of `diarize`",
 )
 FOLDERS = Table("folders", "Job | Clips | Minutes | Whole process | Of the network's rate", keys=1)
 MEMORY = Table("memory", "Embeddings | Resident memory")
@@ -101,7 +101,7 @@ def serial(speech: list[Samples], scratch: Path) -> Iterator[Row]:
     for form in FORMATS[3:]:
         hour = repeated(write(scratch / "long", samples, form), 30)
         whole = timed(diarizer.diarize, hour)
-        (one, _), (two, alone) = read(hour, 1), min(read(hour, 2) for _ in range(2))
+        (one, _), (two, alone) = read(hour, 1), min(read(hour, 4) for _ in range(2))
         seconds = (f"{each:.2f} s" for each in (whole, one, two, alone))
         yield [form[0], *seconds, f"{alone / whole:.1%}"]
 

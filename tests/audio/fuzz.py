@@ -60,7 +60,7 @@ def run(data):
         track=1 if flags & SECOND_TRACK else None,
     )
     try:
-        with clip.open(threads=2 if flags & THREADS else 1, live=bool(flags & LIVE)) as recording:
+        with clip.open(threads=4 if flags & THREADS else 1, live=bool(flags & LIVE)) as recording:
             count = 0
             for block in recording.blocks():
                 assert block.dtype == np.float32 and block.ndim == 1 and np.isfinite(block).all()

@@ -36,7 +36,7 @@ def test_runs_join_up_on_any_number_of_threads(
     data = encoded(np.tile(alice, 2), container, codec, rate, **options)
     samples, notes, gaps = read(data)
     assert not notes + gaps
-    for other in read(data, threads=3), read(Pipe(data), threads=2), read(Pipe(data), live=True):
+    for other in read(data, threads=6), read(Pipe(data), threads=4), read(Pipe(data), live=True):
         np.testing.assert_array_equal(other[0], samples)
     with av.open(io.BytesIO(data)) as file:
         whole = np.hstack([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
@@ -49,13 +49,13 @@ def test_runs_join_up_on_any_number_of_threads(
 @pytest.mark.parametrize("frames", [1, 65268, 65536, 66000, 200_001])
 def test_stretches_resample_as_one(short_runs, rate, frames):
     sound = hiss(frames / RATE, 0.1)
-    samples = read(sound, sample_rate=rate, threads=2)[0]
+    samples = read(sound, sample_rate=rate, threads=4)[0]
     assert len(samples) == pytest.approx(frames * RATE / rate, abs=0.51)
     if rate == round(rate):
         np.testing.assert_allclose(samples, soxr.resample(sound, rate, RATE), atol=1e-5)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("threads", [1, 4])
 def test_threads_and_reading_ahead_are_bounded(short_runs, threads):
     source = io.BytesIO(data := encoded(tone(440, 60), "mp2", "mp2", 32000))
     before = set(threading.enumerate())

@@ -82,11 +82,12 @@ class Clip:
     ) -> Recording:
         """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
 
-        `threads` share the decoding. With `live`, blocks come as a pipe's bytes arrive, on one
-        thread. Neither changes a sample. Unless `timed`, no silence fills the timestamps' gaps.
+        Half of the run's `threads` decode, which keeps up with the networks. With `live`, blocks
+        come as a pipe's bytes arrive. Neither changes a sample. Unless `timed`, no silence fills
+        the timestamps' gaps.
         """
         with ExitStack() as resources:
-            workers = Workers(1 if live else threads)
+            workers = Workers(1 if live else (threads + 1) // 2)
             part = resources.enter_context(ExitStack())
             resources.callback(workers.close)
             try:
