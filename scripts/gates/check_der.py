@@ -14,7 +14,7 @@ from typing import Any
 
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.database.util import load_rttm
-from pyannote.metrics.diarization import DiarizationErrorRate
+from pyannote.metrics.diarization import DiarizationErrorRate, JaccardErrorRate
 
 from voice_detect.evaluation.der import score_turns
 from voice_detect.formats.render import save
@@ -28,6 +28,8 @@ PARTS = {
     "missed": "missed detection",
     "false_alarm": "false alarm",
     "confusion": "confusion",
+    "reference_speakers": "speaker count",
+    "jaccard_errors": "speaker error",
 }
 TOLERANCE = 1e-4  # seconds; for the DER, 0.01 percentage points
 # Each name, and the RTTM field that must come back. pandas would drop "NA" and choke on the quote.
@@ -52,12 +54,10 @@ def random_case(rng: random.Random) -> dict[str, Any]:
     reference, hypothesis = random_rows(rng), random_rows(rng)
     uem = rng.choice([None, [(3.0, 30.0)], [(0.0, 11.5), (9.0, 20.0), (31.25, 50.0)]])
     options = {"collar": rng.choice([0, 0.25, 0.5]), "skip_overlap": rng.random() < 0.3}
-    parts = DiarizationErrorRate(**options)(
-        annotation(reference),
-        annotation(hypothesis),
-        uem=uem and Timeline([Segment(*span) for span in uem]),
-        detailed=True,
-    )
+    sides = annotation(reference), annotation(hypothesis)
+    scored = uem and Timeline([Segment(*span) for span in uem])
+    parts = DiarizationErrorRate(**options)(*sides, uem=scored, detailed=True)
+    parts |= JaccardErrorRate(**options).compute_components(*sides, uem=scored)
     return {
         "reference": reference,
         "hypothesis": hypothesis,

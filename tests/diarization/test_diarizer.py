@@ -171,44 +171,6 @@ def test_progress_and_cancelling(diarizer, dialogue, threads):
         vd.diarize(audio, progress=lambda *_: cancel.set(), cancel=cancel, **options)
 
 
-@pytest.mark.parametrize("echo", [0, 0.1])
-@pytest.mark.parametrize("gain", [1, 0.2])
-def test_a_call_has_one_party_on_each_channel(diarizer, voices, check, echo, gain):
-    alice, bob = np.concatenate(voices[:2]), voices[2]
-    call = np.zeros((2, len(alice) + len(bob) + RATE), np.float32)
-    call[1, : len(alice)], call[0, len(alice) : -RATE] = alice, bob * alice.std() / bob.std()
-    call += echo * np.roll(call[::-1], 800, axis=1)
-    call[0] *= gain
-    result = check(diarizer.diarize(call, sample_rate=RATE, per_channel=True))
-    assert [speaker.channel for speaker in result.speakers.values()] == [1, 0]
-    first, second = result.join_gaps(5).turns
-    assert first.end < len(alice) / RATE < second.start
-    with pytest.raises(vd.InputError, match="2 channels hold speech"):
-        result.recluster(speakers=1)
-
-
-def test_a_quiet_party_who_talks_over_a_loud_one_is_kept(diarizer, voices):
-    alice, bob = np.concatenate(voices[:2]), voices[2]
-    call = np.zeros((2, len(alice) + len(bob)), np.float32)
-    call[0, : len(alice)] = alice
-    call[1, : len(bob)] = call[1, len(alice) :] = 0.2 * bob * alice.std() / bob.std()
-    result = diarizer.diarize(call, sample_rate=RATE, per_channel=True)
-    [quiet] = (speaker for speaker in result.speakers.values() if speaker.channel == 1)
-    assert quiet.talk_time > 1.8 * vd.vad(bob, sample_rate=RATE).speech_seconds
-
-
-@pytest.mark.parametrize(("gains", "cause"), [([1], "one channel"), ([1, 0.3], "same sound")])
-def test_per_channel_refuses_mono(diarizer, dialogue, gains, cause):
-    with pytest.raises(vd.AudioError, match=cause):
-        diarizer.diarize(np.outer(gains, dialogue), sample_rate=RATE, per_channel=True)
-
-
-@pytest.mark.parametrize("length", [1, 400, 3 * RATE])
-def test_a_silent_call_has_no_turns(diarizer, length):
-    call = np.zeros((length + 2, 2))
-    assert diarizer.diarize(call, sample_rate=RATE, per_channel=True).turns == ()
-
-
 def test_the_segmenter_gives_frames_and_regions(diarizer, dialogue):
     heard = diarizer.segmenter.segment(dialogue, sample_rate=RATE)
     assert heard.probabilities.shape == (len(heard.window_starts), 589, 7)

@@ -3,6 +3,7 @@
 import copy
 import tracemalloc
 import warnings
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,9 @@ import pytest
 import voice_detect as vd
 from voice_detect.audio import Bandwidth
 from voice_detect.diarization.embedding import SegmentEmbedder
+from voice_detect.diarization.labelling import Method
+from voice_detect.diarization.segments import SpeechRule
+from voice_detect.diarization.settings import default_for
 from voice_detect.evaluation.der import score_turns
 from voice_detect.models.frames import CLASS_SPEAKERS
 from voice_detect.scoring.plda import Plda
@@ -85,9 +89,9 @@ def scripted(diarizer, monkeypatch):
         made = copy.copy(diarizer)
         made.segmenter = SimpleNamespace(network=Segmentation(batch, doubt), read_ahead=0)
         made.encoder = SimpleNamespace(network=Encoder(batch, doubt), name="scripted", entry=None)
-        if kind == "agglomerative":
-            made.cluster_distance = 0.625
-        elif kind == "community-1":
+        known = kind == "agglomerative"
+        made._method = Method(default_for("scripted", "scripted"), knows_distance=known)
+        if kind == "community-1":
             steps = ((15 * np.eye(WIDTH), np.zeros(WIDTH)),)
             made.plda = Plda(np.zeros(WIDTH), steps, np.full(WIDTH, 3.0))
         return made
@@ -161,7 +165,7 @@ def test_slices_find_the_changes_that_the_segmentation_misses(scripted):
 
 def test_the_audio_is_not_kept(scripted):
     minute, _ = script(4, 3, 60)
-    listener = SegmentEmbedder(Segmentation(6, 0), Encoder(1, 0), Bandwidth(), None)
+    listener = SegmentEmbedder(Segmentation(6, 0), Encoder(1, 0), Bandwidth(), None, SpeechRule())
     tracemalloc.start()
     try:
         for _ in range(20):
@@ -175,7 +179,7 @@ def test_the_audio_is_not_kept(scripted):
 
 def test_agglomerative_clustering_needs_a_distance_or_a_count(scripted):
     diarizer, (samples, _) = scripted("no distance"), script(5, 3, 60)
-    diarizer.clustering = "agglomerative"
+    diarizer._method = replace(diarizer._method, clustering="agglomerative")
     with pytest.raises(vd.InputError, match="no known cluster distance"):
         diarizer.diarize(samples, sample_rate=RATE)
     assert diarizer.segmenter.network.seconds == 0

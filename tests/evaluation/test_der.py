@@ -31,7 +31,8 @@ def test_agrees_with_pyannote_metrics(data):
     for case in map(json.loads, cases):
         sides = ([vd.Turn(*row) for row in case[side]] for side in ("reference", "hypothesis"))
         errors = vd.score_turns(*sides, **case["options"])
-        assert errors.to_dict() == pytest.approx(case["expected"], abs=1e-5)
+        ours = {part: getattr(errors, part) for part in case["expected"]}
+        assert ours == pytest.approx(case["expected"], abs=1e-5)
 
 
 def test_parts_are_pooled_by_speech(files):
@@ -40,9 +41,20 @@ def test_parts_are_pooled_by_speech(files):
     assert report.der == pytest.approx(5 / 40)
 
 
+def test_each_speaker_counts_the_same_in_the_jer():
+    reference = [vd.Turn(0, 90, "host"), vd.Turn(90, 100, "guest")]
+    report = vd.evaluate_diarization(
+        {"a": reference, "b": reference}, {"a": [vd.Turn(0, 100, "x")], "b": reference}
+    )
+    merged = report.recordings["a"]
+    assert (merged.der, merged.jer) == pytest.approx((0.1, (0.1 + 1) / 2))
+    assert (merged.hypothesis_speakers, merged.reference_speakers) == (1, 2)
+    assert (report.jer, report.counts_right) == pytest.approx((1.1 / 4, 1))
+
+
 def test_command(expect, files, tmp_path):
     total = expect("evaluate", "diarization", *files).stdout.splitlines()[-1]
-    assert total.split() == ["total", "12.50%", "5.00%", "2.50%", "5.00%", "40.0", "s"]
+    assert total.split()[:7] == ["total", "12.50%", "5.00%", "2.50%", "5.00%", "40.0", "s"]
     (tmp_path / "a.uem").write_text("call 1 0 11\nother 1 0 2\n")
     options = "--uem", "a.uem", "--collar", 1, "--skip-overlap", "--json"
     call = json.loads(expect("evaluate", "diarization", *files, *options).stdout)["recordings"][

@@ -15,6 +15,7 @@ from scipy.special import logsumexp, softmax
 
 from ..arrays import Float32, Float64, Ints, Samples, unit
 from ..audio import SAMPLE_RATE, Bandwidth
+from ..errors import InputError
 from ..models import frames
 from ..models.frames import CLASS_SPEAKERS, FRAME_STEP, WINDOW_FRAMES
 from ..models.segmentation import Batch, Windows
@@ -42,7 +43,11 @@ class WindowEvidence:
     vectors: Float32  # [windows, 3, dimensions], raw
     n_samples: int
 
-    def label(self, count: SpeakerCount, plda: Plda) -> tuple[Float64, Labels]:
+    def label(
+        self, plda: Plda, count: SpeakerCount, cluster_distance: float | None = None
+    ) -> tuple[Float64, Labels]:
+        if cluster_distance is not None:
+            raise InputError("community-1 clusters with VBx: it takes no cluster distance")
         clusters, centroids = self._cluster(count, plda)
         starts = np.rint(np.arange(len(clusters)) * _HOP / FRAME_STEP).astype(np.int64)
         n_frames = int(starts.max(initial=0)) + WINDOW_FRAMES
@@ -62,7 +67,7 @@ class WindowEvidence:
         top = np.argsort(-votes, axis=1, kind="stable")[:, :2]
         speakers = np.where(np.arange(2) < counts[first], top, -1)
         # A turn runs from the middle of its first frame to the middle of the next.
-        edges = (np.r_[first, n_frames] * FRAME_STEP + frames.RECEPTIVE_FIELD / 2) / SAMPLE_RATE
+        edges = frames.middle_seconds(np.r_[first, n_frames])
         edges = np.minimum(edges.round(3), frames.last_millisecond(self.n_samples))
         labels = Labels(speakers, np.take_along_axis(votes, top, axis=1), centroids)
         return np.column_stack([edges[:-1], edges[1:]]), labels

@@ -1,24 +1,28 @@
 """The way in: load the networks, stream a recording to them, and label what they found."""
 
 import threading
+from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack
 
 from ..arguments import checked
-from ..audio import Audio, Band, Bandwidth, Clip, Monitor, Progress, Reading, Recording
+from ..audio import Audio, Bandwidth, Clip, Monitor, Progress, Reading, Recording
 from ..audio.stream import stream
-from ..errors import AudioError, InputError, ModelError, Note
+from ..errors import InputError, ModelError, Note
 from ..files import StrPath
+from ..formats.speech import Speech, speech_in
 from ..models.encoder import Encoder
+from ..models.frames import SPEECH_THRESHOLD, check_threshold
 from ..models.loader import Holder, Options, Runtime, keep, split
 from ..models.segmentation import Segmenter
 from ..results import Diarization, Region, SpeakerCount
 from ..scoring.plda import Plda
 from ..store import locate
-from .channels import ChannelEmbedder, join_channels
-from .counting import distance_in
-from .embedding import SegmentEmbedder
-from .labelling import Clustering, choose_clustering
+from .channels import Call, ChannelEmbedder, is_call, without_echoes
+from .embedding import Evidence, SegmentEmbedder
+from .labelling import Clustering, Method, label
+from .segments import SpeechRule
+from .settings import DiarizationSettings, default_for, shipped
 from .timeline import Labeller, Timeline
 
 Pipeline = Literal["default", "community-1"]
@@ -28,7 +32,8 @@ class Diarizer(Holder):
     """Finds who spoke when. Threads may share one, and it pickles without its weights.
 
     `cluster_distance` is the cosine distance at which two 2.5 s segments are as likely two
-    people as one; the default is the encoder's. `plda` is for the community-1 pipeline alone.
+    people as one; the default is the encoder's. `settings` come from `tune`. `plda` is for the
+    community-1 pipeline alone.
     """
 
     @checked
@@ -40,11 +45,22 @@ class Diarizer(Holder):
         pipeline: Pipeline = "default",
         clustering: Clustering | None = None,
         cluster_distance: float | None = None,
+        settings: DiarizationSettings | StrPath | None = None,
+        speech_threshold: float = SPEECH_THRESHOLD,
         plda: Plda | StrPath | None = None,
         **runtime: Unpack[Runtime],
     ) -> None:
         super().__init__(Runtime(precision="fast") | runtime)
-        _check_options(pipeline, clustering, cluster_distance, plda)
+        check_threshold(speech_threshold)
+        if pipeline == "default" and plda is not None:
+            raise InputError("only the community-1 pipeline uses a PLDA")
+        tuned = clustering, cluster_distance, settings, speech_threshold
+        if pipeline == "community-1" and tuned != (None, None, None, SPEECH_THRESHOLD):
+            raise InputError(
+                "community-1 takes no clustering, cluster distance, settings or speech threshold"
+            )
+        if settings is not None and not isinstance(settings, DiarizationSettings):
+            settings = DiarizationSettings.load(settings)
         if pipeline == "community-1":
             model = model or "community-1-embedding"
             segmentation = segmentation or "community-1-segmentation"
@@ -52,14 +68,16 @@ class Diarizer(Holder):
         token = runtime.get("token")
         self.plda = _load_plda(plda, self.encoder, token) if pipeline == "community-1" else None
         self.segmenter = self._load(Segmenter, segmentation)
-        self.clustering, self.cluster_distance = clustering, cluster_distance
+        self.speech_threshold = speech_threshold
+        self._method = _method(self.encoder, settings, clustering).at(cluster_distance)
 
     @checked
     def diarize(
         self,
         audio: Audio,
         *,
-        per_channel: bool = False,
+        per_channel: bool | None = None,
+        speech: Speech | None = None,
         speakers: int | None = None,
         min_speakers: int | None = None,
         max_speakers: int | None = None,
@@ -67,14 +85,26 @@ class Diarizer(Holder):
         cancel: threading.Event | None = None,
         **reading: Unpack[Reading],
     ) -> Diarization:
-        """Reads the audio once, as a stream. With `per_channel`, each channel is one speaker."""
+        """Reads the audio once, as a stream.
+
+        `per_channel` says whether each channel has people of its own; by default that holds for a
+        stereo call. `speech` says where speech is: an RTTM or UEM file, a folder of them, or
+        (start, end) pairs in seconds, which may be mapped by the recordings' names.
+        """
         count = SpeakerCount.from_hints(speakers, min_speakers, max_speakers)
-        if not per_channel:
-            choose_clustering(self.clustering, self._distance("wide"), count)
+        self._method.choose(count)
         clip, monitor = Clip(audio, **reading), Monitor(progress, cancel)
+        if self.plda and speech is not None:
+            raise InputError("community-1 finds speech itself, and takes no regions of it")
+        rule = SpeechRule(
+            self.speech_threshold, None if speech is None else speech_in(speech, clip.name)
+        )
         notes: list[Note] = []
-        with clip.open(notes) as recording:
-            duration, band, labeller = self._embed(recording, per_channel, monitor)
+        bandwidth = Bandwidth()
+        with clip.open(notes, threads=self.segmenter.network.threads) as recording:
+            duration, labeller, evidence = self._embed(
+                recording, per_channel, rule, bandwidth, monitor
+            )
         blank = Diarization(
             turns=(),
             exclusive=(),
@@ -83,59 +113,54 @@ class Diarizer(Holder):
             file=clip.name,
             model=self.encoder.name,
             identity=self.encoder.network.identity,
-            band=band,
+            band=bandwidth.band(recording.source_rate),
             notes=tuple(notes),
             gaps=tuple(map(Region._make, recording.gaps)),
         )
-        result = Timeline(blank, labeller)(count)
+        result = Timeline(blank, labeller, evidence)(count)
         monitor.report(duration, duration)
         return result
 
     def _embed(
-        self, recording: Recording, per_channel: bool, monitor: Monitor
-    ) -> tuple[float, Band, Labeller]:
-        bandwidth = Bandwidth()
+        self,
+        recording: Recording,
+        per_channel: bool | None,
+        speech: SpeechRule,
+        bandwidth: Bandwidth,
+        monitor: Monitor,
+    ) -> tuple[float, Labeller, list[Evidence]]:
         setup = self.segmenter.network, self.encoder.network, bandwidth, monitor.cancel
         feed = partial(stream, recording, monitor=monitor, ahead=self.segmenter.read_ahead)
-        if per_channel:
-            if recording.channels < 2:
-                raise AudioError(f"{recording.name}: has one channel, so not a party on each")
-            parties = [ChannelEmbedder(*setup) for _ in range(recording.channels)]
+        if per_channel and speech.regions is not None and recording.channels > 1:
+            raise InputError(
+                f"{recording.name}: regions of speech do not say on which channel it is"
+            )
+        may_look = per_channel is None and self._method.knows_distance and speech.regions is None
+        if recording.channels > 1 and (per_channel or (may_look and is_call(recording))):
+            parties = [ChannelEmbedder(*setup, speech) for _ in range(recording.channels)]
             duration = feed(parties)
-            call = join_channels(recording.name, parties)
-            return duration, bandwidth.band(recording.source_rate), call.label
-        if self.plda:
+            if len(sides := without_echoes(parties)) > 1:
+                call = Call(recording.name, sides, self._method, was_asked=bool(per_channel))
+                return duration, call.label, [side.evidence for side in sides]
+            evidence = sides[0].evidence
+        elif self.plda:
             from .community import WindowEmbedder
 
             windows = WindowEmbedder(*setup)
-            duration = feed([windows])
-            labeller = partial(windows.finish().label, plda=self.plda)
-            return duration, bandwidth.band(recording.source_rate), labeller
-        segments = SegmentEmbedder(*setup)
-        duration = feed([segments])
-        evidence, band = segments.finish(), bandwidth.band(recording.source_rate)
-        labeller = partial(
-            evidence.label, clustering=self.clustering, cluster_distance=self._distance(band)
-        )
-        return duration, band, labeller
-
-    def _distance(self, band: Band) -> float | None:
-        """The user's cluster distance as it is, or else the encoder's, fitted to the band."""
-        known = self.encoder.entry and self.encoder.entry.cluster_distance
-        return self.cluster_distance or (distance_in(band, known) if known else None)
+            return feed([windows]), partial(windows.finish().label, self.plda), []
+        else:
+            segments = SegmentEmbedder(*setup, speech)
+            duration, evidence = feed([segments]), segments.finish()
+        return duration, partial(label, evidence, self._method), [evidence]
 
 
-def _check_options(
-    pipeline: str, clustering: str | None, cluster_distance: float | None, plda: object
-) -> None:
-    if cluster_distance is not None and not 0 < cluster_distance < 1:
-        raise InputError(f"the cluster distance lies between 0 and 1, not at {cluster_distance}")
-    if clustering == "spectral" and cluster_distance is not None:
-        raise InputError("spectral clustering takes no cluster distance")
-    if pipeline == "default" and plda is not None:
-        raise InputError("only the community-1 pipeline uses a PLDA")
-    if pipeline == "community-1" and (clustering or cluster_distance):
-        raise InputError("community-1 clusters with VBx: it takes no clustering or distance")
+def _method(
+    encoder: Encoder, tuned: DiarizationSettings | None, clustering: Clustering | None
+) -> Method:
+    settings = tuned or default_for(encoder.name, encoder.network.identity)
+    settings.require(encoder.name, encoder.network.identity, encoder.dimensions)
+    known = tuned is not None or settings is shipped()
+    return replace(Method.of(settings), clustering=clustering, knows_distance=known)
 
 
 def _load_plda(plda: Plda | StrPath | None, encoder: Encoder, token: str | None) -> "Plda":
@@ -159,8 +184,11 @@ def diarize(
     pipeline: Pipeline = "default",
     clustering: Clustering | None = None,
     cluster_distance: float | None = None,
+    settings: DiarizationSettings | StrPath | None = None,
+    speech_threshold: float = SPEECH_THRESHOLD,
     plda: Plda | StrPath | None = None,
-    per_channel: bool = False,
+    per_channel: bool | None = None,
+    speech: Speech | None = None,
     speakers: int | None = None,
     min_speakers: int | None = None,
     max_speakers: int | None = None,
@@ -176,12 +204,15 @@ def diarize(
         pipeline=pipeline,
         clustering=clustering,
         cluster_distance=cluster_distance,
+        settings=settings,
+        speech_threshold=speech_threshold,
         plda=plda,
         **runtime,
     )
     return keep(diarizer).diarize(
         audio,
         per_channel=per_channel,
+        speech=speech,
         speakers=speakers,
         min_speakers=min_speakers,
         max_speakers=max_speakers,

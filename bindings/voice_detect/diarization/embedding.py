@@ -6,17 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Float32, Float64, Samples, unit
+from ..arrays import Float32, Float64, Ints, Samples, unit
 from ..audio import SAMPLE_RATE, Bandwidth
 from ..models import frames
 from ..models.frames import FRAME_OFFSET, FRAME_STEP
 from ..models.segmentation import Windows
 from ..native import Network
-from ..results import SpeakerCount
-from .labelling import Clustering, choose_clustering, label
 from .resegmentation import MASKS, Subsegments, pack
-from .segments import Segments, StreamSegmenter
-from .timeline import Labels
+from .segments import Segments, SpeechRule, StreamSegmenter
 
 _SHORTEST_EMBEDDED = SAMPLE_RATE // 4
 _BANDWIDTH_SAMPLES = 1024  # from the middle of each segment
@@ -27,28 +24,18 @@ class Evidence:
     """What is kept of a recording: about 8 MB an hour."""
 
     segments: Segments
-    vectors: (
-        Float32  # [segments, dimensions]: unit length, or zeros for a segment too short to embed
-    )
+    vectors: Float32  # [segments, dimensions]: unit length, or zeros if too short to embed
     subsegments: Subsegments  # empty if the encoder takes no masks
     n_samples: int
+    speech_is_given: bool = False  # by the user, so all of it is to be labelled
 
     @cached_property
     def spans(self) -> Float64:
         return frames.edge_seconds(self.segments.spans, self.n_samples)
 
-    def label(
-        self, count: SpeakerCount, clustering: Clustering | None, cluster_distance: float | None
-    ) -> tuple[Float64, Labels]:
-        segments, labels = label(
-            self.segments,
-            self.vectors,
-            self.subsegments,
-            count,
-            clustering=choose_clustering(clustering, cluster_distance, count),
-            cluster_distance=cluster_distance,
-        )
-        return frames.edge_seconds(segments.spans, self.n_samples), labels
+    def take(self, rows: Ints) -> "Evidence":
+        kept = self.segments.take(rows), self.vectors[rows], self.subsegments[rows]
+        return Evidence(*kept, self.n_samples, self.speech_is_given)
 
 
 class SegmentEmbedder:
@@ -60,9 +47,10 @@ class SegmentEmbedder:
         encoder: Network,
         bandwidth: Bandwidth,
         cancel: threading.Event | None,
+        speech: SpeechRule,
     ) -> None:
-        self._bandwidth = bandwidth
-        self._windows, self._segmenter = Windows(segmentation, cancel), StreamSegmenter()
+        self._bandwidth, self._given = bandwidth, speech.regions is not None
+        self._windows, self._segmenter = Windows(segmentation, cancel), StreamSegmenter(speech)
         self._encoder, self._cancel = encoder, cancel
         self._segments: list[Segments] = []
         self._vectors: list[Float32] = []
@@ -78,7 +66,7 @@ class SegmentEmbedder:
         last = [self._segmenter.push(batch) for batch in self._windows.finish()]
         self._embed(Segments.join([*last, self._segmenter.finish(frames.frame_count(n_samples))]))
         vectors, subsegments = np.concatenate(self._vectors), np.concatenate(self._subsegments)
-        return Evidence(Segments.join(self._segments), vectors, subsegments, n_samples)
+        return Evidence(Segments.join(self._segments), vectors, subsegments, n_samples, self._given)
 
     def _embed(self, segments: Segments) -> None:
         spans = segments.spans * FRAME_STEP + FRAME_OFFSET

@@ -1,18 +1,22 @@
-"""Giving every segment its speakers, from its embedding and from the segments around it."""
+"""The stages from evidence to labels: drop what is no speech, cluster, resegment, and assign."""
 
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from ..arrays import Float32, Ints, runs, unit
+from ..arrays import Float32, Float64, Ints, runs, unit
 from ..errors import InputError
-from ..models.frames import FRAME_SECONDS
+from ..models.frames import FRAME_SECONDS, edge_seconds
 from ..results import SpeakerCount
-from .clustering import group_sums, one_hot, softmax, spectral
-from .counting import Similarity, count_speakers, threshold_for
-from .resegmentation import Constraints, Subsegments, divide, find_changes
+from ..scoring.compensation import Compensation
+from . import counting, plda, resegmentation
+from .clustering import group_sums, one_hot, spectral
+from .constraints import Constraints
+from .embedding import Evidence
+from .plda import Voices
 from .segments import Segments
+from .settings import DiarizationSettings
 from .timeline import Labels
 
 Clustering = Literal["agglomerative", "spectral"]
@@ -20,149 +24,202 @@ Clustering = Literal["agglomerative", "spectral"]
 # Seconds. Spectral clustering cannot allow for the noise of short segments.
 _SHORTEST_SEED = {"agglomerative": 0.5, "spectral": 1.0}
 _SHORTEST_OVERLAP = 0.25
-_ROUNDS = 3
 
 
-def choose_clustering(
-    wanted: Clustering | None, cluster_distance: float | None, count: SpeakerCount
-) -> Clustering:
-    """Agglomerative clustering measures better, but must be told where to stop."""
-    possible = cluster_distance is not None or count.is_exact
-    if wanted == "agglomerative" and not possible:
-        raise InputError(
-            "this encoder has no known cluster distance: give one, give the number of speakers, "
-            "or use spectral clustering"
+@dataclass(frozen=True)
+class Method:
+    """How one encoder's evidence is labelled."""
+
+    settings: DiarizationSettings
+    compensation: Compensation | None = None
+    clustering: Clustering | None = None
+    knows_distance: bool = True  # or else that of the settings is another encoder's
+
+    @classmethod
+    def of(cls, settings: DiarizationSettings) -> "Method":
+        if settings.centre:
+            direction = unit(np.array([settings.centre]))
+            return cls(settings, Compensation(direction, direction))
+        return cls(settings, Compensation.shipped(settings.identity))
+
+    def at(self, cluster_distance: float | None) -> "Method":
+        """With the user's cluster distance, if there is one."""
+        if cluster_distance is None:
+            return self
+        if not 0 < cluster_distance < 1:
+            raise InputError(
+                f"the cluster distance lies between 0 and 1, not at {cluster_distance}"
+            )
+        if self.clustering == "spectral":
+            raise InputError("spectral clustering takes no cluster distance")
+        settings = replace(self.settings, cluster_distance=float(cluster_distance))
+        return replace(self, settings=settings, knows_distance=True)
+
+    def choose(self, count: SpeakerCount) -> Clustering:
+        """Agglomerative clustering measures better, but must be told where to stop."""
+        possible = self.knows_distance or count.is_exact
+        if self.clustering == "agglomerative" and not possible:
+            raise InputError(
+                "this encoder has no known cluster distance: give one, give the number of "
+                "speakers, or use spectral clustering"
+            )
+        return self.clustering or ("agglomerative" if possible else "spectral")
+
+    def compensate(self, vectors: Float32) -> Float32:
+        return self.compensation.remove(vectors) if self.compensation else vectors
+
+
+class Scene:
+    """Segments as the model sees them: their voices, and the constraints between them."""
+
+    def __init__(self, segments: Segments, vectors: Float32, method: Method) -> None:
+        self.segments, self.vectors, self.settings = segments, vectors, method.settings
+        vectors = method.compensate(vectors)
+        if not method.knows_distance:  # so compare voices with their own mean
+            embedded = vectors.any(axis=1, keepdims=True)
+            vectors = unit(vectors - vectors.sum(axis=0) / max(1, int(embedded.sum()))) * embedded
+            self.settings = replace(self.settings, cluster_distance=1)
+        worth = segments.clarity ** np.float32(self.settings.clarity_power)
+        self.voices = Voices.of(vectors, segments.seconds * worth)
+        self.constraints = Constraints(segments, self.settings)
+
+    def cluster(self, clustering: Clustering, count: SpeakerCount) -> Ints:
+        """A cluster for each segment that is long and clean enough, and -1 for the others."""
+        seeds, labels = self._seeds(clustering, count), np.full(len(self.vectors), -1)
+        if len(seeds) < 2:
+            labels[seeds if len(seeds) else slice(1)] = 0
+        elif clustering == "spectral":
+            labels[seeds] = spectral(self.vectors[seeds], count)
+        else:
+            labels[seeds] = counting.first_clusters(self.voices[seeds], count.least, self.settings)
+            labels = counting.merge(self.voices, self.constraints, labels, count, self.settings)
+        return labels
+
+    def regroup(self, labels: Ints, count: SpeakerCount) -> Ints:
+        """Moves each clustered segment to its likeliest speaker, and merges those once more."""
+        best, seeds = (
+            self.scores(labels).argmax(axis=1),
+            self._seeds("agglomerative", SpeakerCount()),
         )
-    return wanted or ("agglomerative" if possible else "spectral")
+        moved = np.full(len(labels), -1)
+        moved[seeds] = np.unique(best[seeds], return_inverse=True)[1]
+        if moved.max() + 1 < count.least:
+            return labels
+        return counting.merge(self.voices, self.constraints, moved, count, self.settings)
+
+    def scores(self, labels: Ints) -> Float32:
+        """[segments, clusters]: log odds of each cluster against a stranger."""
+        # A second voice halves the evidence. And who says little is less likely to speak again.
+        odds = plda.member_odds(self.voices, labels, self.settings)
+        odds[self.segments.counts == 2] /= 2
+        said = group_sums(self.segments.seconds, labels)
+        odds += self.settings.size_prior * np.log(plda.reliability(said, self.settings))
+        return resegmentation.score(self.segments, odds, self.constraints, labels)
+
+    def _seeds(self, clustering: Clustering, count: SpeakerCount) -> Ints:
+        alone, seconds = (
+            self.segments.counts == 1,
+            self.segments.seconds * (self.voices.seconds > 0),
+        )
+        shortest = _SHORTEST_SEED[clustering]
+        if count.least > 1 and clustering == "agglomerative":
+            shortest = 0  # someone who was missed is likelier to be brief than half of another
+        for usable in (alone & (seconds > shortest), alone & (seconds > 0)):
+            if usable.sum() >= count.least:
+                return np.flatnonzero(usable)
+        return np.flatnonzero(seconds)
 
 
-def label(
-    segments: Segments,
-    vectors: Float32,
-    subsegments: Subsegments,
-    count: SpeakerCount,
-    *,
-    clustering: Clustering,
-    cluster_distance: float | None,
-) -> tuple[Segments, Labels]:
-    """The segments, cut where they hold one speaker after another, and their labels.
+@dataclass(frozen=True)
+class Assignment:
+    """Each segment's speakers, and the grounds for confidence in them."""
 
-    `vectors` holds a unit vector for each segment, or zeros where it is too short for one.
-    """
+    segments: Segments
+    vectors: Float32
+    speakers: Ints  # [segments, 2], with -1 for nobody
+    scores: Float32  # [segments, speakers]
+
+    def grounds(self) -> Float32:
+        """[segments, 2, 4]: what `DiarizationSettings.confidence` weighs, for each label.
+
+        These are the lead over the other speakers, that over a stranger, how little the speaker
+        says in all, and the doubt that anyone speaks.
+        """
+        chosen, width = np.maximum(self.speakers, 0), self.scores.shape[1]
+        own = np.take_along_axis(self.scores, chosen, axis=1)
+        taken = sum(one_hot(column, width) for column in self.speakers.T)
+        rival = np.where(taken, -np.inf, self.scores).max(axis=1, keepdims=True, initial=0)
+        said = np.bincount(chosen[:, 0], self.segments.seconds, width)[chosen]
+        doubt = np.log(1.01 - self.segments.certainty)[:, None]
+        columns = np.arcsinh(own - rival), np.arcsinh(own), 1 / np.sqrt(1 + said), doubt
+        return np.stack(np.broadcast_arrays(*columns), axis=2, dtype=np.float32)
+
+
+def logistic(features: Float32, weights: tuple[float, ...]) -> Float32:
+    odds = features @ np.array(weights[:-1], np.float32) + weights[-1]
+    return np.asarray(0.5 + 0.5 * np.tanh(odds / 2), np.float32)
+
+
+def nonspeech_grounds(evidence: Evidence) -> Float32:
+    """[segments, dimensions + 1]: what `DiarizationSettings.nonspeech` weighs."""
+    return np.column_stack([evidence.vectors, 1 - evidence.segments.certainty])
+
+
+def speech_only(evidence: Evidence, settings: DiarizationSettings) -> Evidence:
+    """Without the music and noise that the segmentation network took for speech."""
+    if not settings.nonspeech or evidence.speech_is_given:
+        return evidence
+    other = logistic(nonspeech_grounds(evidence), settings.nonspeech) > 0.5
+    return evidence.take(np.flatnonzero(~(other & evidence.vectors.any(axis=1))))
+
+
+def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignment:
+    scene, clustering = Scene(evidence.segments, evidence.vectors, method), method.choose(count)
     # Overlap proves a second speaker, even one who is never heard alone.
-    proven = 2 if count.most != 1 and _has_overlap(segments) else 1
-    similarity, constraints = (
-        _similarity(segments, vectors, cluster_distance),
-        Constraints(segments),
-    )
-    group = partial(_groups, segments, vectors, similarity, constraints, clustering)
+    proven = 2 if count.most != 1 and _has_overlap(evidence.segments) else 1
     # A lower bound that the recording meets by itself changes nothing.
-    unaided = cluster_distance is not None or clustering == "spectral"
-    groups = group(SpeakerCount(1, count.most) if unaided else count)
-    if unaided and max(groups.max(initial=0) + 1, proven) < count.least:
-        groups = group(SpeakerCount(count.least, count.least))
+    unaided = method.knows_distance or clustering == "spectral"
+    labels = scene.cluster(clustering, SpeakerCount(1, count.most) if unaided else count)
+    if unaided and max(labels.max(initial=0) + 1, proven) < count.least:
+        labels = scene.cluster(clustering, SpeakerCount(count.least, count.least))
 
-    changes = find_changes(segments, subsegments, _voices(segments, vectors, groups))
-    if changes.any():
-        segments, vectors, groups = divide(segments, vectors, groups, subsegments, changes)
-        similarity, constraints = (
-            _similarity(segments, vectors, cluster_distance),
-            Constraints(segments),
+    voices = unit(scene.voices.grouped(labels).sums)
+    paths = resegmentation.follow(
+        evidence.segments, evidence.subsegments, voices, method.settings.change_gain
+    )
+    if np.diff(paths).any():
+        segments, vectors, labels = resegmentation.divide(
+            evidence.segments, evidence.vectors, labels, evidence.subsegments, paths
         )
+        scene = Scene(segments, vectors, method)
+        if clustering == "agglomerative":
+            labels = scene.regroup(labels, count)
 
-    scores = _scores(segments, similarity, constraints, groups)
+    scores = scene.scores(labels)
     if scores.shape[1] > 1:
         speakers = np.argsort(-scores, axis=1, kind="stable")[:, :2]
     else:
         scores = np.pad(scores, [(0, 0), (0, 2 - scores.shape[1])])
         speakers = np.tile([0, 1 if proven > 1 else -1], (len(scores), 1))
-    speakers[segments.counts == 1, 1] = -1
-
-    voices = _voices(segments, vectors, np.where(segments.counts == 1, speakers[:, 0], -1))
-    confidence = _confidence(scores, speakers) * segments.certainty[:, None]
-    return segments, Labels(speakers, confidence, voices)
+    speakers[scene.segments.counts == 1, 1] = -1
+    return Assignment(scene.segments, scene.vectors, speakers, scores)
 
 
-def _similarity(segments: Segments, vectors: Float32, cluster_distance: float | None) -> Similarity:
-    if cluster_distance is not None:
-        return Similarity(segments, vectors, threshold_for(cluster_distance))
-    # Without a known scale, compare voices with their own mean.
-    embedded = vectors.any(axis=1, keepdims=True)
-    mean = vectors.sum(axis=0) / max(1, int(embedded.sum()))
-    return Similarity(segments, unit(vectors - mean) * embedded, 0.0)
-
-
-def _groups(
-    segments: Segments,
-    vectors: Float32,
-    similarity: Similarity,
-    constraints: Constraints,
-    clustering: Clustering,
-    count: SpeakerCount,
-) -> Ints:
-    """A group for each segment that is clustered, and -1 for the others."""
-    seeds = _seeds(segments, similarity, clustering, count)
-    groups = np.full(len(vectors), -1)
-    if len(seeds) < 2:
-        groups[seeds if len(seeds) else slice(1)] = 0
-    elif clustering == "spectral":
-        groups[seeds] = spectral(vectors[seeds], count)
-    else:
-        groups = count_speakers(similarity, constraints, seeds, count)
-    return groups
-
-
-def _voices(segments: Segments, vectors: Float32, groups: Ints) -> Float32:
-    return unit(group_sums(vectors * segments.seconds[:, None], groups))
-
-
-def _seeds(
-    segments: Segments, similarity: Similarity, clustering: Clustering, count: SpeakerCount
-) -> Ints:
-    """The segments to cluster: the long and clean ones, if there are enough of those."""
-    alone, embedded = segments.counts == 1, similarity.seconds > 0
-    shortest = _SHORTEST_SEED[clustering]
-    if count.least > 1 and clustering == "agglomerative":
-        shortest = 0  # a speaker who was missed is likelier to be a brief one than half of another
-    for usable in (alone & (similarity.seconds > shortest), alone & embedded):
-        if usable.sum() >= count.least:
-            return np.flatnonzero(usable)
-    return np.flatnonzero(embedded)
-
-
-def _scores(
-    segments: Segments, similarity: Similarity, constraints: Constraints, groups: Ints
-) -> Float32:
-    """[segments, groups]: log odds, after neighbours pass their posteriors on a few times."""
-    odds = similarity.log_odds(groups, similarity.sums(groups))
-    if odds.shape[1] < 2:
-        return odds + constraints.log_odds(np.ones_like(odds))
-    posteriors, overlapped = one_hot(groups, odds.shape[1]), np.flatnonzero(segments.counts == 2)
-    for _ in range(_ROUNDS):
-        scores = odds + constraints.log_odds(posteriors)
-        update = softmax(scores)
-        rest = scores[overlapped]
-        first = one_hot(rest.argmax(axis=1), odds.shape[1])
-        update[overlapped] = first + softmax(np.where(first, -np.inf, rest))
-        posteriors = (posteriors + update) / 2
-    scores = odds + constraints.log_odds(posteriors)
-
-    # Each group keeps its best segment, so that the count holds in the end.
-    anchors = np.where(one_hot(groups, odds.shape[1]), scores, -np.inf).argmax(axis=0)
-    scores[anchors, groups[anchors]] = scores[anchors].max(axis=1) + 0.01
-    return scores
+def label(
+    evidence: Evidence, method: Method, count: SpeakerCount, cluster_distance: float | None = None
+) -> tuple[Float64, Labels]:
+    """The segments' spans, cut where they hold one speaker after another, and their labels."""
+    method = method.at(cluster_distance)
+    found = assign(speech_only(evidence, method.settings), count, method)
+    alone = np.where(found.segments.counts == 1, found.speakers[:, 0], -1)
+    voices = unit(group_sums(found.vectors * found.segments.seconds[:, None], alone))
+    voices = np.pad(voices, [(0, found.scores.shape[1] - len(voices)), (0, 0)])
+    confidence = logistic(found.grounds(), method.settings.confidence)
+    spans = edge_seconds(found.segments.spans, evidence.n_samples)
+    return spans, Labels(found.speakers, confidence, voices)
 
 
 def _has_overlap(segments: Segments) -> bool:
     stretches = runs(segments.counts == 2)
     lengths = segments.spans[stretches[:, 1] - 1, 1] - segments.spans[stretches[:, 0], 0]
     return bool((lengths * FRAME_SECONDS >= _SHORTEST_OVERLAP).any())
-
-
-def _confidence(scores: Float32, speakers: Ints) -> Float32:
-    """[segments, 2]: each chosen speaker against those not chosen, and a stranger at odds of 1."""
-    chosen = np.take_along_axis(scores, np.maximum(speakers, 0), axis=1)
-    taken = one_hot(speakers[:, 0], scores.shape[1]) + one_hot(speakers[:, 1], scores.shape[1])
-    rivals = np.where(taken, -np.inf, scores).max(axis=1, keepdims=True, initial=0)
-    confidence: Float32 = 0.5 + 0.5 * np.tanh((chosen - rivals) / 2)
-    return confidence

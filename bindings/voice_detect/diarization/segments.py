@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Float32, Ints
+from ..arrays import Float32, Float64, Ints
 from ..models import frames
 from ..models.frames import FRAME_STEP, FRAME_WEIGHTS, WINDOW_FRAMES
 from ..models.segmentation import Batch
@@ -34,6 +34,13 @@ class Segments:
     def seconds(self) -> Float32:
         return ((self.spans[:, 1] - self.spans[:, 0]) * frames.FRAME_SECONDS).astype(np.float32)
 
+    @property
+    def clarity(self) -> Float32:
+        """How surely the windows hear one and the same voice all through each segment."""
+        weights, rows = self.weights + 1e-6, self.views[:, 0]
+        heard = np.bincount(rows, weights * self.activity.max(axis=1)) / np.bincount(rows, weights)
+        return heard.clip(0.1, 1).astype(np.float32)
+
     def take(self, rows: Ints) -> "Segments":
         """Copies of these segments, each with its views."""
         edges = np.searchsorted(self.views[:, 0], np.arange(len(self.spans) + 1))
@@ -54,10 +61,28 @@ class Segments:
         return Segments(*map(np.concatenate, columns))
 
 
+@dataclass(frozen=True)
+class SpeechRule:
+    """Where speech is: where the network passes a threshold, or in the user's own regions."""
+
+    threshold: float = frames.SPEECH_THRESHOLD
+    regions: Float64 | None = None  # [n, 2] in seconds: in order, and apart
+
+    def apply(self, probabilities: Float32, origin: int) -> tuple[NDArray[np.int8], Float32]:
+        """For the frames from `origin` on: how many speak, and the probability that nobody does."""
+        counts = frames.speaker_counts(probabilities, self.threshold)
+        if self.regions is None:
+            return counts, probabilities[:, 0]
+        times = frames.middle_seconds(origin + np.arange(len(counts)))
+        inside = np.searchsorted(self.regions.ravel(), times) % 2 == 1
+        return np.maximum(counts, 1) * inside, np.zeros(len(counts), np.float32)
+
+
 class StreamSegmenter:
     """Turns windows into segments as they come. The size of the batches changes nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, speech: SpeechRule) -> None:
+        self._speech = speech
         self.done = 0  # frames before this one are dealt with
         self._starts = np.empty(0, np.int64)
         self._probabilities = np.empty((0, WINDOW_FRAMES, 7), np.float32)
@@ -70,20 +95,20 @@ class StreamSegmenter:
         return self._cut(int(self._starts[-1]), _LOOKAHEAD)
 
     def finish(self, n_frames: int) -> Segments:
-        return self._cut(n_frames, 0)
+        return self._cut(n_frames if len(self._starts) else 0, 0)
 
     def _cut(self, end: int, lookahead: int) -> Segments:
         origin = int(self._starts[0]) if len(self._starts) else 0
         starts, n_frames = self._starts - origin, end - origin
         activity = self._probabilities @ frames.CLASS_SPEAKERS
         probabilities = frames.count_probabilities(starts, self._probabilities, n_frames)
-        counts = frames.speaker_counts(probabilities)
+        counts, silent = self._speech.apply(probabilities, origin)
         changes, sureness = _cues(starts, self._probabilities, counts)
         spans, done = _split(counts, changes, sureness, self.done - origin, n_frames - lookahead)
 
         views, heard, weights = _views(spans, starts, activity)
         views += [self._past_segments, self._past_windows]
-        silence = np.r_[0, np.cumsum(probabilities[:, 0], dtype=np.float64)][spans]
+        silence = np.r_[0, np.cumsum(silent, dtype=np.float64)][spans]
         certainty = (1 - np.diff(silence)[:, 0] / np.diff(spans)[:, 0]).astype(np.float32)
         segments = Segments(spans + origin, counts[spans[:, 0]], certainty, views, heard, weights)
 

@@ -1,13 +1,14 @@
 """From labelled stretches to the turns and speakers of a `Diarization`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
 from ..arrays import Float32, Float64, Ints
 from ..errors import Note
 from ..results import Diarization, Speaker, SpeakerCount, Turn, join_turns, numbered, talk_times
+from .embedding import Evidence
 
 
 @dataclass(frozen=True)
@@ -16,15 +17,13 @@ class Labels:
 
     speakers: Ints  # [stretches, n]: the main speaker first, and -1 for nobody
     confidence: Float32  # [stretches, n]
-    vectors: Float32  # [speakers, dimensions]: unit length; zero or missing for a voice never alone
-    are_channels: bool = False
+    vectors: Float32  # [speakers, dimensions]: unit length; zero for a voice never alone
+    channels: Sequence[int] = ()  # [speakers], if each was heard on a channel of their own
 
 
-class Labeller(Protocol):
-    def __call__(
-        self, count: SpeakerCount, *, cluster_distance: float | None = None
-    ) -> tuple[Float64, Labels]:
-        """Stretches [n, 2], in order and on whole milliseconds, with their labels."""
+# For a count and perhaps a cluster distance: stretches [n, 2], in order and on whole milliseconds,
+# with their labels.
+Labeller = Callable[[SpeakerCount, float | None], tuple[Float64, Labels]]
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,11 @@ class Timeline:
 
     blank: Diarization  # the facts about the recording, with no turns
     label: Labeller
+    # The segments' spans and vectors, for each channel that was heard alone or for their mix.
+    evidence: Sequence[Evidence] = ()
 
     def __call__(self, count: SpeakerCount, cluster_distance: float | None = None) -> Diarization:
-        options = {} if cluster_distance is None else {"cluster_distance": cluster_distance}
-        spans, labels = self.label(count, **options)
+        spans, labels = self.label(count, cluster_distance)
         speakers = np.where(spans[:, :1] < spans[:, 1:], labels.speakers, -1)
         order = list(dict.fromkeys(speakers[speakers >= 0].tolist()))
         notes = self.blank.notes
@@ -47,17 +47,23 @@ class Timeline:
         turns = _turns(spans, speakers, labels.confidence, names)
         times = talk_times(turns)
         vectors = {k: vector for k, vector in enumerate(labels.vectors) if vector.any()}
+        channels = dict(enumerate(labels.channels))
         return replace(
             self.blank,
             turns=turns,
             exclusive=_turns(spans, speakers[:, :1], labels.confidence, names),
             speakers={
-                name: Speaker(name, times[name], vectors.get(k), k if labels.are_channels else None)
+                name: Speaker(name, times[name], vectors.get(k), channels.get(k))
                 for k, name in names.items()
             },
             notes=notes,
             _relabel=self,
         )
+
+
+def evidence_of(result: Diarization) -> Sequence[Evidence]:
+    """None is left in a result that was read from a file, or made by community-1."""
+    return result._relabel.evidence if isinstance(result._relabel, Timeline) else ()
 
 
 def _turns(

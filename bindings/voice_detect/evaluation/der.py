@@ -1,9 +1,9 @@
-"""The diarization error rate (DER), defined as in pyannote.metrics."""
+"""The diarization and Jaccard error rates (DER and JER), defined as in pyannote.metrics."""
 
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, field
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -30,6 +30,10 @@ class DiarizationErrors:
     missed: float = 0.0
     false_alarm: float = 0.0
     confusion: float = 0.0
+    # Not seconds: the speakers on each side, and the sum of the reference speakers' Jaccard errors.
+    reference_speakers: int = field(default=0, compare=False)
+    hypothesis_speakers: int = field(default=0, compare=False)
+    jaccard_errors: float = field(default=0.0, compare=False)
 
     @property
     def der(self) -> float:
@@ -37,12 +41,18 @@ class DiarizationErrors:
         wrong = self.missed + self.false_alarm + self.confusion
         return wrong / self.speech if self.speech else float(wrong > 0)
 
+    @property
+    def jer(self) -> float:
+        """The mean error of the reference's speakers, of whom each counts the same."""
+        people = self.reference_speakers
+        return self.jaccard_errors / people if people else float(self.hypothesis_speakers > 0)
+
     def __add__(self, other: "DiarizationErrors") -> "DiarizationErrors":
         pairs = zip(astuple(self), astuple(other), strict=True)
         return DiarizationErrors(*(round(a + b, 6) for a, b in pairs))
 
     def to_dict(self) -> dict[str, float]:
-        return {"der": self.der, **asdict(self)}
+        return {"der": self.der, "jer": self.jer, **asdict(self)}
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,15 @@ class DiarizationReport:
     @property
     def der(self) -> float:
         return self.total.der
+
+    @property
+    def jer(self) -> float:
+        return self.total.jer
+
+    @property
+    def counts_right(self) -> int:
+        """The number of recordings with as many speakers in the hypothesis as in the reference."""
+        return sum(e.reference_speakers == e.hypothesis_speakers for e in self.recordings.values())
 
 
 @checked
@@ -136,13 +155,13 @@ def score_turns(
     if skip_overlap:
         seconds *= true_count < 2
 
-    correct = 0.0
-    if len(true_spans) and len(spans):
-        truth = _activity(true_spans, true_speakers, edges)
-        guess = _activity(spans, speakers, edges)
-        together = (truth.multiply(seconds[:, None]).T @ guess).toarray()
-        rows, columns = linear_sum_assignment(together, maximize=True)
-        correct = float(seconds @ truth[:, rows].minimum(guess[:, columns]).sum(axis=1))
+    truth, guess = _activity(true_spans, true_speakers, edges), _activity(spans, speakers, edges)
+    together = (truth.multiply(seconds[:, None]).T @ guess).toarray()
+    rows, columns = linear_sum_assignment(together, maximize=True)
+    both = truth[:, rows].minimum(guess[:, columns])
+    correct = float(seconds @ both.sum(axis=1))
+    said, given, shared = (seconds @ side.sign() for side in (truth, guess, both))
+    jaccard = np.sum(shared / np.maximum(said[rows] + given[columns] - shared, 1e-9))
     paired = np.minimum(true_count, count)
     parts = (
         seconds @ true_count,
@@ -150,7 +169,11 @@ def score_turns(
         seconds @ (count - paired),
         max(0.0, seconds @ paired - correct),
     )
-    return DiarizationErrors(*(round(float(part), 6) for part in parts))
+    people, found = (int(np.count_nonzero(each)) for each in (said, given))
+    speech, missed, false_alarm, confusion = (round(float(part), 6) for part in parts)
+    return DiarizationErrors(
+        speech, missed, false_alarm, confusion, people, found, round(people - float(jaccard), 6)
+    )
 
 
 def _arrays(labelled: Diarization | Iterable[Turn]) -> tuple[Float64, Ints]:
@@ -183,7 +206,7 @@ def _activity(spans: Float64, speakers: Ints, edges: Float64) -> "csc_array[np.f
     lengths = stop - first
     slices = np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)
     entries = (np.ones(len(slices)), (slices, np.repeat(speakers, lengths)))
-    return csc_array(entries, shape=(len(edges) - 1, int(speakers.max()) + 1))
+    return csc_array(entries, shape=(max(0, len(edges) - 1), speakers.max(initial=0) + 1))
 
 
 def _labels(labelled: Labelled) -> Mapping[str, Diarization | Iterable[Turn]]:

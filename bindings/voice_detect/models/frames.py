@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Float32, Float64, Ints
+from ..arrays import Float32, Float64, Ints, Mask
 from ..audio import SAMPLE_RATE
+from ..errors import InputError
 
 WINDOW = 10 * SAMPLE_RATE
 WINDOW_FRAMES = 589
@@ -13,6 +14,7 @@ FRAME_SECONDS = FRAME_STEP / SAMPLE_RATE
 RECEPTIVE_FIELD = 991
 FRAME_OFFSET = (RECEPTIVE_FIELD - FRAME_STEP) // 2  # frame 0 stands for the step in its middle
 SMOOTHING = 5  # frames on each side
+SPEECH_THRESHOLD = 0.5
 
 # Which of a window's three local speakers each class holds, and how many.
 CLASS_SPEAKERS = np.array(
@@ -30,6 +32,10 @@ def frame_count(n_samples: int) -> int:
 def last_millisecond(n_samples: int) -> float:
     """The duration rounded down, so that no rounded time lies past the end."""
     return n_samples * 1000 // SAMPLE_RATE / 1000
+
+
+def middle_seconds(numbers: Ints) -> Float64:
+    return (numbers * FRAME_STEP + RECEPTIVE_FIELD / 2) / SAMPLE_RATE
 
 
 def edge_seconds(edges: Ints, n_samples: int) -> Float64:
@@ -56,13 +62,20 @@ def count_probabilities(starts: Ints, probabilities: Float32, n_frames: int) -> 
     return total
 
 
-def speaker_counts(probabilities: Float32) -> NDArray[np.int8]:
-    """The median of `count_probabilities`, which makes the fewest errors on average.
+def check_threshold(speech_threshold: float) -> None:
+    if not 0 < speech_threshold < 1:
+        raise InputError(f"the speech threshold lies between 0 and 1, not at {speech_threshold}")
+
+
+def speaker_counts(probabilities: Float32, threshold: float = SPEECH_THRESHOLD) -> NDArray[np.int8]:
+    """By default the median of `count_probabilities`, which makes the fewest errors on average.
 
     A majority vote of nearby frames then removes gaps and blips under 0.1 s.
     """
-    counts = np.zeros(len(probabilities), np.int8)
-    for mask in (probabilities[:, 0] < 0.5, probabilities[:, 2] > 0.5):
+
+    def vote(mask: Mask) -> Mask:
         total = np.cumsum(np.pad(mask, (SMOOTHING + 1, SMOOTHING)), dtype=np.int32)
-        counts += total[2 * SMOOTHING + 1 :] - total[: len(mask)] > SMOOTHING
-    return counts
+        return total[2 * SMOOTHING + 1 :] - total[: len(mask)] > SMOOTHING
+
+    speech, overlap = vote(probabilities[:, 0] < 1 - threshold), vote(probabilities[:, 2] > 0.5)
+    return speech.astype(np.int8) + (speech & overlap)

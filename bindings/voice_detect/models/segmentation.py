@@ -19,7 +19,7 @@ from ..files import StrPath
 from ..native import Network
 from ..results import Diarization, Region, Speaker, Turn, check_min_gap, join_spans
 from . import frames
-from .frames import FRAME_OFFSET, FRAME_STEP, SMOOTHING, WINDOW, WINDOW_FRAMES
+from .frames import FRAME_OFFSET, FRAME_STEP, SMOOTHING, SPEECH_THRESHOLD, WINDOW, WINDOW_FRAMES
 from .loader import Model, Options, keep, split
 
 HOP = 297 * FRAME_STEP  # 5 s; whole frames, so that the frames of all windows line up
@@ -118,8 +118,7 @@ class Segmentation:
     @property
     def times(self) -> Float64:
         """The middle of each frame, in seconds."""
-        steps = np.arange(len(self.count_probabilities)) * frames.FRAME_STEP
-        return (steps + frames.RECEPTIVE_FIELD / 2) / SAMPLE_RATE
+        return frames.middle_seconds(np.arange(len(self.count_probabilities)))
 
     @property
     def speech_seconds(self) -> float:
@@ -167,16 +166,23 @@ class Segmenter(Model):
         self,
         audio: Audio,
         *,
+        speech_threshold: float = SPEECH_THRESHOLD,
         progress: Progress | None = None,
         cancel: threading.Event | None = None,
         **reading: Unpack[Reading],
     ) -> Segmentation:
-        """Runs the network on 10 s windows every 5 s, as the audio is decoded."""
+        """Runs the network on 10 s windows every 5 s, as the audio is decoded.
+
+        Speech is where its probability passes `speech_threshold`.
+        """
+        frames.check_threshold(speech_threshold)
         collector, monitor = _Collector(Windows(self.network, cancel)), Monitor(progress, cancel)
         notes: list[Note] = []
-        with Clip(audio, **reading).open(notes) as recording:
+        with Clip(audio, **reading).open(notes, threads=self.network.threads) as recording:
             duration = stream(recording, [collector], monitor, self.read_ahead)
-        result = replace(collector.finish(), file=recording.name, notes=tuple(notes))
+        result = replace(
+            collector.finish(speech_threshold), file=recording.name, notes=tuple(notes)
+        )
         monitor.report(duration, duration)
         return result
 
@@ -202,7 +208,7 @@ class _Collector:
         self._probabilities.extend(batch.probabilities)
         self._windows.forget()
 
-    def finish(self) -> Segmentation:
+    def finish(self, threshold: float) -> Segmentation:
         for batch in self._windows.finish():
             self._keep(batch)
         n_samples = self._windows.buffer.end
@@ -211,7 +217,7 @@ class _Collector:
         windows = np.array(self._probabilities, np.float32).reshape(-1, frames.WINDOW_FRAMES, 7)
         self._probabilities.clear()
         probabilities = frames.count_probabilities(starts // frames.FRAME_STEP, windows, n_frames)
-        counts = frames.speaker_counts(probabilities)
+        counts = frames.speaker_counts(probabilities, threshold)
         speech, overlap = (
             _regions(frames.edge_seconds(runs(counts >= least), n_samples)) for least in (1, 2)
         )
@@ -227,6 +233,7 @@ def vad(
     audio: Audio,
     *,
     segmentation: Segmenter | StrPath | None = None,
+    speech_threshold: float = SPEECH_THRESHOLD,
     min_gap: float = 0.0,
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
@@ -236,4 +243,6 @@ def vad(
     check_min_gap(min_gap)
     reading, runtime = split(options)
     segmenter = keep(Segmenter(segmentation, **runtime))
-    return segmenter.segment(audio, progress=progress, cancel=cancel, **reading).join_gaps(min_gap)
+    return segmenter.segment(
+        audio, speech_threshold=speech_threshold, progress=progress, cancel=cancel, **reading
+    ).join_gaps(min_gap)
