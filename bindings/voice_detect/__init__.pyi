@@ -1,5 +1,6 @@
 from .audio import Audio as Audio, Clip as Clip
 from .diarization.diarizer import Diarizer as Diarizer, diarize as diarize
+from .diarization.settings import DiarizationSettings as DiarizationSettings
 from .errors import (
     AudioError as AudioError,
     CancelledError as CancelledError,
@@ -22,6 +23,7 @@ from .evaluation.der import (
     score_turns as score_turns,
 )
 from .evaluation.metrics import error_rates as error_rates
+from .evaluation.tuning import Tuning as Tuning, tune as tune
 from .evaluation.verification import evaluate_verification as evaluate_verification
 from .formats.render import render as render, save as save
 from .formats.rttm import read_rttm as read_rttm, read_uem as read_uem

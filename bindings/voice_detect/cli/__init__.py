@@ -30,6 +30,7 @@ COMMANDS = {
     "spoof": ("analyze", "Score speech as genuine or synthetic."),
     "evaluate": ("evaluate", "Measure error rates on your own data."),
     "calibrate": ("evaluate", "Fit a threshold to your own data."),
+    "tune": ("evaluate", "Fit diarization to your own labelled recordings."),
     "models": ("models", "List, download, add or remove models."),
     "convert": ("convert", "Convert a checkpoint to GGUF."),
     "dump": ("embed", "Write the stages of one run, to compare with a reference."),

@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from ...diarization.diarizer import Diarizer
+from ...formats.speech import read_speech
+from ...models.frames import check_threshold
 from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
 from ...results import Diarization, SpeakerCount
@@ -15,57 +17,23 @@ from ...speakers.registry import Registry
 from .. import options
 from ..console import Failures, progress_bar
 from ..outputs import Choice, Outputs, exclusive_option, output_options
+from ..pipeline import (
+    hint_options,
+    per_channel_option,
+    pipeline_options,
+    speech_option,
+    speech_threshold_option,
+)
 from ..transcripts import Words, word_options
-
-
-def _count_option(name: str, help: str) -> options.Command:
-    return click.option(name, type=click.IntRange(1), metavar="N", help=help)
-
-
-_hint_options = options.gathered(
-    "hints",
-    dict,
-    speakers=_count_option("--speakers", "Exactly this many speakers."),
-    min_speakers=_count_option("--min-speakers", "At least this many."),
-    max_speakers=_count_option("--max-speakers", "At most this many."),
-)
-
-_pipeline_options = options.gathered(
-    "pipeline",
-    dict,
-    pipeline=click.option(
-        "--pipeline",
-        type=click.Choice(["default", "community-1"]),
-        default="default",
-        help="community-1 is pyannote's pipeline, with its own gated models.",
-    ),
-    model=options.model_option(default=None),
-    segmentation=click.option(
-        "--segmentation",
-        metavar="MODEL",
-        help="The network that finds speech, named likewise.  [default: segmentation]",
-    ),
-    clustering=click.option(
-        "--clustering",
-        type=click.Choice(["agglomerative", "spectral"]),
-        help="How voices are grouped.  [default: the better one for the encoder]",
-    ),
-    cluster_distance=click.option(
-        "--cluster-distance",
-        type=float,
-        metavar="X",
-        help="Voices further apart are two speakers; less finds more.  [default: the encoder's]",
-    ),
-    plda=click.option("--plda", metavar="PATH", help="Your own copy of community-1's PLDA."),
-)
 
 
 @click.command()
 @options.files_argument
 @output_options
-@_hint_options
+@hint_options
 @exclusive_option
-@click.option("--per-channel", is_flag=True, help="For calls with one party on each channel.")
+@per_channel_option
+@speech_option
 @word_options
 @click.option("--voices", metavar="V", help="Name the people who are enrolled in this file.")
 @click.option("--link", is_flag=True, help="Give each person one label across all inputs.")
@@ -76,7 +44,7 @@ _pipeline_options = options.gathered(
     help="The least score at which --voices and --link match.  [default: fitted to the case]",
 )
 @click.option("--embeddings", is_flag=True, help="Put speakers' vectors (biometric data) in json.")
-@_pipeline_options
+@pipeline_options
 @options.reading_options
 @options.runtime_options(precision="fast")
 def diarize(
@@ -84,7 +52,8 @@ def diarize(
     choice: Choice,
     hints: dict[str, Any],
     exclusive: bool,
-    per_channel: bool,
+    per_channel: bool | None,
+    speech: str | None,
     words: Words,
     voices: str | None,
     link: bool,
@@ -113,8 +82,10 @@ def diarize(
         *files,
         *words.files_for(clips),
         voices,
-        *map(pipeline.get, ("model", "segmentation", "plda")),
+        *map(pipeline.get, ("model", "segmentation", "plda", "settings")),
+        speech,
     )
+    hints |= {"per_channel": per_channel, "speech": None if speech is None else read_speech(speech)}
     names = [clip.name for clip in clips]
     outputs = Outputs(choice, names, keep=filter(None, inputs), embeddings=embeddings)
 
@@ -130,7 +101,7 @@ def diarize(
                 place = f"{index + 1}/{len(clips)} " * (len(clips) > 1)
                 with failures.caught():
                     with progress_bar(place + Path(clip.name).name, unit="s") as progress:
-                        result = run(clip, per_channel=per_channel, progress=progress, **hints)
+                        result = run(clip, progress=progress, **hints)
                     if known is not None and not link:
                         result = name_speakers(result, known, min_speakers=least)
                     yield index, result
@@ -162,12 +133,14 @@ def _open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) 
 @options.files_argument
 @output_options
 @options.segmentation_option
+@speech_threshold_option
 @options.reading_options
 @options.runtime_options()
 def vad(
     files: tuple[str, ...],
     choice: Choice,
     segmentation: str,
+    speech_threshold: float,
     reading: options.Inputs,
     runtime: Runtime,
 ) -> None:
@@ -175,11 +148,14 @@ def vad(
 
     FILE may also be a folder or a list. A recording without speech gives no turns.
     """
+    check_threshold(speech_threshold)
     clips = reading.clips(files, folders=True)
     outputs = Outputs(choice, [clip.name for clip in clips], keep=[*files, segmentation])
     with Segmenter(segmentation, **runtime) as segmenter, Failures() as failures, outputs:
         for index, clip in enumerate(clips):
             with failures.caught():
                 with progress_bar(clip.name, unit="s") as progress:
-                    found = segmenter.segment(clip, progress=progress)
+                    found = segmenter.segment(
+                        clip, speech_threshold=speech_threshold, progress=progress
+                    )
                 outputs.write(index, found)

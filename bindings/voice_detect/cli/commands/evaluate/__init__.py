@@ -3,9 +3,9 @@
 import click
 
 from .speakers import calibrate, verification
-from .turns import diarization
+from .turns import diarization, tune
 
-__all__ = ["calibrate", "evaluate"]
+__all__ = ["calibrate", "evaluate", "tune"]
 
 
 @click.group(commands=[verification, diarization])
