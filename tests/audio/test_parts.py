@@ -3,7 +3,7 @@ import pytest
 
 import voice_detect as vd
 from audio.sounds import RATE, Pipe, correlation, encoded, movie, read, stereo, tone, wav
-from voice_detect.audio import expand
+from voice_detect.audio import Clip, Source, expand
 
 SIZED = [
     ("aiff", "pcm_s16be", 16000),
@@ -62,6 +62,15 @@ def test_an_ogg_cut_between_pages(alice):
     data = encoded(alice, "ogg", "libopus", 48000)
     assert read(data[: data.rindex(b"OggS")])[1] == ["cut_short"]
     assert read(data + b"TAG" + b"O" * 125)[1] == []
+
+
+def test_a_lost_ogg_page_is_noted_and_shifts_nothing(alice):
+    data = bytearray(encoded(alice, "ogg", "libopus", 48000))
+    data[len(data) // 2] ^= 1
+    samples, notes, gaps = read(data)
+    assert len(samples) == len(alice) and notes == ["damaged"] and len(gaps) == 1
+    with pytest.warns(vd.VoiceDetectWarning, match="1.00 s of its pages"):
+        assert sum(map(len, Source(Clip(data)).blocks())) == len(alice) - RATE
 
 
 def test_a_folder_names_the_media_that_it_leaves_out(tmp_path):

@@ -78,13 +78,12 @@ class Clip:
         *,
         threads: int = 1,
         live: bool = False,
-        timed: bool = True,
+        fill_gaps: bool = True,
     ) -> Recording:
         """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
 
         Half of the run's `threads` decode, which keeps up with the networks. With `live`, blocks
-        come as a pipe's bytes arrive. Neither changes a sample. Unless `timed`, no silence fills
-        the timestamps' gaps.
+        come as a pipe's bytes arrive. Neither changes a sample.
         """
         with ExitStack() as resources:
             workers = Workers(1 if live else (threads + 1) // 2)
@@ -95,7 +94,9 @@ class Clip:
                     check_track(self.name, self.track or 0, 1)
                     track = read_array(self.name, self.audio, self.sample_rate)
                 else:
-                    reader = Reader(self.name, file, [] if notes is None else notes, live, timed)
+                    reader = Reader(
+                        self.name, file, [] if notes is None else notes, live, fill_gaps
+                    )
                     track = joined(reader, partial(self._decode, reader, part, workers))
             except VoiceDetectError:
                 raise
@@ -152,7 +153,7 @@ class Source:
         self.notes: list[Note] = []  # complete once the blocks have been read
 
     def blocks(self) -> Iterator[Samples]:
-        with self.clip.open(self.notes, timed=False) as recording:
+        with self.clip.open(self.notes, fill_gaps=False) as recording:
             yield from recording.blocks()
 
 

@@ -36,7 +36,7 @@ class Clock:
             if self._timed and time is not None and (frames := round(self._gap(time) * rate)):
                 self.gaps.append((self.seconds, self.seconds + frames / rate))
                 self.seconds += frames / rate
-                for left in range(frames, 0, -BLOCK_FRAMES):
+                for left in range(frames if self._reader.fills_gaps else 0, 0, -BLOCK_FRAMES):
                     yield rate, np.zeros((len(samples), min(left, BLOCK_FRAMES)), np.float32)
             self.seconds += samples.shape[1] / rate
             yield rate, samples

@@ -107,7 +107,7 @@ class Container:
             packets = map(av.Packet, flac.frames(map(bytes, packets)))
         start = self._file.start_time
         origin = start / av.time_base if start is not None and len(self._file.streams) > 1 else None
-        clock = Clock(self._reader, origin, self._reader.timed and CONTAINERS[self._format].timed)
+        clock = Clock(self._reader, origin, CONTAINERS[self._format].timed)
         self._read.append((stream, decoder := Decoder(self._reader, stream), clock))
         pieces = decoder.pieces(packets, self._workers)
         first = next(pieces, None)
@@ -135,6 +135,8 @@ class Container:
         if failures:
             lost = f"{len(failures)} of {packets} packets were left out"
             self._reader.note(Note("damaged", f"damaged or cut short; {lost}"))
+        elif self._format == "ogg" and (missing := sum(b - a for a, b in clock.gaps if a)):
+            self._reader.note(Note("damaged", f"damaged; {missing:.2f} s of its pages are lost"))
         elif clock.seconds < (stated := self._stated_seconds(stream)) - 0.3:  # codecs pad a little
             self._reader.note_cut_short(clock.seconds, stated)
         elif not whole or decoder.ends_inside_a_frame():

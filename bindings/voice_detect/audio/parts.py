@@ -21,15 +21,16 @@ _LAST_PAGE, _FIRST_PAGE = 4, 2  # Ogg's flags
 def joined(reader: Reader, read_part: Callable[[], Track]) -> Track:
     """The parts one after another, for as long as another of the first one's kind follows."""
     kind, first = reader.container(), read_part()
+    gaps: list[tuple[float, float]] = []
 
     def blocks() -> Blocks:
         part, seconds = first, 0.0
         while True:
-            start = seconds
+            start, taken = seconds, 0
             for rate, block in part.blocks:
-                if part is not first:
-                    first.gaps.extend((start + begin, start + end) for begin, end in part.gaps)
-                    part.gaps.clear()
+                if new := part.gaps[taken:]:
+                    gaps.extend((start + begin, start + end) for begin, end in new)
+                    taken += len(new)
                 seconds += block.shape[1] / rate
                 yield rate, block
             if not kind or reader.container() != kind:
@@ -40,7 +41,7 @@ def joined(reader: Reader, read_part: Callable[[], Track]) -> Track:
                 reader.note(Note("damaged", f"what follows {seconds:.2f} s cannot be read"))
                 return
 
-    return replace(first, blocks=blocks(), may_stall=reader.size is None)
+    return replace(first, blocks=blocks(), gaps=gaps, may_stall=reader.size is None)
 
 
 class Part:

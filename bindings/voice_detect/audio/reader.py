@@ -12,14 +12,14 @@ MAX_BUFFERED_BYTES = 2 << 30
 
 class Reader:
     def __init__(
-        self, name: str, file: BinaryIO, notes: list[Note], live: bool, timed: bool
+        self, name: str, file: BinaryIO, notes: list[Note], live: bool, fills_gaps: bool
     ) -> None:
         if isinstance(file, io.TextIOBase):
             raise AudioError(f"{name}: is open as text; open it in binary mode")
         self.name = name
         self.notes = notes  # what the decoder learns on the way
         self.live = live  # what has arrived is passed on at once
-        self.timed = timed  # timestamps are followed
+        self.fills_gaps = fills_gaps  # with silence, where the timestamps skip
         self.position = 0
         self.size: int | None = None  # known only if the file can seek
         self._file = file
