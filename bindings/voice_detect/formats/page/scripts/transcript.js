@@ -19,7 +19,8 @@ function drawTranscript() {
   for (const paragraph of paragraphs) {
     let offset = -paragraph.words[0].lead.length;
     for (const word of paragraph.words) {
-      Object.assign(word, { paragraph, offset: offset + word.lead.length });
+      word.paragraph = paragraph;
+      word.offset = offset + word.lead.length;
       offset = word.offset + word.text.length;
     }
   }

@@ -9,7 +9,8 @@ function deriveView() {
     && isDoubtful(last) === isDoubtful(turn) && (!page.exclusive || last === previous);
   const measured = joinTurns(result.turns), bySpeaker = (turn) => turn.speaker;
   turns = joinTurns(page.exclusive ? joinTurns(result.exclusive) : measured, bridge);
-  const own = Map.groupBy(turns, bySpeaker), heard = new Set([...measured, ...result.words].map(bySpeaker));
+  const cues = cuesOf(result.words), own = Map.groupBy(turns, bySpeaker);
+  const heard = new Set([...measured, ...cues].map(bySpeaker));
   lanes = [...result.speakers].filter(([speaker]) => heard.has(speaker)).map(([speaker, { colour }]) => (
     { speaker, colour, seconds: talkTime(result, speaker, measured), turns: own.get(speaker) ?? [] }
   )).sort((a, b) => a.colour - b.colour);
@@ -17,10 +18,11 @@ function deriveView() {
   // Each word belongs to its speaker's nearest turn, whose words run from `first` up to `stop`.
   result.words.forEach((word, index) => {
     const turn = nearestTurn(own.get(word.speaker) ?? [], (word.start + word.end) / 2);
-    Object.assign(word, { index, turn });
-    if (turn) Object.assign(turn, { first: turn.first ?? index, stop: index + 1 });
+    word.index = index;
+    word.turn = turn;
+    if (turn) turn.first ??= index;
+    if (turn) turn.stop = index + 1;
   });
-  const cues = cuesOf(result.words);
   for (const cue of cues) { // in doubt if more of it lies in doubtful turns than in sure ones
     const touched = [...new Set(cue.words.map((word) => word.turn))].filter(Boolean);
     cue.doubtful = sum(touched, (turn) => Math.max(0, shared(cue, turn)) * (isDoubtful(turn) ? 1 : -1)) > 0;
@@ -28,7 +30,7 @@ function deriveView() {
   const belongs = (cue, run) => cue.speaker === run[0].speaker && cue.doubtful === run[0].doubtful
     && cue.start - run.at(-1).end <= page.paragraph_pause && cue.start - run[0].start <= page.paragraph_seconds;
   paragraphs = runs(cues, belongs).map((run) => {
-    const words = run.flatMap((cue) => cue.words);
+    const words = [].concat(...run.map((cue) => cue.words)); // flatMap is several times slower
     return { ...run[0], end: Math.max(...run.map((cue) => cue.end)), words, text: textOf(words) };
   });
 }
