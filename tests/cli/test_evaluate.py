@@ -3,12 +3,16 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import voice_detect as vd
+from mixes import telephone
+from voice_detect.audio import load
 
 NAMES = [f"people/{speaker}/{clip}.wav" for speaker in range(40) for clip in range(6)]
 
@@ -86,9 +90,9 @@ def test_a_folder_of_speakers(run, samples):
 def test_an_output_never_replaces_an_input(run):
     save_vectors("v.npz", 1)
     for command in ("evaluate", "verification"), ("calibrate",):
-        for output in "v.npz", NAMES[0]:
+        for output, cause in ("v.npz", "also an input"), ("clip.wav", "like a recording"):
             result = run(*command, "v.npz", "-o", output)
-            assert (result.exit_code, "input" in result.stderr) == (2, True)
+            assert (result.exit_code, cause in result.stderr) == (2, True)
 
 
 def test_calibration_is_fitted_on_some_speakers_and_reported_on_others(run):
@@ -140,3 +144,26 @@ def test_speech_is_not_ignored_for_ready_vectors(run):
     save_vectors("v.npz", 2)
     result = run("evaluate", "verification", "v.npz", "--speech")
     assert result.exit_code == 2 and "--speech needs audio" in result.stderr
+
+
+def test_the_report_names_its_pipeline_and_rates_the_decisions_of_verify(run, samples):
+    Path("list").write_text("a1 a2 target\na1 b1 nontarget\ndialogue dialogue target\n")
+    command = "evaluate", "verification", "list", "--root", samples
+    whole, speech = (json.loads(run(*command, *o, "--json").stdout) for o in ([], ["--speech"]))
+    assert (whole["pipeline"], whole["decisions"], speech["pipeline"]) == ("whole", None, "verify")
+    assert list(speech["decisions"].values()) == [0, 1 / 2, 0, 1 / 3]
+    assert "unlike verify" in run(*command).stdout
+
+
+def test_no_calibration_of_clean_speech_lets_in_strangers_on_the_telephone(samples):
+    verifier, files = vd.Verifier(), sorted(samples.glob("readers/*/*"))
+    calls = [verifier.voiceprint(telephone(load(file)), sample_rate=16000) for file in files[::2]]
+    new = vd.calibrate(samples / "readers").calibration
+    old = replace(new, channels=None)
+    default, with_new, with_old = (
+        [each.verify(*pair) for pair in combinations(calls, 2)]
+        for each in (verifier, vd.Verifier(calibration=new), vd.Verifier(calibration=old))
+    )
+    assert sum(pair.score >= new.threshold for pair in default) >= 5
+    assert not any(with_new)
+    assert all(a.threshold >= b.threshold for a, b in zip(with_old, default, strict=True))

@@ -3,6 +3,7 @@
 import json
 import shutil
 import wave
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import soxr
 
 import voice_detect as vd
 from voice_detect.audio import load
+from voice_detect.scoring.compensation import ChannelModel
 
 
 def save(path, *channels, rate=16000):
@@ -86,15 +88,30 @@ def test_too_little_speech_gets_no_verdict(run, enrolled, clips):
         assert "too little" in result.stderr
 
 
-def test_the_threshold_follows_length_and_band(run, clips):
+def test_the_threshold_follows_length_and_channel(run, clips):
     ordinary = vd.verify(clips["a1"], clips["a2"])
     short = vd.verify(*(load(clips[name])[8000:40000] for name in ("a1", "a2")), sample_rate=16000)
     assert max(short.seconds) <= 2
     assert short.threshold < ordinary.threshold
     calls = [save(f"{n}.wav", soxr.resample(load(clips[n]), 2, 1), rate=8000) for n in ("a1", "a2")]
     call = vd.verify(*calls)
-    assert (call.same_speaker, call.bands) == (True, ("narrow", "narrow"))
+    assert (call.decision, call.bands) == ("same", ("narrow", "narrow"))
     assert call.threshold > ordinary.threshold
+    # The band decides nothing.
+    verifier = vd.Verifier()
+    as_wide = [replace(verifier.voiceprint(each), band="wide") for each in calls]
+    assert verifier.verify(*as_wide).threshold == call.threshold
+
+
+def test_an_inconclusive_pair_is_not_accepted(run, clips):
+    registry = vd.Registry.open("v.db")
+    ann, bob = (vd.normalize(registry.verifier.voiceprint(clips[n]).vector) for n in ("a1", "b1"))
+    registry.enroll_vectors({"half": ann + 2 * bob})
+    result = run("verify", "half", clips["a2"], "--voices", "v.db")
+    assert (result.exit_code, result.stdout.split(":")[0]) == (1, "inconclusive")
+    unsure = registry.verify("half", clips["a2"])
+    assert (bool(unsure), unsure.same_speaker, 0.1 < unsure.probability < 0.99) == (0, 0, 1)
+    assert registry.identify(clips["a2"]).decision == "inconclusive"
 
 
 def test_a_call_needs_a_channel_for_each_input(run, enrolled, clips):
@@ -128,9 +145,10 @@ def test_scores_with_no_known_threshold_get_no_verdict(run, enrolled, clips, vec
         bool(vd.verify(*pair[:2], cohort="cohort.npy"))
 
 
-def test_an_encoder_gets_no_invented_threshold():
+def test_an_encoder_gets_no_invented_threshold(monkeypatch):
     encoder = vd.Encoder()
     encoder.entry = None  # as for a checkpoint of the user's own
+    monkeypatch.setattr(ChannelModel, "shipped", lambda identity: None)
     result = vd.Verifier(encoder).verify_vectors(np.ones(192), np.ones(192))
     assert (result.score, result.threshold, result.same_speaker) == (1, None, None)
 
@@ -154,7 +172,9 @@ def test_a_voice_from_enrolment_to_removal(run, enrolled, clips):
     added = run("enroll", "ann", odd, *enrolled, "--add")
     assert (added.exit_code, added.stderr) == (0, "")
     assert json.loads(run("voices", "list", *enrolled, "--json").stdout)["clips"] == 2
-    assert [run("voices", "remove", "ann", *enrolled).exit_code for _ in "12"] == [0, 2]
+    assert "; closest: ann " in run("identify", clips["b1"], *enrolled).stdout
+    assert [run("voices", "rename", "ann", "Ann", *enrolled).exit_code for _ in "12"] == [0, 2]
+    assert [run("voices", "remove", "Ann", *enrolled).exit_code for _ in "12"] == [0, 2]
     assert run("voices", "list", *enrolled).stdout == ""
 
 
@@ -177,18 +197,27 @@ def test_a_folder_enrols_everyone_whose_clips_are_sound(run, clips):
         assert [(voice.name, voice.clips) for voice in voices] == [("ann", 2), ("bob b", 1)]
 
 
-def test_enrolment_warns_of_doubtful_clips(clips, samples):
-    with pytest.warns(vd.VoiceDetectWarning) as caught:
-        vd.Registry().enroll("ann", clips.values())
-    assert [str(w.message).split(" with ")[0] for w in caught] == [f"{clips['b1']}: disagrees"]
-    with pytest.warns(vd.VoiceDetectWarning, match="dialogue.m4a.*more than one speaker"):
-        vd.Registry().enroll("ann", samples / "dialogue.m4a")
+def test_a_spoilt_voice_is_refused_unless_forced(run, enrolled, clips, samples):
+    dialogue, before = samples / "dialogue.m4a", Path("v.db").read_bytes()
+    run("diarize", dialogue, "--exclusive", "-o", "turns.json")
+    cases = {
+        "b1.flac: disagrees": ["ann", clips["b1"], clips["b1"], "--add"],
+        "other clips of bob": ["bob", clips["b1"], clips["a2"]],
+        "already enrolled as ann": ["anne", clips["a2"]],
+        "more than one speaker": ["both", dialogue],
+        "exclusive": ["one", dialogue, "--turns", "turns.json", "--speaker", "SPEAKER_00"],
+    }
+    for cause, arguments in cases.items():
+        result = run("enroll", *arguments, *enrolled)
+        assert (result.exit_code, cause in result.stderr, "--force" in result.stderr) == (2, 1, 1)
+    assert Path("v.db").read_bytes() == before
+    for arguments in cases.values():
+        assert run("enroll", *arguments, *enrolled, "--force").exit_code == 0
 
 
-def test_a_second_speaker_whom_the_speech_finder_misses_is_still_noticed(clips):
-    # So far apart that no window holds both.
+def test_a_second_speaker_whom_no_window_hears_with_the_first_is_noticed(clips):
     samples = np.concatenate([load(clips["a1"]), np.zeros(200_000), load(clips["b1"])])
-    with pytest.warns(vd.VoiceDetectWarning, match="clip 1: .*more than one speaker"):
+    with pytest.warns(vd.VoiceDetectWarning), pytest.raises(vd.VoicesError, match="more than one"):
         vd.Registry().enroll("ann", samples, sample_rate=16000)
 
 
@@ -243,10 +272,14 @@ def test_a_forgotten_name_enrols_no_one(run, clips):
     assert run("enroll", "ann", "ann/", "--voices", "v.db").stdout.startswith("ann\t1 clip")
 
 
-def test_a_verdict_on_two_voices_in_one_clip_gets_a_warning(run, clips, samples, enrolled):
+def test_a_blend_gets_no_verdict_and_no_name(run, samples, enrolled):
     dialogue = samples / "dialogue.m4a"
-    for args in ("verify", clips["a1"], dialogue), ("identify", dialogue, *enrolled):
-        assert f"warning: {dialogue}: seems to hold more than one" in run(*args).stderr
+    pair = run("verify", dialogue, dialogue, "--json")
+    search = run("identify", dialogue, *enrolled, "--threshold", "0", "--json")
+    assert (pair.exit_code, json.loads(search.stdout)["name"]) == (1, None)
+    for line in json.loads(pair.stdout), json.loads(search.stdout):
+        assert (line["decision"], line["probability"]) == ("inconclusive", None)
+        assert f"{dialogue}: holds more than one speaker" in line["reason"]
 
 
 def test_a_threshold_beyond_any_cosine_gets_one_warning(run, clips):

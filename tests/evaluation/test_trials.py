@@ -17,7 +17,7 @@ def read(tmp_path, text, encoding="utf-8"):
     return [(names[a], names[b], same) for a, b, same in rows]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [

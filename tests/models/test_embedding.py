@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import os
 import pickle
 import re
 import threading
@@ -174,6 +175,7 @@ def test_use_after_close_is_an_error(clip):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.skipif(os.name == "nt", reason="needs fork")
 def test_fork_after_use(encoder, clip, vector):
     context = multiprocessing.get_context("fork")
     queue = context.Queue()

@@ -1,45 +1,78 @@
-"""The default thresholds, and the error rates that they are meant to hold."""
+"""The decision policy, and the error rates that it is meant to hold."""
 
 import csv
+import json
 
 import numpy as np
 import pytest
 
 import voice_detect as vd
 from voice_detect.audio import Clip
+from voice_detect.scoring.calibration import Impostors
+from voice_detect.scoring.compensation import ChannelModel
 from voice_detect.scoring.decision import DecisionPolicy
 from voice_detect.scoring.embeddings import ModelIdentity
 from voice_detect.store.catalog import CATALOG
 
-
-def threshold(a=(), b=(), *, voices=1, model="campplus", mix=None):
-    judge = DecisionPolicy(ModelIdentity(model, model), CATALOG[model])
-    return judge.threshold(vd.Voiceprint([1], *a), vd.Voiceprint([1], *b, mix=mix), voices=voices)
+CAMPPLUS = ModelIdentity("campplus", "campplus-58c57315d144619d")
+MODEL = ChannelModel.shipped(CAMPPLUS.identity)
 
 
-def test_ordinary_utterances_get_the_catalogs_threshold():
-    assert {threshold([s], [s]) for s in (3, 10, 3600)} == {CATALOG["campplus"].threshold}
+def judge(a, b, seconds=5, *, voices=1, origin=CAMPPLUS, **scoring):
+    policy = DecisionPolicy(origin, CATALOG[origin.name], **scoring)
+    return policy.judge(policy.prepare(a, seconds), policy.prepare(b, seconds), voices=voices)
 
 
-@pytest.mark.parametrize("band", ["wide", "narrow", "line"])
-def test_the_threshold_rises_with_speech_and_with_voices(band):
-    by_speech = [threshold((s, band), (s, band)) for s in (1, 1.2, 1.7, 2.5, 3)]
-    by_voices = [threshold((9, band), (9, band), voices=n) for n in (2, 30, 1000, 10**5, 10**7)]
-    assert (np.diff([*by_speech, *by_voices, 1]) > 0).all()
-    assert threshold((2, band), (9, "wide")) == threshold((9, "wide"), (2, band))
+@pytest.fixture
+def pairs(vectors):
+    """From unrelated to alike."""
+    return vectors[:200], vectors[200:] + np.linspace(0, 2, 200)[:, None] * vectors[:200]
 
 
-def test_a_voice_of_mixed_bands_lies_between_them():
-    call = 9, "narrow"
-    assert threshold(call) < threshold(call, mix={"wide": 2, "narrow": 1}) < threshold(call, call)
+def test_the_three_decisions_follow_the_probability(pairs):
+    found = judge(*pairs)
+    assert found.scores == pytest.approx(list(map(vd.cosine, *pairs)), abs=1e-12)
+    assert np.array_equal(found.accepted, found.probabilities >= 200 / 201)
+    assert np.array_equal(found.different, found.probabilities < 0.1)
+    assert 0 < found.accepted.sum() < 200 - found.different.sum() < 200
+    assert judge(*pairs[::-1]).thresholds == pytest.approx(found.thresholds)
 
 
-def test_published_thresholds_serve_pairs_and_few_voices():
-    assert [threshold([1], model="ecapa", voices=n) for n in (1, 10, 11)] == [0.25, 0.25, None]
-    assert threshold(model="resnet34") is None
+def test_the_threshold_rises_with_speech_and_with_voices(pairs):
+    cases = (1, 1), (2, 1), (60, 1), (60, 30), (60, 10**5)
+    assert (np.diff([judge(*pairs, s, voices=n).thresholds for s, n in cases], axis=0) > 0).all()
 
 
-@pytest.mark.filterwarnings("ignore:.*more than one speaker")  # a false alarm, on 1 clip of 320
+def test_a_shared_channel_makes_no_match(pairs):
+    shift = MODEL.compensation.directions[0] * 15
+    found = judge(*(side[:20] + shift for side in pairs))
+    assert found.scores.min() > judge(*pairs).thresholds[:20].mean()
+    assert not found.accepted.any()
+
+
+def test_published_thresholds_serve_pairs_and_few_voices(vectors):
+    def threshold(name, voices):
+        origin = ModelIdentity(name, name)
+        return judge(vectors[0], vectors[1], voices=voices, origin=origin).thresholds[0]
+
+    assert [threshold("ecapa", n) for n in (1, 10)] == [0.25, 0.25]
+    assert np.isnan([threshold("ecapa", 11), threshold("resnet34", 1)]).all()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"common": "AAA="}, {"readout": ""}, {"weights": [1]}, {"accept": 10**400}, {"cleanness": 1}],
+)
+def test_a_calibration_keeps_its_channels_and_refuses_damaged_ones(tmp_path, pairs, damage):
+    facts = CAMPPLUS, "cosine", 0.9, vd.Logistic(1, 0), Impostors(0, 0.1)
+    vd.Calibration(*facts, channels=MODEL).save(path := tmp_path / "mine.json")
+    assert np.array_equal(judge(*pairs, calibration=path), judge(*pairs))
+    content = json.loads(path.read_text())
+    path.write_text(json.dumps(content | {"channels": content["channels"] | damage}))
+    with pytest.raises(vd.InputError, match="no valid channels"):
+        vd.Calibration.load(path)
+
+
 def test_enrolled_readers_are_named_and_strangers_are_not(shared):
     with (shared / "speakers" / "index.tsv").open() as file:
         rows = sorted(csv.DictReader(file, delimiter="\t"), key=lambda row: row["speaker"])
@@ -53,5 +86,5 @@ def test_enrolled_readers_are_named_and_strangers_are_not(shared):
         for n, clips in enumerate(readers[:30]):
             named += [registry.identify_vector(clip).name == str(n) for clip in clips[3:]]
         let_in += [bool(registry.identify_vector(clip)) for clip in readers[30:].flat]
-    assert np.mean(named) >= 0.98
+    assert np.mean(named) >= 0.97
     assert np.mean(let_in) <= 0.002

@@ -155,18 +155,19 @@ def test_logistic_calibration_at_its_edges():
 def test_a_calibration_holds_for_its_model_and_method_alone(tmp_path):
     path = tmp_path / "cal.json"
     vd.Calibration(ONE, "cosine", 0.4, vd.Logistic(10, -4), Impostors(0.1, 0.1)).save(path)
-    judge, side = DecisionPolicy(ONE, calibration=path), vd.Voiceprint([1])
-    assert (judge.threshold(side, side), judge.probability(0.4)) == (0.4, 0.5)
-    # 3 deviations leave 1 in 741; 4.209 leave a hundredth of that.
-    assert judge.threshold(side, side, voices=100) == pytest.approx(0.52, abs=1e-3)
-    assert DecisionPolicy(ONE, calibration=path, threshold=0).threshold(side, side, voices=100) == 0
+    policy = DecisionPolicy(ONE, calibration=path)
+    sides = policy.prepare([1, 0]), policy.prepare([0.4, np.sqrt(0.84)])
+    assert np.ravel(policy.judge(*sides)[1:3]) == pytest.approx([0.4, 0.5])
+    # One pair passes 3 deviations as rarely as the best of 100 passes 4.2.
+    assert policy.judge(*sides, voices=100).thresholds == pytest.approx(0.1 + 0.42, abs=0.001)
+    assert policy.judge(*sides, threshold=0, voices=100).thresholds == 0
     with pytest.raises(vd.ModelError, match=r"cal\.json: made with one"):
         DecisionPolicy(OTHER, calibration=path)
     with pytest.raises(vd.InputError, match="same `cohort=`"):
         DecisionPolicy(ONE, calibration=path, cohort=vd.Cohort(np.eye(2)))
     good = json.loads(path.read_text())
     for change in (
-        {"calibration_version": 2},
+        {"calibration_version": 3},
         {"threshold": np.nan},
         {"threshold": 1e308},
         {"logistic": []},

@@ -1,5 +1,6 @@
 """What is particular to a voices file."""
 
+import os
 import signal
 import sqlite3
 import subprocess
@@ -14,7 +15,7 @@ import voice_detect as vd
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "my voices?#%20é.db"
+    return tmp_path / ("my voices#%20é.db" if os.name == "nt" else "my voices?#%20é.db")
 
 
 def execute(path, statement):
@@ -28,6 +29,7 @@ def python(code, *args):
 
 
 @pytest.mark.parametrize("touched", [False, True])
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")
 def test_the_first_enrolment_makes_one_private_file(path, vectors, touched):
     if touched:
         path.touch(0o666)
@@ -71,6 +73,7 @@ def test_processes_that_enrol_at_once_lose_nothing(path):
     assert (len(voices), voices["all"]) == (31, 30)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and modes")
 def test_a_kill_in_the_middle_of_a_write_loses_nothing(path, vectors):
     registry = vd.Registry.open(path)
     registry.enroll_vectors({"0": vectors[0]})

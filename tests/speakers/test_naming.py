@@ -82,10 +82,10 @@ def test_link_keeps_apart_whom_a_recording_tells_apart(meeting):
     assert list(map(labels, linked)) == [[S0], [S0, S1]]
 
 
-def test_link_is_stricter_than_a_pair_threshold(meeting):
-    results = meeting(BOB), meeting(0.55 * BOB + np.sqrt(1 - 0.55**2) * DI)
+def test_link_takes_a_threshold(meeting):
+    results = meeting(BOB), meeting(0.35 * BOB + np.sqrt(1 - 0.35**2) * DI)
     assert list(map(labels, vd.link_speakers(results))) == [[S0], [S1]]
-    assert list(map(labels, vd.link_speakers(results, threshold=0.5))) == [[S0], [S0]]
+    assert list(map(labels, vd.link_speakers(results, threshold=0.3))) == [[S0], [S0]]
 
 
 @pytest.mark.parametrize("suffix", ["json", "rttm"])
@@ -117,17 +117,13 @@ def test_speaker_samples_take_the_speakers_channel(make_result, tmp_path):
         vd.speaker_samples(stereo, path, "A", sample_rate=16_000)
 
 
-def test_a_stranger_who_sounds_like_the_room_is_neither_named_nor_joined(meeting, voices, encoder):
-    """Strangers in one simulated room score up to about 0.6 against each other."""
-    stranger = 0.6 * ANN + 0.8 * DI
-    assert voices.identify_vector(stranger).name == "Ann"
-    assert labels(vd.name_speakers(meeting(stranger), voices)) == [S0]
-    assert labels(vd.link_speakers([meeting(ANN, stranger)], voices=voices)[0]) == ["Ann", S0]
-    lenient = vd.Registry(encoder, threshold=0.5)
-    lenient.enroll_vectors({"Ann": ANN})
-    assert labels(vd.name_speakers(meeting(stranger), lenient)) == ["Ann"]
-
-
-def test_voices_of_different_bands_share_no_room(voices):
-    call = vd.Voiceprint(ANN, band="line")
-    assert voices.identify_vector(call, shared_room=True) == voices.identify_vector(call)
+def test_one_rule_serves_identify_voices_and_link(meeting, voices):
+    outcomes = []
+    for cosine in np.arange(0.3, 0.7, 0.02):
+        other = cosine * ANN + np.sqrt(1 - cosine**2) * DI
+        voices.enroll_vectors({"Ann": vd.Voiceprint(ANN, 20)}, existing="replace")
+        outcomes.append(bool(voices.identify_vector(vd.Voiceprint(other, 20))))
+        first, second = map(labels, vd.link_speakers([meeting(ANN), meeting(other)]))
+        named = labels(vd.name_speakers(meeting(other), voices)) == ["Ann"]
+        assert named == (first == second) == outcomes[-1]
+    assert set(outcomes) == {False, True}

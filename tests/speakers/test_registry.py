@@ -121,6 +121,15 @@ def test_it_pickles_and_shows_no_vector(registry, vectors):
     assert "array" not in repr((voice, voice.voiceprint, registry))
 
 
+def test_the_closest_voices_are_listed_also_with_no_name(registry, vectors):
+    registry.enroll_vectors({str(n): vectors[n] for n in range(20)})
+    scores = sorted(((vd.cosine(vectors[30], vectors[n]), str(n)) for n in range(20)), reverse=True)
+    for top in 0, 1, 5, 99:
+        found = registry.identify_vector(vectors[30], top=top)
+        assert [(each.score, each.name) for each in found.closest] == scores[:top]
+        assert (found.name, found.score, found.decision) == (None, scores[0][0], "different")
+
+
 def test_renaming(registry, vectors):
     registry.enroll_vectors({"ann": vectors[:3], "bob": vectors[3]})
     assert registry.identify_vector(vectors[3]).name == "bob"

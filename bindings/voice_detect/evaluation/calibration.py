@@ -1,24 +1,28 @@
 """Fitting a threshold, probabilities or a PLDA to the user's own speakers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Unpack
 
 import numpy as np
 
 from ..arguments import checked
 from ..arrays import Float64, Mask
+from ..audio import SAMPLE_RATE, Monitor, Source, chunks
 from ..errors import InputError, Note, warn
 from ..files import StrPath
 from ..scoring.calibration import Calibration, Impostors, Logistic
+from ..scoring.compensation import ChannelModel
 from ..scoring.decision import DecisionPolicy
 from ..scoring.plda import Plda
-from ..scoring.scorer import Cohort
+from ..scoring.scorer import Cohort, Scorer
+from ..scoring.vectors import normalize
 from .dataset import Dataset
 from .metrics import Curve, ErrorRates, OperatingPoint, error_rates
-from .systems import DataOptions, System, Vectors, open_systems
-from .trials import seeded
+from .systems import DataOptions, FreshVectors, System, Vectors, open_systems
+from .trials import Trials, seeded
 
 _DRAWN_TRIALS = 2_000_000  # in each half; a low false-accept rate needs many
+_MOST_SPEAKERS, _MOST_CLIPS, _MOST_SECONDS = 100, 8, 15  # that go through simulated channels
 
 
 @dataclass(frozen=True)
@@ -54,40 +58,78 @@ def calibrate(
 ) -> CalibrationReport:
     """Fits on a seeded half of the speakers, and reports on the other half.
 
-    The threshold is the minDCF point, or the lowest that keeps to `false_accept_rate`.
+    The threshold is the minDCF point, or the lowest that keeps to `false_accept_rate`, both for
+    the clips as they are and through random channels. Ready vectors can go through none.
     """
     if false_accept_rate is not None and not 0 < false_accept_rate < 1:
         raise InputError(f"a false-accept rate lies between 0 and 1, not {false_accept_rate}")
     data, system = _open(source, options)
-    scorer = DecisionPolicy(system.origin, cohort=cohort, plda=plda).scorer
+    policy = DecisionPolicy(system.origin, system.entry, cohort=cohort, plda=plda)
+    scorer = policy.scorer
     first = _first_half(data, seed)
     vectors = _vectors(data, system)
 
-    def scored(half: Mask, *, balanced: bool) -> tuple[Float64, Mask]:
-        trials = data.trials(_DRAWN_TRIALS, seed, among=half & vectors.usable, balanced=balanced)
-        if trials.same.all() or not trials.same.any():
+    def trials(half: Mask, *, balanced: bool = False) -> Trials:
+        drawn = data.trials(_DRAWN_TRIALS, seed, among=half & vectors.usable, balanced=balanced)
+        if drawn.same.all() or not drawn.same.any():
             raise InputError(f"{source}: too few usable trials are left in a half of its speakers")
-        return vectors.scores(scorer, trials), trials.same
+        return drawn
 
-    (scores, same), others = (scored(half, balanced=False) for half in (first, ~first))
-    curve = Curve(scores, same)
-    if false_accept_rate is None:
-        threshold = curve.error_rates().min_dcf_threshold
-    else:
-        threshold = curve.threshold_for(false_accept_rate)
-    if threshold > scores[same].max():
-        raise InputError(f"{source}: no threshold that meets the aim accepts any target trial")
-    logistic = Logistic.fit(*scored(first, balanced=True))
+    def limit(values: Float64, same: Mask) -> float:
+        curve = Curve(values, same)
+        if false_accept_rate is None:
+            return curve.error_rates().min_dcf_threshold
+        return curve.threshold_for(false_accept_rate)
+
+    fitted, even, others = trials(first), trials(first, balanced=True), trials(~first)
+    scores, same = vectors.verdicts(policy, fitted).scores, fitted.same
+    logistic = Logistic.fit(vectors.verdicts(policy, even).scores, even.same)
     impostors = Impostors(float(scores[~same].mean()), float(scores[~same].std()))
+    calibration = Calibration(
+        system.origin, scorer.method, limit(scores, same), logistic, impostors
+    )
+    if isinstance(system, FreshVectors):
+        among = first & vectors.usable & ~vectors.blends
+        model, ratios, labels = _simulate(
+            system, data, among, scorer, Monitor(options.get("progress"))
+        )
+        sides = np.zeros((len(vectors.rows), model.side_width))
+        sides[vectors.usable] = model.sides(
+            normalize(vectors.rows[vectors.usable]), vectors.seconds[vectors.usable]
+        )
+        slopes, offsets = fitted.apply(model.line, sides)
+        own = slopes * scores + offsets
+        # The simulated trials may be too few to show the rate; then none of their impostors passes.
+        shown = (~labels).sum() * (false_accept_rate or 1) >= 1
+        simulated = limit(ratios, labels) if shown else ratios[~labels].max()
+        calibration = replace(
+            calibration, channels=replace(model, accept=float(max(limit(own, same), simulated)))
+        )
+    elif not ChannelModel.shipped(system.origin.identity):
+        warn(f"{source}: fitted on ready vectors, this holds only for channels like their own")
+    policy = DecisionPolicy(
+        system.origin, system.entry, cohort=scorer.cohort, plda=scorer.plda, calibration=calibration
+    )
 
-    def report(half: Mask, scores: Float64, same: Mask) -> Half:
-        count = len(np.unique(data.speakers[half & vectors.usable]))
-        return Half(count, OperatingPoint.at(threshold, scores, same), error_rates(scores, same))
+    def report(half: Mask, trials: Trials) -> Half:
+        count, verdicts = (
+            len(np.unique(data.speakers[half & vectors.usable])),
+            vectors.verdicts(policy, trials),
+        )
+        return Half(
+            count,
+            OperatingPoint.of(calibration, verdicts, trials.same),
+            error_rates(verdicts.scores, trials.same),
+        )
 
+    if (own_half := report(first, fitted)).at_threshold.miss_rate == 1:
+        raise InputError(f"{source}: no threshold that meets the aim accepts any target trial")
+    if calibration.channels:
+        calibration = replace(calibration, threshold=own_half.at_threshold.threshold)
     return CalibrationReport(
-        Calibration(system.origin, scorer.method, threshold, logistic, impostors),
-        report(first, scores, same),
-        report(~first, *others),
+        calibration,
+        own_half,
+        report(~first, others),
         {data.names[clip]: error for clip, error in vectors.errors.items()},
         vectors.notes,
     )
@@ -104,6 +146,27 @@ def fit_plda(source: StrPath, **options: Unpack[DataOptions]) -> Plda:
         return Plda.fit(vectors.rows[vectors.usable], labels, origin=system.origin)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _simulate(
+    system: FreshVectors, data: Dataset, among: Mask, scorer: Scorer, monitor: Monitor
+) -> tuple[ChannelModel, Float64, Mask]:
+    from .channels import CHANNELS, Excerpts, fit_channel_model
+    from .simulation import RandomChannel
+
+    people = np.unique(data.speakers[among])
+    own = [np.flatnonzero(among & (data.speakers == each)) for each in people[:_MOST_SPEAKERS]]
+    own = [rows[:: -(-len(rows) // _MOST_CLIPS)] for rows in own]
+    rows, sessions = np.concatenate(own), np.concatenate([np.arange(len(each)) for each in own])
+    sources = (Source(system.clip(data, row)) for row in rows)
+    clips = [next(chunks(each.blocks(), _MOST_SECONDS * SAMPLE_RATE)) for each in sources]
+    # Directions need many channels, whoever speaks. Weights alone need fewer.
+    known = ChannelModel.shipped(system.origin.identity)
+    channels = [RandomChannel(n) for n in range(CHANNELS // (5 if known else 2))]
+    found = Excerpts.simulate(
+        system.extractor, clips, data.speakers[rows], sessions, channels, monitor
+    )
+    return fit_channel_model(found, scorer, known)
 
 
 def _open(source: StrPath, options: DataOptions) -> tuple[Dataset, System]:

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arrays import Float64, Ints
+from ..arrays import Float64, Ints, Mask
 from ..errors import InputError
-from ..scoring.calibration import labelled_scores
+from ..scoring.calibration import Calibration, labelled_scores
+from ..scoring.decision import Verdicts
 from .trials import seeded
 
 PRIOR = 0.01  # of a target trial, in the detection cost; both kinds of error cost 1
@@ -32,6 +33,31 @@ class OperatingPoint:
         values, same = labelled_scores(scores, labels)
         accepted = values >= threshold
         return cls(threshold, float(np.mean(~accepted[same])), float(np.mean(accepted[~same])))
+
+    @classmethod
+    def of(cls, calibration: Calibration, verdicts: Verdicts, same: Mask) -> Self:
+        """Where a calibration gives each trial its own threshold, the median stands for them."""
+        if not calibration.channels:
+            return cls.at(calibration.threshold, verdicts.scores, same)
+        rates, limits = DecisionRates.of(verdicts, same), verdicts.thresholds
+        usual = float(np.median(limits[limits < np.inf])) if limits.min() < np.inf else 1.0
+        return cls(usual, rates.miss_rate, rates.false_accept_rate)
+
+
+@dataclass(frozen=True)
+class DecisionRates:
+    """Shares of the non-target trials, of the target trials (two), and of all."""
+
+    false_accept_rate: float
+    miss_rate: float  # not accepted
+    false_reject_rate: float  # called different speakers
+    inconclusive_rate: float
+
+    @classmethod
+    def of(cls, verdicts: Verdicts, same: Mask) -> Self:
+        accepted, different = verdicts.accepted, verdicts.different
+        outcomes = accepted[~same], ~accepted[same], different[same], ~(accepted | different)
+        return cls(*(float(each.mean()) for each in outcomes))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,14 @@ from ..files import StrPath
 from ..models.encoder import Encoder
 from ..models.loader import Options, Runtime, keep, split
 from ..models.segmentation import Segmenter
-from ..scoring.decision import Voiceprint
+from ..scoring.decision import DecisionPolicy, Verdicts, Voiceprint
 from ..scoring.embeddings import Embeddings, read_vectors
-from ..scoring.scorer import Scorer
 from ..speakers.extractor import EmbeddingExtractor
 from .dataset import Dataset, match_names
 from .trials import Trials
 
-_BLOCK = 256  # trials scored at once; their rows stay in the CPU's cache
+# How clips became vectors: embedded whole, as `verify` embeds them, or somewhere else.
+Pipeline = Literal["whole", "verify", "vectors"]
 
 
 class DataOptions(Options, total=False):
@@ -42,28 +42,30 @@ class Vectors:
     rows: NDArray[np.floating]
     usable: Mask
     errors: dict[int, str]  # by clip
+    seconds: Float64  # of speech; infinite where no VAD measured it
+    blends: Mask  # which hold several speakers
     notes: tuple[Note, ...] = ()
 
-    def scores(self, scorer: Scorer, trials: Trials) -> Float64:
-        """NaN for a trial with a failed clip."""
-        scores = np.full(len(trials), np.nan)
-        if (scored := trials.within(self.usable)).any():
-            prepared = scorer.prepare(self.rows[self.usable])
-            row_of = np.cumsum(self.usable) - 1
-            left, right = row_of[trials.left[scored]], row_of[trials.right[scored]]
-            blocks = (slice(start, start + _BLOCK) for start in range(0, len(left), _BLOCK))
-            parts = [scorer.pairs(prepared[left[each]], prepared[right[each]]) for each in blocks]
-            scores[scored] = np.concatenate(parts)
-        return scores
+    def verdicts(self, policy: DecisionPolicy, trials: Trials) -> Verdicts:
+        """On trials of usable clips. A blend or too little speech is inconclusive."""
+        prepared = policy.prepare(self.rows[self.usable], self.seconds[self.usable])
+        row_of = np.cumsum(self.usable) - 1
+        rows = Trials(row_of[trials.left], row_of[trials.right], trials.same)
+        scores, limits, chances, different = rows.apply(policy.judge, prepared)
+        judged = trials.within(~self.blends & (self.seconds >= policy.min_seconds))
+        return Verdicts(scores, np.where(judged, limits, np.inf), chances, judged & (different > 0))
 
 
 class ReadyVectors:
     """Vectors that were made earlier, found by the clips' names."""
 
+    pipeline: Pipeline = "vectors"
+
     def __init__(self, vectors: Embeddings | StrPath, label: str = "the vectors") -> None:
         self.label = label if isinstance(vectors, Embeddings) else str(vectors)
         self._vectors = vectors if isinstance(vectors, Embeddings) else read_vectors(vectors)
         self.origin = self._vectors.origin
+        self.entry = None
 
     def vectors(self, data: Dataset, needed: Mask) -> Vectors:
         matches = match_names(data.names, self._vectors.files, self.label)
@@ -77,7 +79,7 @@ class ReadyVectors:
             clip: f"{self.label}: has {causes[bool(found[clip])]} for {data.names[clip]}"
             for clip in np.flatnonzero(needed & ~usable).tolist()
         }
-        return Vectors(rows, usable, errors)
+        return Vectors(rows, usable, errors, np.full(len(rows), np.inf), np.zeros(len(rows), bool))
 
 
 class FreshVectors:
@@ -85,29 +87,37 @@ class FreshVectors:
 
     def __init__(self, model: Encoder | StrPath | None, options: DataOptions) -> None:
         runtime, self._reading = split(options, Runtime)[0], split(options)[0]
-        self._extractor = keep(EmbeddingExtractor(model, options.get("segmentation"), runtime))
-        self._speech, self._progress = options.get("speech"), options.get("progress")
-        self.label, self.origin = self._extractor.encoder.name, self._extractor.origin
+        self.extractor = keep(EmbeddingExtractor(model, options.get("segmentation"), runtime))
+        self.pipeline: Pipeline = "verify" if options.get("speech") else "whole"
+        self._progress, self.entry = options.get("progress"), self.extractor.encoder.entry
+        self.label, self.origin = self.extractor.encoder.name, self.extractor.origin
 
     def vectors(self, data: Dataset, needed: Mask) -> Vectors:
         chosen = np.flatnonzero(needed).tolist()
-        rows = np.zeros((len(needed), self._extractor.encoder.dimensions), np.float32)
+        rows = np.zeros((len(needed), self.extractor.encoder.dimensions), np.float32)
         errors, notes = {}, list[Note]()
-        results = self._embed(Clip(data.files[clip], **self._reading) for clip in chosen)
+        seconds, blends = np.full(len(rows), np.inf), np.zeros(len(rows), bool)
+        results = self._embed(self.clip(data, clip) for clip in chosen)
         for done, (clip, result) in enumerate(zip(chosen, results, strict=True), 1):
             if isinstance(result, AudioError):
                 errors[clip] = str(result)
             else:
-                rows[clip] = result.vector
+                rows[clip], seconds[clip] = result.vector, result.seconds
+                blends[clip] = result.several_speakers
                 notes += result.notes
             if self._progress:
                 self._progress(done, len(chosen))
-        return Vectors(rows, np.count_nonzero(rows, axis=1) > 0, errors, tuple(notes))
+        return Vectors(
+            rows, np.count_nonzero(rows, axis=1) > 0, errors, seconds, blends, tuple(notes)
+        )
+
+    def clip(self, data: Dataset, number: int) -> Clip:
+        return Clip(data.files[number], **self._reading)
 
     def _embed(self, clips: Iterable[Clip]) -> Iterable[Voiceprint | AudioError]:
-        if self._speech:
-            return self._extractor.embed_each(clips)
-        found = self._extractor.encoder.embed_sources(map(Source, clips), raw=True)
+        if self.pipeline == "verify":
+            return self.extractor.embed_each(clips)
+        found = self.extractor.encoder.embed_sources(map(Source, clips), raw=True)
         return (
             v if isinstance(v, AudioError) else Voiceprint(v, notes=tuple(s.notes))
             for s, v in found

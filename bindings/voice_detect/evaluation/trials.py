@@ -1,11 +1,13 @@
 """Pairs of clips with the truth about each: read from a list, or drawn from labelled clips."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays import Ints, Mask
+from ..arrays import Float64, Ints, Mask
 from ..audio.formats import is_audio
 from ..errors import InputError, warn
 from ..files import Row, StrPath, read_rows, split_headings
@@ -26,6 +28,7 @@ _CLIP_HEADINGS = {
     "path1",
     "path2",
 }
+_BLOCK = 1024  # trials scored at once; their rows stay in the CPU's cache
 _FORMS = "expected `1 a.wav b.wav` (VoxCeleb) or `a b target` (Kaldi)"
 
 
@@ -42,6 +45,11 @@ class Trials:
 
     def __getitem__(self, chosen: Mask) -> "Trials":
         return Trials(self.left[chosen], self.right[chosen], self.same[chosen])
+
+    def apply(self, function: Callable[[Float64, Float64], Any], rows: Float64) -> NDArray[Any]:
+        """What `function` gives for the two clips' `rows`, with the trials along the last axis."""
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self), _BLOCK))
+        return np.hstack([function(rows[self.left[at]], rows[self.right[at]]) for at in blocks])
 
     def within(self, clips: Mask) -> Mask:
         """Which trials have both of their clips among `clips`."""

@@ -8,14 +8,15 @@ import numpy as np
 
 from ..arguments import checked
 from ..arrays import Float64, Mask
+from ..audio.guard import check_outputs
 from ..errors import InputError, Note, OutputError, warn
 from ..files import StrPath, csv_text, write_text
 from ..formats.tables import spreadsheet_text
 from ..models.loader import split
 from ..scoring.decision import DecisionPolicy, Scoring
 from .det import det_svg
-from .metrics import Comparison, Curve, ErrorRates, OperatingPoint, compare
-from .systems import DataOptions, ReadyVectors, open_systems
+from .metrics import Comparison, Curve, DecisionRates, ErrorRates, OperatingPoint, compare
+from .systems import DataOptions, Pipeline, ReadyVectors, System, Vectors, open_systems
 from .trials import Trials
 
 DRAWN_TRIALS = 100_000
@@ -31,8 +32,10 @@ class ModelResult:
     rates: ErrorRates
     at_threshold: OperatingPoint | None  # when a threshold or a calibration was given
     scores: Float64 = field(repr=False)  # one for each trial; NaN where it failed
-    probabilities: Float64 | None = field(repr=False)  # with a calibration
+    probabilities: Float64 | None = field(repr=False)  # with a calibration, or as `verify`
     curve: Curve = field(repr=False)
+    pipeline: Pipeline  # clips embedded "whole", as "verify" does, or ready "vectors"
+    decisions: DecisionRates | None  # of `verify` itself, if the clips were embedded its way
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,12 @@ class Evaluation:
     def save_det(self, path: StrPath) -> None:
         """Writes the DET plot as SVG."""
         require_svg(path)
+        check_outputs([path], [])
         write_text(path, det_svg([(each.model, each.curve) for each in self.models]))
 
     def save_scores(self, path: StrPath) -> None:
         """Writes a row for every trial, failed ones too: CSV if named so, else tab-separated."""
+        check_outputs([path], [])
         separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
         cells = [spreadsheet_text(name) for name in self.names]
         left, right = self.trials.left.tolist(), self.trials.right.tolist()
@@ -98,7 +103,7 @@ def evaluate_verification(
     chosen = data.trials(trials, seed)
     if not len(chosen):
         raise InputError(f"{source}: no speaker has two clips, so there is no target trial")
-    policies = [DecisionPolicy(system.origin, **scoring) for system in systems]
+    policies = [DecisionPolicy(system.origin, system.entry, **scoring) for system in systems]
 
     needed = np.zeros(len(data.names), bool)
     needed[chosen.left] = needed[chosen.right] = True
@@ -115,10 +120,7 @@ def evaluate_verification(
             raise InputError(message)
         warn(message)
 
-    results = []
-    for system, policy, each in zip(systems, policies, made, strict=True):
-        scores = each.scores(policy.scorer, chosen)
-        results.append(_result(system.label, policy, scores, scored, same))
+    results = [_result(*each, chosen, scored) for each in zip(systems, policies, made, strict=True)]
     comparison = None
     if len(results) == 2:
         comparison = compare(results[0].scores[scored], results[1].scores[scored], same, seed=seed)
@@ -127,16 +129,21 @@ def evaluate_verification(
 
 
 def _result(
-    label: str, policy: DecisionPolicy, scores: Float64, scored: Mask, same: Mask
+    system: System, policy: DecisionPolicy, vectors: Vectors, trials: Trials, scored: Mask
 ) -> ModelResult:
-    curve = Curve(scores[scored], same)
-    threshold, probabilities = policy.given, None
-    if policy.calibration:
-        threshold = policy.calibration.threshold if threshold is None else threshold
-        probabilities = np.full(len(scores), np.nan)
-        probabilities[scored] = policy.calibration.logistic.probabilities(scores[scored])
-    point = None if threshold is None else OperatingPoint.at(threshold, scores[scored], same)
-    return ModelResult(label, curve.error_rates(), point, scores, probabilities, curve)
+    verdicts, same = vectors.verdicts(policy, trials[scored]), trials.same[scored]
+    curve, point = Curve(verdicts.scores, same), None
+    if policy.given is not None:
+        point = OperatingPoint.at(policy.given, verdicts.scores, same)
+    elif policy.calibration:
+        point = OperatingPoint.of(policy.calibration, verdicts, same)
+    decides = system.pipeline == "verify" and np.isfinite(verdicts.thresholds).any()
+    scores, chances = np.full((2, len(trials)), np.nan)
+    scores[scored], chances[scored] = verdicts.scores, verdicts.probabilities
+    known = (policy.calibration or decides) and not np.isnan(chances).all()
+    decisions = DecisionRates.of(verdicts, same) if decides else None
+    facts = scores, chances if known else None, curve, system.pipeline, decisions
+    return ModelResult(system.label, curve.error_rates(), point, *facts)
 
 
 def require_svg(path: StrPath) -> None:

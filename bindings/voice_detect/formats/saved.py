@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -253,15 +253,3 @@ def _text(fields: Record, key: str) -> Any:
     if not isinstance(value := fields[key], str):
         raise InputError(f'"{key}" must be text, not {value!r:.40}')
     return value
-
-
-class Saved(NamedTuple):
-    turns: list[Turn]
-    duration: float | None  # RTTM has none
-    channels: dict[str, int | None]  # by speaker
-
-
-def saved_for(path: StrPath, file: str) -> Saved:
-    result = load_result(path, file)
-    channels = {name: speaker.channel for name, speaker in result.speakers.items()}
-    return Saved(list(result.turns), result.duration if result.duration_known else None, channels)

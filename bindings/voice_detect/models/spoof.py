@@ -45,7 +45,7 @@ class SpoofScore:
 
 
 class SpoofDetector(Model):
-    """A network that tells synthetic speech from genuine speech. It does not detect replay."""
+    """A research baseline for synthetic speech. Outside ASVspoof 2019 it mostly measures pauses."""
 
     default = "aasist"
     role = "a spoof detector"

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Float64, Samples
 from ..audio import SAMPLE_RATE, Band, Bandwidth, Clip, Monitor, Progress, Source, chunks
-from ..audio.channels import FRAME, Downmix, differences
+from ..audio.channels import FRAME, differences
+from ..audio.downmix import Downmix
 from ..errors import AudioError, NoSpeechError
 from ..results import Region, join_spans
 from .segmentation import Segmenter
@@ -31,6 +32,7 @@ class Speech(Source):
     ) -> None:
         super().__init__(clip)
         self.seconds = 0.0  # of speech, without any pauses
+        self.duration = 0.0  # of the whole clip
         self.band: Band = "wide"  # of the speech itself, whatever rate it is stored at
         self.several_speakers = False  # a hint, from the segmentation network alone
         self._segmenter, self._whole, self._monitor = segmenter, whole, Monitor(progress)
@@ -65,7 +67,7 @@ class Speech(Source):
             )
         if self.seconds < MIN_SPEECH:
             raise NoSpeechError(f"{self.name}: no speech found")
-        self.band = bandwidth.band(recording.source_rate)
+        self.duration, self.band = total / SAMPLE_RATE, bandwidth.band(recording.source_rate)
 
     def _refuse_two_parties(self, channels: Samples, own_speech: Float64) -> None:
         """Adds to `own_speech[i, j]` the seconds of speech that channel i has and j lacks. One

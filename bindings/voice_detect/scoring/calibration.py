@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Float64, Mask
+from ..audio.guard import check_outputs
 from ..errors import InputError
 from ..files import StrPath, atomic_write, parse_json, read_text
+from .compensation import ChannelModel, sigmoid
 from .embeddings import ModelIdentity
 from .scorer import Scorer
 from .vectors import as_floats
 
 PENALTY = 1e-4
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HUGE = 1e100  # beyond any score, yet far from overflow
 
 
@@ -46,14 +48,14 @@ class Logistic:
         def loss(weights: Float64) -> tuple[float, Float64]:
             margins = inputs @ weights
             value = np.logaddexp(0, margins).mean() + penalty @ weights**2 / 2
-            return value, _sigmoid(margins) @ inputs / len(inputs) + penalty * weights
+            return value, sigmoid(margins) @ inputs / len(inputs) + penalty * weights
 
         weights = minimize(loss, np.zeros(2), jac=True, tol=1e-11).x
         slope = weights[0] / deviation
         return cls(float(slope), float(weights[1] - slope * mean))
 
     def probabilities(self, scores: ArrayLike) -> Float64:
-        return _sigmoid(self.slope * as_floats(scores, "a score") + self.offset)
+        return sigmoid(self.slope * as_floats(scores, "a score") + self.offset)
 
     def probability(self, score: float) -> float:
         return float(self.probabilities(score))
@@ -69,10 +71,6 @@ def labelled_scores(scores: ArrayLike, labels: ArrayLike) -> tuple[Float64, Mask
     if same.all() or not same.any():
         raise InputError("both same-speaker and different-speaker trials are needed")
     return values, same == 1
-
-
-def _sigmoid(x: Float64) -> Float64:
-    return np.exp(-np.logaddexp(0, -x))
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,11 @@ class Impostors:
 
 @dataclass(frozen=True)
 class Calibration:
-    """It holds for the model `origin` and the scoring `method` that it was fitted with."""
+    """It holds for the model `origin` and the scoring `method` that it was fitted with.
+
+    With `channels`, each pair gets its own threshold and probability, and `threshold` is only the
+    usual one for the clips that it was fitted on.
+    """
 
     origin: ModelIdentity
     method: str
@@ -102,6 +104,7 @@ class Calibration:
     logistic: Logistic
     impostors: Impostors
     label: str = "the calibration"
+    channels: ChannelModel | None = None  # it has none if fitted on ready vectors, or of version 1
 
     def require(self, origin: ModelIdentity, scorer: Scorer) -> None:
         self.origin.require(origin, self.label)
@@ -120,7 +123,9 @@ class Calibration:
             "threshold": self.threshold,
             "logistic": asdict(self.logistic),
             "impostors": asdict(self.impostors),
+            "channels": self.channels and self.channels.to_dict(),
         }
+        check_outputs([path], [])
         with atomic_write(path) as file:
             file.write(json.dumps(content, indent=2).encode() + b"\n")
 
@@ -142,8 +147,13 @@ class Calibration:
                 raise InputError(f"{path}: not a calibration file: no valid {'.'.join(keys)}")
             return value
 
-        if (version := field(int, "calibration_version")) != FORMAT_VERSION:
-            raise InputError(f"{path}: format version {version}; only {FORMAT_VERSION} is known")
+        if (version := field(int, "calibration_version")) not in (1, FORMAT_VERSION):
+            raise InputError(f"{path}: format version {version}; only 1 and 2 are known")
+        try:
+            stored = content["channels"] if version > 1 else None
+            channels = None if stored is None else ChannelModel.from_dict(stored)
+        except (ValueError, TypeError, KeyError, OverflowError):
+            raise InputError(f"{path}: not a calibration file: no valid channels") from None
         return cls(
             ModelIdentity(field(str, "model"), field(str, "identity")),
             field(str, "method"),
@@ -151,4 +161,5 @@ class Calibration:
             Logistic(field(float, "logistic", "slope"), field(float, "logistic", "offset")),
             Impostors(field(float, "impostors", "mean"), field(float, "impostors", "deviation")),
             str(path),
+            channels,
         )

@@ -1,17 +1,23 @@
-"""Channel compensation, and the calibration of a score by the channel and duration of its clips."""
+"""Channel compensation, and the odds that a score means, given channel and duration."""
 
+import base64
+import functools
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import F, Float64, Ints, unit
 
 FITS = Path(__file__).with_name("fits")  # named by the encoder's identity
 DIRECTIONS = 20
 RIDGE = 1.0  # of the vectors' mean variance
+ORDINARY_SECONDS = 5.0  # of speech, for a vector whose duration is not known
+TRAITS = 4  # the first columns of a side: 1, its brevity, the channel's strength, and its cleanness
+CLEANNESS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +31,10 @@ class Compensation:
     readout: Float64 = field(repr=False)  # [k, dimensions]
 
     @classmethod
-    def shipped(cls, identity: str) -> Self | None:
+    def shipped(cls, identity: str) -> "Compensation | None":
         """The fit that comes with the package for the encoder of this identity, if any."""
-        path = FITS / f"{identity}.npy"
-        return cls(*np.load(path).astype(np.float64)) if path.exists() else None
+        model = ChannelModel.shipped(identity)
+        return model.compensation if model else None
 
     @classmethod
     def fit(cls, clean: Float64, degraded: Float64, channels: Ints) -> Self:
@@ -50,3 +56,82 @@ class Compensation:
     def remove(self, vectors: NDArray[F]) -> NDArray[F]:
         """[n, dimensions]: unit vectors of what is left. A row of zeros stays one."""
         return unit(vectors - self.coordinates(vectors) @ self.directions.astype(vectors.dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelModel:
+    """The log-likelihood ratio of a pair is `slope * score + offset`, by the `line` of its `sides`.
+
+    What the two sides share, in channel and in the commonest traits of clean voices, is taken off
+    the score. Each side's duration and channel then scale and shift it.
+    """
+
+    compensation: Compensation
+    common: Float64 = field(repr=False)  # [m, dimensions]: the principal axes of clean vectors
+    cleanness: Float64 = field(repr=False)  # [dimensions + 1]: a logistic regression, bias last
+    weights: Float64 = field(repr=False)  # 3 on what is shared; TRAITS on the slope, and the offset
+    accept: float  # the ratio's log from which a pair is accepted
+
+    @staticmethod
+    @functools.cache
+    def shipped(identity: str) -> "ChannelModel | None":
+        path = FITS / f"{identity}.json"
+        return ChannelModel.from_dict(json.loads(path.read_bytes())) if path.exists() else None
+
+    @property
+    def side_width(self) -> int:
+        return TRAITS + 2 * len(self.compensation.directions) + len(self.common)
+
+    def sides(self, vectors: Float64, seconds: ArrayLike) -> Float64:
+        """A row for each unit vector [n, dimensions], with all that depends on it alone."""
+        moved, along = (
+            self.compensation.coordinates(vectors),
+            vectors @ self.compensation.directions.T,
+        )
+        left = 1 - np.vecdot(moved, 2 * along - moved)  # the squared length once compensated
+        clean = sigmoid(vectors @ self.cleanness[:-1] + self.cleanness[-1])
+        brevity = np.where(np.isfinite(seconds), np.maximum(seconds, 0.5), ORDINARY_SECONDS) ** -0.5
+        traits = np.broadcast_arrays(1, brevity, -np.log(np.maximum(left, 0.01)), clean)
+        return np.column_stack([*traits, moved, along, vectors @ self.common.T * clean[:, None]])
+
+    def shared(self, a: NDArray[Any], b: NDArray[Any], weights: Float64) -> Float64:
+        """The part of the score that is not the voices' own. Quickest if `b` is the smaller."""
+        k, (crossed, both, common) = len(self.compensation.directions), weights.tolist()
+        moved, along, traits = np.split(b[..., TRAITS:], [k, 2 * k], axis=-1)
+        mixed = np.concatenate(
+            [crossed * along + both * moved, crossed * moved, common * traits], -1
+        )
+        return np.asarray(np.vecdot(a[..., TRAITS:], mixed))
+
+    def line(self, a: NDArray[Any], b: NDArray[Any]) -> tuple[Float64, Float64]:
+        """The slopes and offsets for rows of `sides`, which broadcast against each other."""
+        on_traits = self.weights[3:].reshape(2, TRAITS).T
+        sums = a[..., :TRAITS] @ on_traits + b[..., :TRAITS] @ on_traits
+        slopes = np.exp(np.clip(sums[..., 0], -50, 50))
+        return slopes, sums[..., 1] - slopes * self.shared(a, b, self.weights[:3])
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON. The matrices are little-endian float16, in base64."""
+        matrices = vars(self.compensation) | {"common": self.common, "cleanness": self.cleanness}
+        coded = {
+            k: base64.b64encode(m.astype("<f2").tobytes()).decode() for k, m in matrices.items()
+        }
+        return {"accept": self.accept, "weights": self.weights.tolist(), **coded}
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> Self:
+        """Raises a `ValueError`, `TypeError`, `KeyError` or `OverflowError` for anything else."""
+        keys = "cleanness", "directions", "readout", "common"
+        cleanness, *flat = (np.frombuffer(base64.b64decode(content[k]), "<f2") for k in keys)
+        numbers = np.array([content["accept"], *content["weights"]], float).reshape(4 + 2 * TRAITS)
+        directions, readout, common = (
+            m.reshape(-1, len(cleanness) - 1).astype(float) for m in flat
+        )
+        if not (abs(np.concatenate([numbers, cleanness, *flat])) < 1e4).all():
+            raise ValueError("a number is out of range")
+        compensation = Compensation(directions, readout.reshape(directions.shape))
+        return cls(compensation, common, cleanness.astype(float), numbers[1:], float(numbers[0]))
+
+
+def sigmoid(x: ArrayLike) -> Float64:
+    return np.exp(-np.logaddexp(0, np.negative(x)))

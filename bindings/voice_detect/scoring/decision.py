@@ -1,24 +1,34 @@
 """The decision policy: which scores and which threshold hold for a trial."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TypedDict, get_args
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..arguments import checked
+from ..arrays import Float64, Mask
 from ..audio import Band
 from ..errors import InputError, NoSpeechError, Note, warn
 from ..files import StrPath
 from ..store.catalog import Entry
 from .calibration import Calibration
+from .compensation import CLEANNESS, ChannelModel, sigmoid
 from .embeddings import ModelIdentity
 from .plda import Plda
 from .scorer import Cohort, Scorer
+from .vectors import normalize, require_dimensions
 
-BANDS: tuple[Band, ...] = get_args(Band)
+Decision = Literal["same", "different", "inconclusive"]
+
+DIFFERENT = 0.1  # the probability below which a pair is of different speakers
+CLEAN = 0.4  # the probability that both clips are clean, from which a pair counts as that
+# A published threshold is for one pair, and says nothing of the best of many impostors' scores.
+FEW_VOICES = 10
+# Each voice gives an impostor one more chance, so the odds asked grow with the number of voices.
+# Up to this many, a search is as strict as a pair.
+FREE_VOICES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +39,6 @@ class Voiceprint:
     seconds: float = math.inf
     band: Band = "wide"
     _: KW_ONLY
-    mix: Mapping[Band, int] | None = None  # for an average: how many clips were of each band
     several_speakers: bool = False
     notes: tuple[Note, ...] = ()
     source: str = "<vector>"  # for messages
@@ -42,38 +51,26 @@ class Voiceprint:
     def of(vector: "Voiceprint | ArrayLike") -> "Voiceprint":
         return vector if isinstance(vector, Voiceprint) else Voiceprint(vector)
 
-    @property
-    def clips_by_band(self) -> Mapping[Band, int]:
-        return self.mix or {self.band: 1}
-
 
 Voiceprint.__init__ = checked(Voiceprint.__init__)  # type: ignore[method-assign]
 
-SECONDS = (1.0, 1.5, 2.0, 3.0)  # of speech; from the last on, a clip is an ordinary utterance
-GALLERY = 30  # voices
-# A published threshold is for one pair, and says nothing of the best of many impostors' scores.
-FEW_VOICES = 10
-# Impostors who were recorded in one room score as high as the closest of so many others would.
-ROOM_VOICES = 1000
 
-# For each pair of bands, in the order of BANDS: the threshold for two clips of each length in
-# SECONDS, and last for an ordinary utterance against a GALLERY of voices.
-Table = Mapping[tuple[str, str], tuple[float, ...]]
+class Verdicts(NamedTuple):
+    """Arrays of one shape. A pair is accepted if its score is at least its threshold."""
 
+    scores: Float64
+    thresholds: Float64  # NaN if none is known
+    probabilities: Float64  # of one speaker, at even odds beforehand; NaN if not known
+    different: Mask  # what is neither this nor accepted is inconclusive
 
-def case_threshold(table: Table, a: Voiceprint, b: Voiceprint, voices: int = 1) -> float:
-    """The cosine threshold for `a` against `b`, which is the closest of `voices` voices."""
-    rows, weights = [], []
-    for first, first_clips in a.clips_by_band.items():
-        for second, second_clips in b.clips_by_band.items():
-            low, high = sorted((first, second), key=BANDS.index)
-            rows.append(table[low, high])
-            weights.append(first_clips * second_clips)
-    *by_length, gallery = np.average(rows, axis=0, weights=weights)
-    pair = np.interp([a.seconds, b.seconds], SECONDS, by_length).mean()
-    # On Fisher's scale, impostors' best score is taken to grow with the logarithm of the voices.
-    rise = (math.atanh(gallery) - math.atanh(by_length[-1])) * math.log(voices, GALLERY)
-    return round(math.tanh(math.atanh(pair) + rise), 3)
+    @property
+    def accepted(self) -> Mask:
+        return self.scores >= self.thresholds
+
+    @property
+    def doubtful(self) -> Mask:
+        """More likely two people than one; with no probability, not accepted."""
+        return ~(self.accepted | (self.probabilities >= 0.5))
 
 
 class Scoring(TypedDict, total=False):
@@ -108,7 +105,10 @@ class DecisionPolicy:
         if calibration:
             calibration.require(origin, self.scorer)
         self.calibration = calibration
+        self._default = ChannelModel.shipped(origin.identity)
+        self._own = calibration and calibration.channels
         self._origin, self._entry = origin, entry
+        self.min_seconds = entry.min_seconds if entry else 0.0
         self.given: float | None = None if threshold is None else self.checked(threshold)
 
     def checked(self, threshold: float | None) -> float | None:
@@ -123,24 +123,57 @@ class DecisionPolicy:
             warn(message)
         return float(threshold)
 
-    def threshold(
-        self, a: Voiceprint, b: Voiceprint, *, voices: int = 1, shared_room: bool = False
-    ) -> float | None:
-        """For `a` against `b`, which is the closest of `voices` voices; None if none is known.
+    def prepare(self, vectors: ArrayLike, seconds: ArrayLike = math.inf) -> Float64:
+        """A row for each vector, with so many seconds of speech, for `judge`."""
+        rows, model = self.scorer.prepare(vectors), self._own or self._default
+        if not model:
+            return rows
+        units = np.atleast_2d(normalize(vectors))
+        require_dimensions(units, model.common.shape[1], self._origin.name)
+        # An old calibration of other scores is held to the default, which needs the cosine.
+        cosines = [] if self._own or self.scorer.is_cosine else [units]
+        return np.hstack([rows, *cosines, model.sides(units, seconds)])
 
-        `shared_room` allows for the two having been recorded in one place.
+    def judge(
+        self, a: NDArray[Any], b: NDArray[Any], *, threshold: float | None = None, voices: int = 1
+    ) -> Verdicts:
+        """Prepared rows, each against its counterpart in `b`, or all against a single one.
+
+        `voices` is the size of the gallery that is searched. A `threshold` overrules all others.
         """
-        if self.given is not None:
-            return self.given
-        if self.calibration:
-            return self.calibration.impostors.raised(self.calibration.threshold, voices)
-        if not (self._entry and self.scorer.is_cosine):
-            return None
-        if self._entry.case_thresholds:
-            if shared_room and a.band == b.band:
-                voices = max(voices, ROOM_VOICES)
-            return case_threshold(self._entry.case_thresholds, a, b, voices)
-        return self._entry.threshold if voices <= FEW_VOICES else None
+        model, calibration = self._own or self._default, self.calibration
+        (a, a_units, a_side), (b, b_units, b_side) = self._parts(a), self._parts(b)
+        scores = self.scorer.table(a, b)[:, 0] if a.dtype == np.float32 else self.scorer.pairs(a, b)
+        limits = chances = np.full(len(scores), np.nan)
+        if model:
+            modelled = np.vecdot(a_units, b_units) if a_units.size else scores
+            slopes, offsets = model.line(a_side, b_side)
+            asked = model.accept + math.log(max(1, voices / FREE_VOICES))
+            limits = (asked - offsets) / slopes + (scores - modelled)
+            chances = sigmoid(slopes * modelled + offsets)
+        may_differ = ~(chances >= DIFFERENT)
+        if calibration and not self._own:
+            # It knows no channel, so it may be more lenient than the default on clean speech alone.
+            unclean = bool(model) and a_side[:, CLEANNESS] * b_side[:, CLEANNESS] < CLEAN
+            own = calibration.impostors.raised(calibration.threshold, voices)
+            limits = np.fmax(own, np.where(unclean, limits, np.nan))
+            own_chances = calibration.logistic.probabilities(scores)
+            chances = np.fmin(own_chances, np.where(unclean, chances, np.nan))
+        elif not (self._own or self.scorer.is_cosine):
+            limits = chances = np.full(len(scores), np.nan)
+        elif not model and self._entry and self._entry.threshold and voices <= FEW_VOICES:
+            limits = np.full(len(scores), self._entry.threshold)
+        if threshold is not None:
+            return Verdicts(scores, np.full(len(scores), threshold), chances, scores < threshold)
+        return Verdicts(scores, limits, chances, may_differ & (scores < limits))
+
+    def _parts(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
+        """What `prepare` put together: the scorer's rows, unit vectors, and the model's sides."""
+        side = units = 0
+        if model := self._own or self._default:
+            side = model.side_width
+            units = 0 if self._own or self.scorer.is_cosine else model.common.shape[1]
+        return np.split(rows, [rows.shape[1] - side - units, rows.shape[1] - side], axis=1)
 
     def why_no_threshold(self, voices: int = 1) -> str:
         scores = "" if self.scorer.is_cosine else " with a cohort or a PLDA"
@@ -150,12 +183,9 @@ class DecisionPolicy:
             "set one with `threshold=`, or fit one with `voice-detect calibrate`"
         )
 
-    def probability(self, score: float) -> float | None:
-        return self.calibration.logistic.probability(score) if self.calibration else None
-
     def require_speech(self, name: str, seconds: float) -> None:
         """Refuses less speech than the least that the model was measured to be of use on."""
-        if self._entry and seconds < (least := self._entry.min_seconds):
+        if seconds < (least := self.min_seconds):
             raise NoSpeechError(
                 f"{name}: {math.floor(seconds * 100) / 100} s of speech is too little to judge "
                 f"a voice by; the minimum is {least:g} s"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..arguments import checked
 from ..arrays import Float32
+from ..audio.guard import check_outputs
 from ..errors import AudioError, InputError, ModelError, Note, OutputError
 from ..files import StrPath, atomic_write, read_arrays
 
@@ -73,6 +74,7 @@ class Embeddings:
         """Writes every row to .npy, or those that did not fail, with their names, to .npz."""
         if output_format(path) == ".npy":
             return save_array(path, self.vectors)
+        check_outputs([path], [])
         good = [row for row in range(len(self)) if row not in self.errors]
         with atomic_write(path, private=True) as file:
             np.savez(
@@ -113,6 +115,7 @@ def output_format(path: StrPath) -> str:
 
 
 def save_array(path: StrPath, array: Float32) -> None:
+    check_outputs([path], [])
     np.save(content := io.BytesIO(), array)  # straight to a file, NumPy hides why a write failed
     with atomic_write(path, private=True) as file:
         file.write(content.getbuffer())

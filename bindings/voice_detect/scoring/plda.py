@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Float64
+from ..audio.guard import check_outputs
 from ..errors import InputError, ModelError
 from ..files import StrPath, atomic_write, read_arrays
 from .embeddings import UNKNOWN_MODEL, ModelIdentity
@@ -115,6 +116,7 @@ class Plda:
         if self.pyannote:
             raise InputError("pyannote's PLDA is kept in pyannote's own files")
         ((matrix, offset),) = self.steps
+        check_outputs([path], [])
         with atomic_write(path) as file:
             np.savez(
                 file,

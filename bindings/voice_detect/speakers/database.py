@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from ..arrays import Float32
 from ..audio import Band
 from ..errors import Note, VoicesError
 from ..files import composed
-from ..scoring.decision import BANDS, Voiceprint
+from ..scoring.decision import Voiceprint
 from ..scoring.embeddings import ModelIdentity
 from ..scoring.vectors import as_rows, as_vector, normalize, require_direction
 
+BANDS: tuple[Band, ...] = get_args(Band)
 MAX_NAME_LENGTH = 200
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}  # controls, undecodable bytes and line breaks
 
@@ -101,7 +102,7 @@ class Voice:
     def voiceprint(self) -> Voiceprint:
         mix = self.clips_by_band
         commonest = max(mix, key=mix.__getitem__)
-        return Voiceprint(self.vector, self.seconds, commonest, mix=mix, source=self.name)
+        return Voiceprint(self.vector, self.seconds, commonest, source=self.name)
 
 
 class Transaction:
@@ -143,12 +144,12 @@ class Transaction:
     def get(self, name: str) -> Voice | None:
         return next(map(self._voice, self._select("* FROM voices WHERE name = ?", name)), None)
 
-    def blocks(self) -> Iterator[tuple[tuple[str, ...], Float32]]:
-        """All names with their vectors, some hundreds at a time."""
-        cursor = self._select("name, vector FROM voices")
+    def blocks(self) -> Iterator[tuple[tuple[str, ...], Float32, tuple[float, ...]]]:
+        """All names with their vectors and seconds, some hundreds at a time."""
+        cursor = self._select("name, vector, CAST(seconds AS REAL) FROM voices")
         while rows := cursor.fetchmany(_BLOCK):
-            names, blobs = zip(*rows, strict=True)
-            yield names, self._vectors(blobs)
+            names, blobs, seconds = zip(*rows, strict=True)
+            yield names, self._vectors(blobs), seconds
 
     def put(self, voices: Iterable[Voice]) -> None:
         rows = (

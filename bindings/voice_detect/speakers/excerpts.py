@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arguments import checked
 from ..arrays import Samples
-from ..audio import SAMPLE_RATE, Audio, Clip, Reading, Source
+from ..audio import SAMPLE_RATE, Audio, Clip, Reading
 from ..errors import InputError, NoSpeechError
 from ..files import StrPath, composed
 from ..formats.rttm import Span, rttm_field
-from ..formats.saved import Saved, saved_for
+from ..formats.saved import load_result
 from ..results import Diarization, Turn, join_turns
 
 MOST_SECONDS = 180.0
@@ -33,20 +33,19 @@ def speaker_samples(
     """
     clip = Clip(audio, **reading)
     if isinstance(turns, Diarization):
-        source = "the diarization"
-        channels = {name: person.channel for name, person in turns.speakers.items()}
-        saved = Saved(list(turns.turns), turns.duration, channels)
+        source, saved = "the diarization", turns
     else:
-        source, saved = os.fspath(turns), saved_for(turns, clip.name)
+        source, saved = os.fspath(turns), load_result(turns, clip.name)
     labels = dict.fromkeys(turn.speaker for turn in saved.turns)
     if (name := speaker if speaker in labels else composed(rttm_field(speaker))) not in labels:
         known = ", ".join(labels) or "none"
         raise InputError(f"{source}: no speaker is labelled {speaker}; there are: {known}")
 
     spans = _longest(_alone(saved.turns, name))
-    samples, duration = _excerpt(Clip(clip, channel=saved.channels.get(name)), spans)
-    end = max(turn.end for turn in saved.turns) if saved.duration is None else saved.duration
-    if (end - duration if saved.duration is None else abs(end - duration)) > LENGTH_TOLERANCE:
+    channel = saved.speakers[name].channel
+    samples, duration = _excerpt(Clip(clip, channel=channel), spans)
+    end = saved.duration
+    if (abs(end - duration) if saved.duration_known else end - duration) > LENGTH_TOLERANCE:
         raise InputError(
             f"{source}: runs to {end:.1f} s, so it is not of {clip.name}, which is {duration:.1f} s"
         )
@@ -85,8 +84,9 @@ def _excerpt(clip: Clip, spans: list[Span]) -> tuple[Samples, float]:
     """The samples in the spans, and the whole clip's duration."""
     ranges = np.rint(np.reshape(spans, (-1, 2)) * SAMPLE_RATE).astype(np.int64)
     parts, at = [np.empty(0, np.float32)], 0
-    for block in Source(clip).blocks():
-        inside = ranges[(ranges[:, 1] > at) & (ranges[:, 0] < at + len(block))] - at
-        parts += [block[max(0, start) : end].copy() for start, end in inside]
-        at += len(block)
+    with clip.open() as recording:
+        for block in recording.blocks():
+            inside = ranges[(ranges[:, 1] > at) & (ranges[:, 0] < at + len(block))] - at
+            parts += [block[max(0, start) : end].copy() for start, end in inside]
+            at += len(block)
     return np.concatenate(parts), at / SAMPLE_RATE

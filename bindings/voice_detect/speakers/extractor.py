@@ -6,14 +6,38 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ..audio import Clip
-from ..errors import AudioError
+import numpy as np
+
+from ..arrays import Samples
+from ..audio import SAMPLE_RATE, Clip
+from ..errors import AudioError, Note
 from ..files import StrPath, cause
 from ..models.encoder import Encoder
 from ..models.loader import Holder, Runtime
 from ..models.segmentation import Segmenter
 from ..models.vad import Speech
-from ..scoring.decision import Voiceprint
+from ..scoring.decision import DecisionPolicy, Voiceprint
+
+BLEND = "holds more than one speaker"
+
+_ONE_WINDOW = 10.0  # seconds that the segmentation network hears at once
+_SHORT = 5.0  # seconds of speech, up to which its word that there is one voice is enough
+_MOST_DIARIZED = 300 * SAMPLE_RATE
+_LEAST_TALK = 1.0  # seconds that make someone a second speaker
+
+
+class _Sampled(Speech):
+    """Speech that keeps its blocks, or evenly spread ones if there are too many."""
+
+    def blocks(self) -> Iterator[Samples]:
+        self.kept, stride, held = list[Samples](), 1, 0
+        for number, block in enumerate(super().blocks()):
+            if number % stride == 0:
+                self.kept.append(block.copy())
+                if (held := held + len(block)) > _MOST_DIARIZED:
+                    self.kept, stride = self.kept[::2], 2 * stride
+                    held = sum(map(len, self.kept))
+            yield block
 
 
 class EmbeddingExtractor(Holder):
@@ -44,19 +68,43 @@ class EmbeddingExtractor(Holder):
     def embed_each(self, clips: Iterable[Clip]) -> Iterator[Voiceprint | AudioError]:
         """Each clip's voiceprint or error, in order, using all threads."""
         segmenter = self.segmenter
-        speeches = (Speech(clip, segmenter) for clip in clips)
+        speeches = (_Sampled(clip, segmenter) for clip in clips)
         for speech, vector in self.encoder.embed_sources(speeches, raw=True):
             if isinstance(vector, AudioError):
                 yield vector
-            else:
-                yield Voiceprint(
-                    vector,
-                    speech.seconds,
-                    speech.band,
-                    several_speakers=speech.several_speakers,
-                    notes=tuple(speech.notes),
-                    source=speech.name,
-                )
+                continue
+            if blend := self._is_blend(speech):
+                speech.notes.append(Note("several_speakers", f"{speech.name}: {BLEND}").warn())
+            yield Voiceprint(
+                vector,
+                speech.seconds,
+                speech.band,
+                several_speakers=blend,
+                notes=tuple(speech.notes),
+                source=speech.name,
+            )
+
+    def _is_blend(self, speech: _Sampled) -> bool:
+        """Whether the diarizer finds two people, who are more likely two than one as a pair too."""
+        if (
+            speech.duration <= _ONE_WINDOW
+            and speech.seconds <= _SHORT
+            and not speech.several_speakers
+        ):
+            return False
+        from ..diarization.diarizer import Diarizer
+
+        with Diarizer(self.encoder, segmentation=self.segmenter) as diarizer:
+            found = diarizer.diarize(
+                np.concatenate(speech.kept), sample_rate=SAMPLE_RATE
+            ).speakers.values()
+        people = [s for s in found if s.talk_time >= _LEAST_TALK and s.vector is not None]
+        if len(people) < 2:
+            return False
+        policy = DecisionPolicy(self.origin, self.encoder.entry)
+        rows = policy.prepare(np.array([s.vector for s in people]), [s.talk_time for s in people])
+        verdicts = policy.judge(*(rows[side] for side in np.triu_indices(len(rows), 1)))
+        return bool(verdicts.doubtful.any())
 
     def embed(self, *clips: Clip) -> list[Voiceprint]:
         """The voiceprints of all clips, or the first error."""

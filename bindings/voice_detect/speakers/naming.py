@@ -11,7 +11,7 @@ from ..files import StrPath
 from ..models.encoder import Encoder
 from ..models.loader import keep
 from ..results import Diarization, numbered
-from ..scoring.decision import ROOM_VOICES, DecisionPolicy, Voiceprint
+from ..scoring.decision import FEW_VOICES, DecisionPolicy, Voiceprint
 from ..scoring.embeddings import ModelIdentity
 from .registry import Identification, Registry
 
@@ -78,14 +78,12 @@ def link_speakers(
 
 
 def require_threshold(
-    encoder: Encoder, threshold: float | None, *, voices: int = ROOM_VOICES
+    encoder: Encoder, threshold: float | None, *, voices: int = FEW_VOICES + 1
 ) -> None:
     """Refuses, before any work, an encoder whose matches among so many voices have no verdict."""
-    policy, anyone = (
-        DecisionPolicy(encoder.origin, encoder.entry, threshold=threshold),
-        Voiceprint([1.0]),
-    )
-    if policy.threshold(anyone, anyone, voices=voices) is None:
+    policy = DecisionPolicy(encoder.origin, encoder.entry, threshold=threshold)
+    anyone = policy.prepare(np.ones(encoder.dimensions))
+    if not policy.judge(anyone, anyone, threshold=threshold, voices=voices).thresholds[0] < np.inf:
         raise InputError(
             f"no threshold is known for matching voices with {encoder.name}; give `threshold=` "
             "(`voice-detect calibrate` fits one)"
@@ -114,7 +112,7 @@ def _identify(
 ) -> Identification | None:
     """None if the speaker said too little for a verdict."""
     try:
-        return voices.identify_vector(_voiceprint(result, label), exclude=exclude, shared_room=True)
+        return voices.identify_vector(_voiceprint(result, label), exclude=exclude, top=0)
     except NoSpeechError:
         return None
 

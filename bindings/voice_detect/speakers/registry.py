@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal, Self, Unpack
 
 import numpy as np
@@ -18,17 +17,29 @@ from ..files import StrPath
 from ..models.encoder import Encoder
 from ..models.spoof import SpoofDetector
 from ..results import Diarization
-from ..scoring.decision import Voiceprint
+from ..scoring.decision import Decision, Verdicts, Voiceprint
 from ..scoring.vectors import as_rows, require_dimensions
 from .database import Transaction, Voice, clean_name
-from .enrolment import doubts, speaker_clip, with_speaker_count
-from .extractor import raise_first, rereadable
+from .enrolment import mismatches, speaker_clip
+from .extractor import raise_first
 from .index import Index
 from .roster import Roster
-from .verification import Verification, Verifier, VerifierOptions
+from .verification import Verification, Verifier, VerifierOptions, known, why_no_verdict
 
 Existing = Literal["refuse", "add", "replace"]
 Vectors = Voiceprint | Sequence[Voiceprint] | ArrayLike
+
+
+TOP = 3
+_FORCE = "if that is as meant, enrol with `force=`"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    score: float
+    threshold: float
+    probability: float | None  # that the clip and this voice are of one speaker, as a pair
 
 
 @dataclass(frozen=True)
@@ -36,12 +47,15 @@ class Identification:
     """True if someone was named. With no voice to compare, there is no score or threshold."""
 
     name: str | None
-    score: float | None  # of the closest voice
+    score: float | None  # of the named voice, or else of the closest
     threshold: float | None
     seconds: float  # of speech
     band: Band
-    probability: float | None = None  # with a calibration: that this pair is of one speaker
+    probability: float | None = None  # that this pair is of one speaker
     notes: tuple[Note, ...] = ()
+    decision: Decision = "different"  # "different": from every voice
+    reason: str | None = None  # why there is no name, if the scores do not say
+    closest: tuple[Candidate, ...] = ()  # the best score first
 
     def __bool__(self) -> bool:
         return self.name is not None
@@ -57,7 +71,7 @@ class Registry(Roster):
         super().__init__()
         self.verifier = Verifier(model, **options)
         self.origin = self.verifier.extractor.origin
-        self._index = Index(self.verifier.policy.scorer)
+        self._index = Index(self.verifier.policy)
 
     @classmethod
     @checked
@@ -85,29 +99,37 @@ class Registry(Roster):
         existing: Existing = "refuse",
         turns: Diarization | StrPath | None = None,
         speaker: str | None = None,
+        force: bool = False,
         **reading: Unpack[Reading],
     ) -> Voice:
         """Enrols a person from one clip or several. Nothing changes unless every clip succeeds.
 
         A name that is already known needs `existing="add"` or `existing="replace"`. With `turns`,
-        the diarization of one recording, only its `speaker` is taken.
+        the diarization of one recording, only its `speaker` is taken. Without `force`, it refuses
+        a clip of several people or of someone else, a voice that has another name already, and
+        exclusive turns.
         """
         found = as_clips(clips, reading)
         if turns is not None or speaker is not None:
-            found = [speaker_clip(found, turns, speaker)]
-        [(_, result)] = self.enroll_each({name: found}, existing=existing)
+            found = [speaker_clip(found, turns, speaker, force)]
+        [(_, result)] = self.enroll_each({name: found}, existing=existing, force=force)
         if isinstance(result, Exception):
             raise result
         return result
 
     @checked
     def enroll_folder(
-        self, folder: StrPath, *, existing: Existing = "refuse", **reading: Unpack[Reading]
+        self,
+        folder: StrPath,
+        *,
+        existing: Existing = "refuse",
+        force: bool = False,
+        **reading: Unpack[Reading],
     ) -> list[Voice]:
         """Enrols a folder of `name/clip` files. A person who fails gets a warning."""
         people = {n: as_clips(files, reading) for n, files in files_by_speaker(folder).items()}
         enrolled = []
-        for name, result in self.enroll_each(people, existing=existing):
+        for name, result in self.enroll_each(people, existing=existing, force=force):
             if isinstance(result, Voice):
                 enrolled.append(result)
             else:
@@ -115,7 +137,11 @@ class Registry(Roster):
         return enrolled
 
     def enroll_each(
-        self, people: Mapping[str, Sequence[Clip]], *, existing: Existing = "refuse"
+        self,
+        people: Mapping[str, Sequence[Clip]],
+        *,
+        existing: Existing = "refuse",
+        force: bool = False,
     ) -> Iterator[tuple[str, Voice | AudioError | VoicesError]]:
         """Enrols one person after another as it is iterated, and gives each one's outcome."""
         earlier: dict[str, Voice | None] = {}
@@ -125,33 +151,49 @@ class Registry(Roster):
                     earlier[name] = self._earlier(view, clean_name(name), existing)
             except VoicesError as error:
                 yield name, error
-        extractor, policy = self.verifier.extractor, self.verifier.policy
-        people = {name: list(map(rereadable, people[name])) for name in earlier}
-        found = extractor.embed_each(itertools.chain.from_iterable(people.values()))
+        clips = (clip for name in earlier for clip in people[name])
+        found = self.verifier.extractor.embed_each(clips)
         for name, voice in earlier.items():
             results = list(itertools.islice(found, len(people[name])))
             try:
                 prints = raise_first(results)
-                for each in prints:
-                    policy.require_speech(each.source, each.seconds)
-                prints = list(map(partial(with_speaker_count, extractor), people[name], prints))
                 notes = [note for each in prints for note in each.notes]
-                notes += (
-                    [note.warn() for note in doubts(policy, name, prints, voice)] if prints else []
-                )
-                [enrolled] = self.enroll_vectors({name: prints}, existing=existing)
+                if force or not any(each.several_speakers for each in prints):
+                    for doubt in self._doubts(clean_name(name), prints, voice):
+                        if not force:
+                            raise VoicesError(f"{doubt.message}; {_FORCE}")
+                        notes.append(doubt.warn())
+                [enrolled] = self.enroll_vectors({name: prints}, existing=existing, force=force)
                 yield name, replace(enrolled, notes=tuple(notes))
             except (AudioError, VoicesError) as error:
                 yield name, error
 
+    def _doubts(self, name: str, prints: list[Voiceprint], earlier: Voice | None) -> Iterator[Note]:
+        new = Voice.of(name, prints).voiceprint
+        yield from mismatches(self.verifier, name, prints, earlier)
+        voices, verdicts = self._search(new, None, [name], 1)
+        for other in itertools.compress(voices, verdicts.accepted):
+            yield Note("mismatch", f"{name}: this voice is already enrolled as {other.name}")
+
     @checked
     def enroll_vectors(
-        self, people: Mapping[str, Vectors], *, existing: Existing = "refuse"
+        self, people: Mapping[str, Vectors], *, existing: Existing = "refuse", force: bool = False
     ) -> list[Voice]:
-        """Enrols everyone or no one, each from one or several of this model's vectors."""
+        """Enrols everyone or no one, each from one or several of this model's vectors.
+
+        Of the checks of `enroll`, it makes only that for several speakers.
+        """
         prints = {clean_name(name): _as_prints(vectors) for name, vectors in people.items()}
         if len(prints) < len(people):
             raise VoicesError("two of the names differ only in spaces or in how accents are coded")
+        if not force and (
+            blend := next(
+                filter(None, map(why_no_verdict, itertools.chain(*prints.values()))), None
+            )
+        ):
+            raise VoicesError(
+                f"{blend}; take one of them with `turns=` and `speaker=`, or enrol with `force=`"
+            )
         voices = [Voice.of(name, clips) for name, clips in prints.items()]
         dimensions = self.verifier.extractor.encoder.dimensions
         for voice in voices:
@@ -172,19 +214,30 @@ class Registry(Roster):
 
     @checked
     def identify(
-        self, audio: Audio, *, threshold: float | None = None, **reading: Unpack[Reading]
+        self,
+        audio: Audio,
+        *,
+        threshold: float | None = None,
+        top: int = TOP,
+        **reading: Unpack[Reading],
     ) -> Identification:
-        """Names the closest voice if its score reaches the threshold; a tie goes by name order."""
-        return self.identify_vector(self.verifier.voiceprint(audio, **reading), threshold=threshold)
+        """Names the closest voice that reaches its threshold, and lists the `top` closest.
+
+        A tie goes by name order.
+        """
+        probe = self.verifier.voiceprint(audio, **reading)
+        return self.identify_vector(probe, threshold=threshold, top=top)
 
     @checked
     def identify_each(
-        self, clips: Iterable[Audio], **reading: Unpack[Reading]
+        self, clips: Iterable[Audio], *, top: int = TOP, **reading: Unpack[Reading]
     ) -> Iterator[Identification | AudioError]:
         """Each clip's result or error, in order, using all threads."""
         for found in self.verifier.extractor.embed_each(as_clips(clips, reading)):
             try:
-                yield found if isinstance(found, AudioError) else self.identify_vector(found)
+                yield (
+                    found if isinstance(found, AudioError) else self.identify_vector(found, top=top)
+                )
             except AudioError as error:
                 yield error
 
@@ -195,28 +248,49 @@ class Registry(Roster):
         *,
         threshold: float | None = None,
         exclude: Iterable[str] = (),
-        shared_room: bool = False,
+        top: int = TOP,
     ) -> Identification:
-        """`shared_room` raises the default threshold for people who may be recorded together."""
-        probe, policy = Voiceprint.of(vector), self.verifier.policy
-        (values, notes), threshold = self.verifier.validate(probe), policy.checked(threshold)
-        row = policy.scorer.prepare(values)
+        """`identify` for a ready vector: the one rule by which anybody is named."""
+        if top < 0:
+            raise InputError(f"`top=` must be 0 or more, not {top}")
+        probe, threshold = Voiceprint.of(vector), self.verifier.policy.checked(threshold)
+        voices, verdicts = self._search(probe, threshold, exclude, max(top, 1))
+        reason = why_no_verdict(probe)
+        if not voices:
+            return Identification(None, None, None, probe.seconds, probe.band, notes=probe.notes)
+        if np.isnan(verdicts.thresholds[0]):
+            raise InputError(self.verifier.policy.why_no_threshold(len(self._index)))
+        found = [
+            Candidate(voice.name, float(score), float(limit), None if reason else known(chance))
+            for voice, score, limit, chance in zip(voices, *verdicts[:3], strict=True)
+        ]
+        closest = sorted(found, key=lambda each: -each.score)
+        named = next((c for c in closest if c.score >= c.threshold and not reason), None)
+        best, unsure = named or closest[0], reason or not verdicts.different.all()
+        return Identification(
+            named.name if named else None,
+            best.score,
+            best.threshold,
+            probe.seconds,
+            probe.band,
+            best.probability,
+            probe.notes,
+            "same" if named else "inconclusive" if unsure else "different",
+            reason,
+            tuple(closest[:top]),
+        )
+
+    def _search(
+        self, probe: Voiceprint, threshold: float | None, exclude: Iterable[str], top: int
+    ) -> tuple[list[Voice], Verdicts]:
+        """The voices that matter to a search, in name order, judged in double precision."""
+        row, policy = self.verifier.prepare(probe), self.verifier.policy
         with self._transaction() as view:
             self._index.update(view)
-            close = [self._known(view, name) for name in self._index.candidates(row, exclude)]
+            voices = [self._known(view, n) for n in self._index.candidates(row, exclude, top)]
             count = len(self._index)
-        if not close:
-            return Identification(None, None, None, probe.seconds, probe.band, notes=notes)
-        scores = [policy.scorer.score(voice.vector, values) for voice in close]
-        voice = close[scores.index(score := max(scores))]
-        if threshold is None:
-            known = voice.voiceprint
-            threshold = policy.threshold(probe, known, voices=count, shared_room=shared_room)
-        if threshold is None:
-            raise InputError(policy.why_no_threshold(count))
-        name = voice.name if score >= threshold else None
-        facts = probe.seconds, probe.band, policy.probability(score), notes
-        return Identification(name, score, threshold, *facts)
+        rows = np.vstack([row[:0], *(policy.prepare(v.vector, v.seconds) for v in voices)])
+        return voices, policy.judge(rows, row, threshold=threshold, voices=count)
 
     @checked
     def verify(

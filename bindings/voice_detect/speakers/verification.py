@@ -15,9 +15,9 @@ from ..models.encoder import Encoder
 from ..models.loader import Holder, Runtime, keep, split
 from ..models.segmentation import Segmenter
 from ..models.spoof import SpoofDetector, SpoofScore
-from ..scoring.decision import DecisionPolicy, Scoring, Voiceprint
+from ..scoring.decision import Decision, DecisionPolicy, Scoring, Voiceprint
 from ..scoring.vectors import as_vector, require_dimensions
-from .extractor import EmbeddingExtractor, rereadable
+from .extractor import BLEND, EmbeddingExtractor, rereadable
 
 
 class VerifierOptions(Runtime, Scoring, total=False):
@@ -36,13 +36,14 @@ class Verification:
 
     score: float
     threshold: float | None
-    same_speaker: bool | None  # None if no threshold is known
+    same_speaker: bool | None  # None if no threshold is known; False if inconclusive
     seconds: tuple[float, float]  # of speech on each side
     bands: tuple[Band, Band]
-    probability: float | None = None  # with a calibration
+    probability: float | None = None  # of one speaker, at even odds beforehand
     spoof_scores: tuple[float | None, float | None] | None = None  # higher is more genuine
     reason: str | None = None  # why the verdict is not simply score >= threshold
     notes: tuple[Note, ...] = ()
+    decision: Decision | None = None  # None if no threshold is known
 
     def __bool__(self) -> bool:
         if self.same_speaker is None:
@@ -120,31 +121,43 @@ class Verifier(Holder):
     ) -> Verification:
         """Compares two ready vectors of this model."""
         a, b = Voiceprint.of(a), Voiceprint.of(b)
-        (left, notes), (right, more) = self.validate(a), self.validate(b)
-        score = self.policy.scorer.score(left, right)
-        if (threshold := self.policy.checked(threshold)) is None:
-            threshold = self.policy.threshold(a, b)
+        verdicts = self.policy.judge(
+            *map(self.prepare, (a, b)), threshold=self.policy.checked(threshold)
+        )
+        limit, probability = known(verdicts.thresholds[0]), known(verdicts.probabilities[0])
+        decision: Decision | None = "different" if verdicts.different[0] else "inconclusive"
+        if reason := "; ".join(filter(None, map(why_no_verdict, (a, b)))):
+            decision, probability = "inconclusive", None
+        elif limit is None:
+            decision, reason = None, self.policy.why_no_threshold()
+        elif verdicts.accepted[0]:
+            decision = "same"
         return Verification(
-            score,
-            threshold,
-            None if threshold is None else score >= threshold,
+            float(verdicts.scores[0]),
+            limit,
+            None if decision is None else decision == "same",
             (a.seconds, b.seconds),
             (a.band, b.band),
-            self.policy.probability(score),
-            reason=self.policy.why_no_threshold() if threshold is None else None,
-            notes=notes + more,
+            probability,
+            reason=reason or None,
+            notes=a.notes + b.notes,
+            decision=decision,
         )
 
-    def validate(self, voiceprint: Voiceprint) -> tuple[Float64, tuple[Note, ...]]:
-        """The vector and its notes, if it can be this model's and a verdict may rest on it."""
+    def prepare(self, voiceprint: Voiceprint) -> Float64:
+        """Internal. The policy's row, if the vector can be this model's and has speech enough."""
         self.policy.require_speech(voiceprint.source, voiceprint.seconds)
         vector = as_vector(voiceprint.vector)
         require_dimensions(vector, self.extractor.encoder.dimensions, self.extractor.origin.name)
-        notes = voiceprint.notes
-        if voiceprint.several_speakers:
-            message = "seems to hold more than one speaker, whose voices are judged as one"
-            notes += (Note("several_speakers", f"{voiceprint.source}: {message}").warn(),)
-        return vector, notes
+        return self.policy.prepare(vector, voiceprint.seconds)
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def why_no_verdict(voiceprint: Voiceprint) -> str | None:
+    return f"{voiceprint.source}: {BLEND}" if voiceprint.several_speakers else None
 
 
 def _with_countermeasure(
@@ -158,7 +171,11 @@ def _with_countermeasure(
         for each in scores
         if each and threshold is not None and not each.score >= threshold
     )
-    return replace(result, same_speaker=False, reason=reason) if reason else result
+    if not reason:
+        return result
+    reason = f"{result.reason}; {reason}" if result.decision and result.reason else reason
+    decision: Decision = "different" if result.decision == "different" else "inconclusive"
+    return replace(result, same_speaker=False, decision=decision, reason=reason)
 
 
 @checked

@@ -87,10 +87,11 @@ def spoof(
     reading: options.Inputs,
     runtime: Runtime,
 ) -> None:
-    """Score the speech in each clip: higher is more like a genuine voice than a synthetic one.
+    """Score each clip with a research baseline for synthetic speech; higher is "genuine".
 
-    The models learned the synthetic voices of 2019, and miss newer ones. They do not detect a
-    replayed recording. No threshold is published: measure one on your own audio.
+    Do not judge a recording by it. On audio unlike ASVspoof 2019, which the models learnt from,
+    the score mostly measures pauses: real speech with its silence trimmed scores as synthetic, and
+    a synthetic voice with a pause of faint hiss as genuine. It does not detect a replay either.
     """
     clips = reading.clips(files, folders=True)
     detector = SpoofDetector(model, segmentation=segmentation, **runtime)

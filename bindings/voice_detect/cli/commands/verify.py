@@ -11,7 +11,7 @@ from ...speakers.verification import Verification, Verifier
 from .. import options
 from ..console import describe_score, describe_speech, echo, echo_json, json_seconds, printable
 
-DIFFERENT = 1
+NOT_ACCEPTED = 1
 
 
 @click.command()
@@ -22,7 +22,7 @@ DIFFERENT = 1
 @options.cohort_option
 @options.plda_option
 @click.option("--voices", metavar="V", help="A is the name of a voice in this file, not a clip.")
-@click.option("--spoof-check", is_flag=True, help="Also score each clip as genuine or synthetic.")
+@click.option("--spoof-check", is_flag=True, help="Add the scores of `spoof`, a research baseline.")
 @click.option(
     "--spoof-threshold", type=float, metavar="X", help="Reject if a clip's spoof score is below X."
 )
@@ -43,7 +43,8 @@ def verify(
 ) -> None:
     """Say whether two clips are of the same person.
 
-    Exits with 0 for the same speaker, 1 for different ones, and 2 for an error or no verdict.
+    Exits with 0 for the same speaker, 1 for different ones or an inconclusive pair, and 2 for an
+    error or if no threshold is known.
     """
     spoof = {key: settings.pop(key) for key in ("spoof_check", "spoof_threshold", "spoof_model")}
     if voices is None:
@@ -62,17 +63,17 @@ def verify(
     if result.same_speaker is None:
         raise InputError(result.reason)
     if not result:
-        sys.exit(DIFFERENT)
+        sys.exit(NOT_ACCEPTED)
 
 
 def _describe(result: Verification) -> str:
-    verdict = {True: "same speaker", False: "different speakers", None: "no verdict"}
+    verdict = {"same": "same speaker", "different": "different speakers", None: "no verdict"}
     speech = " and ".join(map(describe_speech, result.seconds, result.bands))
     figures = describe_score(result.score, result.threshold, result.probability)
     line = f"{figures}, speech {speech}"
     if result.spoof_scores:
         scores = (f"{score:.2f}" for score in result.spoof_scores if score is not None)
         line += f", spoof score {' and '.join(scores)}"
-    if result.same_speaker is False and result.reason:
-        return f"rejected: {line}; {printable(result.reason)}"
-    return f"{verdict[result.same_speaker]}: {line}"
+    if result.decision and result.reason:
+        line += f"; {printable(result.reason)}"
+    return f"{verdict.get(result.decision, result.decision)}: {line}"

@@ -11,7 +11,7 @@ from ...audio.listing import files_by_speaker
 from ...errors import AudioError
 from ...models.loader import Runtime
 from ...speakers.database import Voice
-from ...speakers.registry import Existing, Identification, Registry
+from ...speakers.registry import TOP, Existing, Identification, Registry
 from ...speakers.roster import Roster
 from .. import options
 from ..console import (
@@ -38,6 +38,9 @@ voices_option = click.option(
 @click.option("--replace", is_flag=True, help="Replace the voice of a name that is known.")
 @click.option("--turns", metavar="RESULT", help="What diarize wrote for FILE; needs --speaker.")
 @click.option("--speaker", metavar="LABEL", help="Enrol this speaker of --turns.")
+@click.option(
+    "--force", is_flag=True, help="Enrol what would be refused as a blend or as someone else."
+)
 @options.json_option
 @options.model_option()
 @options.segmentation_option
@@ -51,6 +54,7 @@ def enroll(
     replace: bool,
     turns: str | None,
     speaker: str | None,
+    force: bool,
     as_json: bool,
     reading: options.Inputs,
     runtime: Runtime,
@@ -74,10 +78,13 @@ def enroll(
     registry = Registry.open(path, **models, **runtime)
     if files or turns is not None or speaker is not None:
         clips = people.get(name, [])
-        voice = registry.enroll(name, clips, existing=existing, turns=turns, speaker=speaker)
+        voice = registry.enroll(
+            name, clips, existing=existing, turns=turns, speaker=speaker, force=force
+        )
         return _show(voice, as_json)
     with Failures() as failures, progress_bar(unit="voice") as progress:
-        for done, (name, result) in enumerate(registry.enroll_each(people, existing=existing), 1):
+        results = registry.enroll_each(people, existing=existing, force=force)
+        for done, (name, result) in enumerate(results, 1):
             if isinstance(result, Voice):
                 _show(result, as_json)
             else:
@@ -88,6 +95,14 @@ def enroll(
 @click.command()
 @options.files_argument
 @voices_option
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=TOP,
+    show_default=True,
+    metavar="N",
+    help="How many of the closest voices to list.",
+)
 @options.threshold_option
 @options.calibration_option
 @options.cohort_option
@@ -100,6 +115,7 @@ def enroll(
 def identify(
     files: tuple[str, ...],
     path: str,
+    top: int,
     as_json: bool,
     reading: options.Inputs,
     runtime: Runtime,
@@ -112,7 +128,7 @@ def identify(
     clips = reading.clips(files, folders=True)
     registry = Registry.open(path, create=False, **settings, **runtime)
     with Failures() as failures, progress_bar() as progress:
-        results = zip(clips, registry.identify_each(clips), strict=True)
+        results = zip(clips, registry.identify_each(clips, top=top), strict=True)
         for done, (clip, result) in enumerate(results, 1):
             if isinstance(result, AudioError):
                 failures.add(result)
@@ -181,4 +197,7 @@ def _describe(result: Identification) -> str:
         return "(unknown)\tno voices are enrolled"
     figures = describe_score(result.score, result.threshold, result.probability)
     speech = describe_speech(result.seconds, result.band)
-    return f"{printable(result.name or '(unknown)')}\t{figures}, speech {speech}"
+    line = f"{printable(result.name or '(unknown)')}\t{figures}, speech {speech}"
+    closest = ", ".join(f"{each.name} {each.score:.3f}" for each in result.closest)
+    remarks = filter(None, [closest and f"closest: {closest}", result.reason])
+    return "; ".join([line, *map(printable, remarks)])

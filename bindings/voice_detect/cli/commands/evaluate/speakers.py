@@ -9,13 +9,18 @@ import click
 
 from ....audio.guard import check_outputs
 from ....evaluation import calibration as fitting
-from ....evaluation.metrics import ErrorRates, OperatingPoint
+from ....evaluation.metrics import DecisionRates, ErrorRates, OperatingPoint
 from ....evaluation.verification import DRAWN_TRIALS, Evaluation, evaluate_verification, require_svg
 from ....models.loader import Runtime
 from ... import options
 from ...console import FAILURE, echo, echo_json, printable, progress_bar, report
 
 _ERRORS_SHOWN = 20
+_PIPELINES = {
+    "whole": "whole clips, unlike verify; --speech measures verify's own decisions",
+    "verify": "the speech in each clip, as verify does",
+    "vectors": "ready vectors, so not verify's own decisions",
+}
 
 root_option = click.option(
     "--root",
@@ -36,7 +41,7 @@ vectors_option = click.option(
 @model_option
 @vectors_option
 @root_option
-@click.option("--speech", is_flag=True, help="Embed as verify does: without long pauses.")
+@click.option("--speech", is_flag=True, help="Embed as verify does, and rate its decisions.")
 @click.option(
     "--trials",
     type=int,
@@ -100,7 +105,7 @@ def _refuse_clashes(outputs: Iterable[str | None], source: str, settings: dict[s
     check_outputs(outputs, inputs)
 
 
-def _describe_point(point: OperatingPoint) -> str:
+def _describe_point(point: OperatingPoint | DecisionRates) -> str:
     return f"{point.false_accept_rate:.3%} false accepts, {point.miss_rate:.2%} misses"
 
 
@@ -111,7 +116,7 @@ def _describe_trials(rates: ErrorRates) -> str:
 def _print_json(result: Evaluation) -> None:
     for each in result.models:
         line = {"model": each.model, **asdict(each.rates), "failed_trials": result.failed_trials}
-        line["notes"] = result.notes
+        line |= {"pipeline": each.pipeline, "decisions": each.decisions, "notes": result.notes}
         if each.at_threshold:
             line |= asdict(each.at_threshold)
         if result.comparison and each is result.models[1]:
@@ -125,10 +130,14 @@ def _print_text(result: Evaluation) -> None:
     for each in result.models:
         rates = each.rates
         echo(printable(each.model))
+        echo(f"  scored  {_PIPELINES[each.pipeline]}")
         echo(f"  EER     {rates.eer:.3%} at threshold {rates.eer_threshold:.4f}")
         echo(f"  minDCF  {rates.min_dcf:.4f} at threshold {rates.min_dcf_threshold:.4f}")
         if point := each.at_threshold:
             echo(f"  threshold {point.threshold:.4f} gives {_describe_point(point)}")
+        if made := each.decisions:
+            echo(f"  verify  {_describe_point(made)}, {made.inconclusive_rate:.2%} inconclusive")
+            echo(f"          {made.false_reject_rate:.2%} of the true pairs called different")
     if result.comparison:
         eer, cost = result.comparison.eer, result.comparison.min_dcf
         echo("second minus first, with the 95% interval of a paired bootstrap")
@@ -176,6 +185,8 @@ def calibrate(
     """Fit a threshold on half of your speakers, and report on the other half.
 
     SOURCE is a folder of speaker/clip files, the .npz that embed made of one, or a trial list.
+    Audio is also sent through random channels, so that the result holds on other microphones,
+    telephones and codecs.
     """
     _refuse_clashes([output], source, settings)
     settings |= {**reading.keywords, **runtime}
@@ -198,7 +209,8 @@ def calibrate(
             }
         )
     else:
-        echo(f"threshold {threshold:.4f} for {printable(model)}")
+        moved = ", moved for each pair's channel and length" * bool(result.calibration.channels)
+        echo(f"threshold {threshold:.4f} for {printable(model)}{moved}")
         for title, half in ("fitted on", result.fitted), ("tested on", result.held_out):
             echo(f"{title} {half.speakers} speakers, {_describe_trials(half.rates)}:")
             echo(f"  {_describe_point(half.at_threshold)}")
