@@ -43,9 +43,14 @@ def own_words(
     return sorted(found)
 
 
-def count_words(transcriber: vd.Transcriber, samples: Samples, turns: Sequence[vd.Turn]) -> Ints:
+def count_words(
+    transcriber: vd.Transcriber,
+    samples: Samples,
+    turns: Sequence[vd.Turn],
+    speakers: int | None = None,
+) -> Ints:
     """How many words align, how many of those have the right speaker, and how many there are."""
-    result = transcriber.transcribe(samples, sample_rate=SAMPLE_RATE)
+    result = transcriber.transcribe(samples, sample_rate=SAMPLE_RATE, speakers=speakers)
     assert result.transcript
     words, truth = result.transcript.words, own_words(transcriber, samples, turns)
     texts = [bare(word.text) for word in words], [text for _, text, _ in truth]
