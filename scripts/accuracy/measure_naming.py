@@ -25,14 +25,14 @@ NAMING = Table(
     "Recordings | Enrolled, named | Enrolled, misnamed | Impostors named | Target pairs linked"
     " | Non-target pairs linked",
 )
-ROOM = Table("naming-room", "Enrolled | Utterances | `diarize --voices` | `identify`")
+ROOM = Table("naming-room", "Enrolled | 1 utterance | 4 utterances")
 
 Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
 
 Prints = dict[str, list[vd.Voiceprint]]  # of each person's clips
 
 SPLITS, ENROLLED, CLIPS = 50, 30, 3
-ROOM_SPLITS, ROOM_ENROLLED = 200, 5
+ROOM_SPLITS = 50
 
 
 def who(turns: Sequence[vd.Turn], truth: Sequence[vd.Turn], offset: float) -> dict[str, str]:
@@ -70,7 +70,7 @@ def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> Row:
     for seed in range(SPLITS):
         rng, voices = random.Random(seed), vd.Registry(encoder)
         known = rng.sample(sorted(prints), ENROLLED)
-        voices.enroll_vectors({name: rng.sample(prints[name], CLIPS) for name in known})
+        voices.enroll_vectors({name: rng.sample(prints[name], CLIPS) for name in known}, force=True)
         for result, truth in cases:
             for label, name in new_labels(result, vd.name_speakers(result, voices)).items():
                 counts["enrolled" if truth[label] in known else "impostors"] += 1
@@ -113,19 +113,21 @@ def in_one_room(files: dict[str, list[str]], verifier: vd.Verifier) -> Prints:
     return {name: list(map(embed, own)) for name, own in files.items()}
 
 
-def room_naming(encoder: vd.Encoder, enrolled: Prints, probes: Prints, *, shared_room: bool) -> Row:
+def room_naming(encoder: vd.Encoder, enrolled: Prints, probes: Prints) -> Row:
     """A speaker is one utterance, or the average of four, that was not enrolled."""
     named: dict[tuple[int, bool], list[bool]] = {}
     for seed in range(ROOM_SPLITS):
         rng, voices = random.Random(seed), vd.Registry(encoder)
         known, order = (
-            rng.sample(sorted(probes), ROOM_ENROLLED),
+            rng.sample(sorted(probes), ENROLLED),
             rng.sample(range(CLIPS + 4), CLIPS + 4),
         )
-        voices.enroll_vectors({name: [enrolled[name][n] for n in order[:CLIPS]] for name in known})
+        gallery = {name: [enrolled[name][n] for n in order[:CLIPS]] for name in known}
+        voices.enroll_vectors(gallery, force=True)
         for (name, own), count in itertools.product(probes.items(), (1, 4)):
-            vector = vd.average(own[n].vector for n in order[-count:])
-            found = voices.identify_vector(vector, shared_room=shared_room)
+            said = [own[n] for n in order[-count:]]
+            vector = vd.average(each.vector for each in said)
+            found = voices.identify_vector(vd.Voiceprint(vector, sum(p.seconds for p in said)))
             outcome = found.name == name if name in known else bool(found)
             named.setdefault((count, name in known), []).append(outcome)
     return [f"{np.mean(named[n, True]):.1%} / {np.mean(named[n, False]):.2%}" for n in (1, 4)]
@@ -142,10 +144,8 @@ def main() -> None:
     files = files_by_speaker(args.data / "speakers")
     prints = {name: list(map(verifier.voiceprint, own)) for name, own in files.items()}
     room = in_one_room(files, verifier)
-    encoder, rows = diarizer.encoder, list[Row]()
-    for place, enrolled in ("in that room", room), ("from clean clips", prints):
-        columns = (room_naming(encoder, enrolled, room, shared_room=on) for on in (True, False))
-        rows += [[place, *cells] for cells in zip(("1", "4"), *columns, strict=True)]
+    encoder, places = diarizer.encoder, {"in that room": room, "from clean clips": prints}
+    rows: list[Row] = [[place, *room_naming(encoder, each, room)] for place, each in places.items()]
     ROOM.report(rows, write=args.write)
     rows = []
     for seconds in None, 60:

@@ -12,7 +12,6 @@ import soxr
 
 import voice_detect as vd
 from voice_detect.audio import load
-from voice_detect.scoring.compensation import ChannelModel
 
 
 def save(path, *channels, rate=16000):
@@ -145,10 +144,9 @@ def test_scores_with_no_known_threshold_get_no_verdict(run, enrolled, clips, vec
         bool(vd.verify(*pair[:2], cohort="cohort.npy"))
 
 
-def test_an_encoder_gets_no_invented_threshold(monkeypatch):
+def test_an_encoder_gets_no_invented_threshold():
     encoder = vd.Encoder()
     encoder.entry = None  # as for a checkpoint of the user's own
-    monkeypatch.setattr(ChannelModel, "shipped", lambda identity: None)
     result = vd.Verifier(encoder).verify_vectors(np.ones(192), np.ones(192))
     assert (result.score, result.threshold, result.same_speaker) == (1, None, None)
 

@@ -49,6 +49,21 @@ def test_telephone_audio_is_known_at_any_stored_rate(find, bob, band):
         assert find(audio)[0].band == band
 
 
+@pytest.mark.parametrize("damage", ["hiss", "clipping", "upsampling"])
+def test_a_line_is_known_under_what_fills_its_empty_band(find, bob, damage):
+    line = scipy.signal.butter(6, [300, 3400], "bandpass", fs=RATE, output="sos")
+    call = load(
+        encoded(scipy.signal.sosfilt(line, bob).astype(np.float32), "wav", "pcm_mulaw", 8000)
+    )
+    steps, limit = np.arange(len(call)), np.quantile(abs(call), 0.995)
+    damaged = {
+        "hiss": call + np.random.default_rng(0).normal(0, 5e-4, len(call)),
+        "clipping": call.clip(-limit, limit),
+        "upsampling": np.interp(steps, steps[::2], call[::2]),
+    }
+    assert find(damaged[damage].astype(np.float32))[0].band == "line"
+
+
 def test_two_voices_are_noticed(find, alice, bob):
     assert find(np.concatenate([alice, bob]))[0].several_speakers
 

@@ -64,7 +64,7 @@ def calibrate(
     if false_accept_rate is not None and not 0 < false_accept_rate < 1:
         raise InputError(f"a false-accept rate lies between 0 and 1, not {false_accept_rate}")
     data, system = _open(source, options)
-    policy = DecisionPolicy(system.origin, system.entry, cohort=cohort, plda=plda)
+    policy = DecisionPolicy(system.origin, cohort=cohort, plda=plda)
     scorer = policy.scorer
     first = _first_half(data, seed)
     vectors = _vectors(data, system)

@@ -89,7 +89,8 @@ class FreshVectors:
         runtime, self._reading = split(options, Runtime)[0], split(options)[0]
         self.extractor = keep(EmbeddingExtractor(model, options.get("segmentation"), runtime))
         self.pipeline: Pipeline = "verify" if options.get("speech") else "whole"
-        self._progress, self.entry = options.get("progress"), self.extractor.encoder.entry
+        self._progress = options.get("progress")
+        self.entry = self.extractor.encoder.entry if options.get("speech") else None  # for defaults
         self.label, self.origin = self.extractor.encoder.name, self.extractor.origin
 
     def vectors(self, data: Dataset, needed: Mask) -> Vectors:

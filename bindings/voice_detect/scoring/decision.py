@@ -83,7 +83,10 @@ class Scoring(TypedDict, total=False):
 
 
 class DecisionPolicy:
-    """Scores the vectors of the model `origin`, whose catalog entry is `entry`."""
+    """Scores the vectors of the model `origin`, whose catalog entry is `entry`.
+
+    With neither an entry nor a calibration, it knows no threshold.
+    """
 
     def __init__(
         self,
@@ -105,9 +108,12 @@ class DecisionPolicy:
         if calibration:
             calibration.require(origin, self.scorer)
         self.calibration = calibration
-        self._default = ChannelModel.shipped(origin.identity)
-        self._own = calibration and calibration.channels
-        self._origin, self._entry = origin, entry
+        # The model is the calibration's, or else the default: to decide, or to guard an old one.
+        self._own = self._model = calibration.channels if calibration else None
+        if not self._own and (calibration or (entry and self.scorer.is_cosine)):
+            self._model = ChannelModel.shipped(origin.identity)
+        self._published = entry.threshold if entry and self.scorer.is_cosine else None
+        self._origin = origin
         self.min_seconds = entry.min_seconds if entry else 0.0
         self.given: float | None = None if threshold is None else self.checked(threshold)
 
@@ -125,7 +131,7 @@ class DecisionPolicy:
 
     def prepare(self, vectors: ArrayLike, seconds: ArrayLike = math.inf) -> Float64:
         """A row for each vector, with so many seconds of speech, for `judge`."""
-        rows, model = self.scorer.prepare(vectors), self._own or self._default
+        rows, model = self.scorer.prepare(vectors), self._model
         if not model:
             return rows
         units = np.atleast_2d(normalize(vectors))
@@ -141,7 +147,7 @@ class DecisionPolicy:
 
         `voices` is the size of the gallery that is searched. A `threshold` overrules all others.
         """
-        model, calibration = self._own or self._default, self.calibration
+        model, calibration = self._model, self.calibration
         (a, a_units, a_side), (b, b_units, b_side) = self._parts(a), self._parts(b)
         scores = self.scorer.table(a, b)[:, 0] if a.dtype == np.float32 else self.scorer.pairs(a, b)
         limits = chances = np.full(len(scores), np.nan)
@@ -159,10 +165,8 @@ class DecisionPolicy:
             limits = np.fmax(own, np.where(unclean, limits, np.nan))
             own_chances = calibration.logistic.probabilities(scores)
             chances = np.fmin(own_chances, np.where(unclean, chances, np.nan))
-        elif not (self._own or self.scorer.is_cosine):
-            limits = chances = np.full(len(scores), np.nan)
-        elif not model and self._entry and self._entry.threshold and voices <= FEW_VOICES:
-            limits = np.full(len(scores), self._entry.threshold)
+        elif not model and self._published and voices <= FEW_VOICES:
+            limits = np.full(len(scores), self._published)
         if threshold is not None:
             return Verdicts(scores, np.full(len(scores), threshold), chances, scores < threshold)
         return Verdicts(scores, limits, chances, may_differ & (scores < limits))
@@ -170,7 +174,7 @@ class DecisionPolicy:
     def _parts(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
         """What `prepare` put together: the scorer's rows, unit vectors, and the model's sides."""
         side = units = 0
-        if model := self._own or self._default:
+        if model := self._model:
             side = model.side_width
             units = 0 if self._own or self.scorer.is_cosine else model.common.shape[1]
         return np.split(rows, [rows.shape[1] - side - units, rows.shape[1] - side], axis=1)

@@ -133,6 +133,11 @@ def _overlap(result: Diarization, labels: Sequence[str]) -> bool:
 def _require_model(result: Diarization, voices: Registry) -> None:
     if not isinstance(result, Diarization):
         raise InputError(f"expected the result of diarize, not {type(result).__name__}")
+    if not result.identity:
+        raise InputError(
+            f"{result.file or 'the diarization'}: this result has no vectors of its speakers; "
+            "save it as JSON with `embeddings=`, or give names with rename"
+        )
     ModelIdentity(result.model, result.identity).require(
         voices.origin, result.file or "the diarization"
     )
