@@ -9,6 +9,7 @@ import os
 import re
 import stat
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
@@ -166,7 +167,7 @@ def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
                 yield file
             return
         target = Path(os.path.realpath(path))
-        partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+        partial = target.with_name(f"{_partial_prefix(target)}{os.urandom(4).hex()}.partial")
         mode = 0o600 if private else 0o666
         try:
             with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -183,11 +184,25 @@ def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
         raise OutputError(f"{path}: cannot write: {cause(error)}") from None
 
 
+def _partial_prefix(target: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(target.name)):08x}"
+
+
+def remove_partials(paths: Iterable[StrPath]) -> None:
+    """Removes what a killed `atomic_write` left of these files, and of no others."""
+    prefixes: dict[Path, set[str]] = {}
+    for target in map(Path, map(os.path.realpath, paths)):
+        prefixes.setdefault(target.parent, set()).add(_partial_prefix(target))
+    for folder, ours in prefixes.items():
+        for partial in folder.glob(f".{'?' * 16}.partial"):
+            if partial.name[:9] in ours:
+                partial.unlink(missing_ok=True)
+
+
 def read_arrays(path: StrPath) -> dict[str, NDArray[Any]]:
     """The arrays of an .npz file by name, or that of an .npy file under the name ""."""
     import tokenize
     import zipfile
-    import zlib
 
     unparsed = ValueError, OverflowError, RuntimeError, SyntaxError, tokenize.TokenError
     try:
