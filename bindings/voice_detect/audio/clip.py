@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass
@@ -79,11 +80,12 @@ class Clip:
         threads: int = 1,
         live: bool = False,
         fill_gaps: bool = True,
+        cancel: threading.Event | None = None,
     ) -> Recording:
         """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
 
         Half of the run's `threads` decode, which keeps up with the networks. With `live`, blocks
-        come as a pipe's bytes arrive. Neither changes a sample.
+        come as a pipe's bytes arrive. Neither changes a sample. `cancel` ends a wait for them.
         """
         with ExitStack() as resources:
             workers = Workers(1 if live else (threads + 1) // 2)
@@ -95,7 +97,7 @@ class Clip:
                     track = read_array(self.name, self.audio, self.sample_rate)
                 else:
                     reader = Reader(
-                        self.name, file, [] if notes is None else notes, live, fill_gaps
+                        self.name, file, [] if notes is None else notes, live, fill_gaps, cancel
                     )
                     track = joined(reader, partial(self._decode, reader, part, workers))
             except VoiceDetectError:

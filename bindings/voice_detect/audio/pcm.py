@@ -170,6 +170,23 @@ def _g711(law: str) -> NDArray[np.int16]:
 
 
 def read_array(name: str, audio: Any, rate: float | None) -> Track:
+    values = sample_array(name, audio)
+    if rate is None:
+        raise InputError(f"{name}: an array needs its sample_rate")
+    if values.ndim == 1 or values.size == 0:
+        values = values.reshape(1, -1)
+    elif values.shape[0] > values.shape[1]:
+        values = values.T
+    channels, frames = values.shape
+    check_layout(name, rate, channels)
+    blocks = (
+        (rate, to_float(name, values[:, start : start + BLOCK_FRAMES]))
+        for start in range(0, frames, BLOCK_FRAMES)
+    )
+    return Track(rate, channels, frames / rate, blocks)
+
+
+def sample_array(name: str, audio: Any) -> NDArray[Any]:
     if hasattr(audio, "detach"):  # a torch tensor, which NumPy refuses while it tracks gradients
         audio = audio.detach()
     try:
@@ -181,24 +198,12 @@ def read_array(name: str, audio: Any, rate: float | None) -> Track:
             f"{name}: audio is a path, bytes, a binary file or an array of samples, not "
             f"{type(audio).__name__} of {values.dtype} with shape {values.shape}"
         )
-    if rate is None:
-        raise InputError(f"{name}: an array needs its sample_rate")
-    if values.ndim == 1 or values.size == 0:
-        values = values.reshape(1, -1)
-    elif values.shape[0] > values.shape[1]:
-        values = values.T
-    channels, frames = values.shape
-    check_layout(name, rate, channels)
     if values.dtype.kind != "f" and not _fills_its_type(values):
         raise AudioError(
             f"{name}: the full scale of these {values.dtype} samples is unclear; "
             "give int16, or floats in [-1, 1]"
         )
-    blocks = (
-        (rate, to_float(name, values[:, start : start + BLOCK_FRAMES]))
-        for start in range(0, frames, BLOCK_FRAMES)
-    )
-    return Track(rate, channels, frames / rate, blocks)
+    return values
 
 
 def _fills_its_type(values: Any) -> bool:

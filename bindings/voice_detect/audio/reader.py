@@ -1,18 +1,30 @@
 """The bytes of a file, a pipe or a file object, with a look ahead."""
 
 import io
+import os
+import select
+import threading
+from collections.abc import Callable
+from functools import partial
 from typing import BinaryIO
 
-from ..errors import AudioError, Note
+from ..errors import AudioError, CancelledError, Note
 from .formats import SIGNATURE_BYTES, by_signature, by_suffix
 
 MAX_HEADER_BYTES = 64 << 20
 MAX_BUFFERED_BYTES = 2 << 30
+_POLL_SECONDS = 0.05
 
 
 class Reader:
     def __init__(
-        self, name: str, file: BinaryIO, notes: list[Note], live: bool, fills_gaps: bool
+        self,
+        name: str,
+        file: BinaryIO,
+        notes: list[Note],
+        live: bool,
+        fills_gaps: bool,
+        cancel: threading.Event | None = None,
     ) -> None:
         if isinstance(file, io.TextIOBase):
             raise AudioError(f"{name}: is open as text; open it in binary mode")
@@ -29,6 +41,9 @@ class Reader:
         if hasattr(file, "seekable") and file.seekable() and file.tell() == 0:
             file.seek(0, io.SEEK_END)
             self.size = file.tell()
+        # Another object may hold bytes that a poll cannot see; Windows cannot poll a pipe.
+        elif cancel and isinstance(getattr(file, "raw", file), io.FileIO) and os.name == "posix":
+            self._read = partial(self._read_unless, cancel, self._read)
 
     def peek(self, count: int, offset: int = 0) -> bytes:
         """Bytes that `read` has yet to give; fewer at the end, or in a pipe past any header."""
@@ -82,6 +97,14 @@ class Reader:
                     f"{MAX_BUFFERED_BYTES >> 30} GiB; give it as a file"
                 )
         self._file, self._read, self.position, self.size = memory, memory.read, 0, memory.tell()
+
+    def _read_unless(
+        self, cancel: threading.Event, read: Callable[[int], bytes], count: int
+    ) -> bytes:
+        while not cancel.is_set():
+            if select.select([self._file], [], [], _POLL_SECONDS)[0]:
+                return read(count)
+        raise CancelledError(f"{self.name}: cancelled")
 
     def _take(self, count: int) -> bytes:
         parts = []

@@ -2,8 +2,19 @@
 
 import click
 
+from ..diarization.diarizer import Diarizer
 from ..models.frames import SPEECH_THRESHOLD
+from ..speakers.naming import require_threshold
+from ..speakers.registry import Registry
 from . import options
+
+
+def open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) -> Registry | None:
+    if path is None:
+        return None
+    voices = Registry.open(path, model=diarizer.encoder, create=False, threshold=threshold)
+    require_threshold(diarizer.encoder, threshold, voices=len(voices))
+    return voices
 
 
 def _count_option(name: str, help: str) -> options.Command:
