@@ -1,4 +1,5 @@
 from .audio import Audio as Audio, Clip as Clip
+from .batch.collection import Batch as Batch
 from .diarization.diarizer import Diarizer as Diarizer, diarize as diarize
 from .diarization.settings import DiarizationSettings as DiarizationSettings
 from .errors import (

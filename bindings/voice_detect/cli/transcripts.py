@@ -1,19 +1,19 @@
 """The options that give recordings their words: from files, or from Whisper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ..audio import Clip
-from ..diarization.diarizer import Diarizer
+from ..batch.run import Run
+from ..errors import InputError
+from ..files import StrPath
 from ..formats.transcripts.attribution import TranscriptLike, assign_speakers
 from ..formats.transcripts.reading import TranscriptFolder, read_transcript
 from ..results import Diarization
-from ..transcription import DEFAULT_WHISPER, Transcriber
+from ..transcription import DEFAULT_WHISPER
 from ..words import Transcript
 from . import options
 from .console import report
@@ -28,9 +28,12 @@ class Words:
     transcribe: bool
     whisper: str | None
     language: str | None
+    _folder: TranscriptFolder | None = None
+    _only: Transcript | None = None
 
     def __post_init__(self) -> None:
         self.transcribe |= self.whisper is not None
+        self.whisper = (self.whisper or DEFAULT_WHISPER) if self.transcribe else None
         if self.transcribe and self.transcript is not None:
             raise click.UsageError("give --transcript or --transcribe, not both")
         if self.language is not None and not self.transcribe:
@@ -40,30 +43,37 @@ class Words:
 
     def files_for(self, clips: Sequence[Clip]) -> list[Path]:
         """The files that will be read. This comes first, before any model is loaded."""
-        self._read: Callable[[str], Transcript]
         if self.transcript is None:
             return []
         if Path(self.transcript).is_dir():
-            folder = TranscriptFolder(self.transcript)
-            self._read = folder.read
-            return folder.files_for(clip.name for clip in clips)
+            self._folder = TranscriptFolder(self.transcript)
+            return self._folder.files_for(clip.name for clip in clips)
         if len(clips) > 1:
             raise click.UsageError("for several recordings, --transcript takes a folder")
-        transcript = read_transcript(self.transcript)
-        self._read = lambda recording: transcript
+        self._only = read_transcript(self.transcript)
         return [Path(self.transcript)]
 
-    def diarize_with(self, diarizer: Diarizer, threads: int | None) -> Callable[..., Diarization]:
-        """Stands in for `diarizer.diarize`, and gives results that have their words."""
-        if self.transcribe:
-            whisper = self.whisper or DEFAULT_WHISPER
-            made = Transcriber(whisper, language=self.language, diarizer=diarizer, threads=threads)
-            return made.transcribe
-        return diarizer.diarize if self.transcript is None else partial(self._assigned, diarizer)
+    def file_of(self, clip: Clip) -> StrPath | None:
+        return self._folder.find(clip.name) if self._folder else self.transcript
 
-    def _assigned(self, diarizer: Diarizer, clip: Clip, **keywords: Any) -> Diarization:
-        transcript = self._read(clip.name)
-        return with_words(diarizer.diarize(clip, **keywords), transcript, self.use_names)
+    def added(
+        self, run: Run[Diarization], clips: Sequence[Clip], wanted: Sequence[int]
+    ) -> Iterator[tuple[int, Diarization]]:
+        """`run.results`, with their transcripts. A recording that lacks one is not diarized."""
+
+        def read(at: int) -> Transcript | None:
+            try:
+                return self._folder.read(clips[at].name) if self._folder else self._only
+            except InputError as error:
+                run.fail(at, error)
+                return None
+
+        if self.transcript is None:
+            yield from run.results(wanted)
+            return
+        for at, result in run.results(at for at in wanted if self.file_of(clips[at]) or read(at)):
+            if (transcript := read(at)) is not None:
+                yield at, with_words(result, transcript, self.use_names)
 
 
 def with_words(result: Diarization, transcript: TranscriptLike, use_names: bool) -> Diarization:

@@ -1,21 +1,21 @@
 """`voice-detect diarize` and `vad`."""
 
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
+from ...batch.jobs import Detecting, Diarizing
+from ...batch.stamps import combined, fingerprint, stamp
 from ...diarization.diarizer import Diarizer
 from ...formats.speech import read_speech
 from ...models.frames import check_threshold
 from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
-from ...results import Diarization, SpeakerCount
+from ...results import SpeakerCount
 from ...speakers.naming import link_speakers, name_speakers, require_threshold
 from ...speakers.registry import Registry
 from .. import options
-from ..console import Failures, progress_bar
+from ..batches import Batching, batch_options
 from ..outputs import Choice, Outputs, exclusive_option, output_options
 from ..pipeline import (
     hint_options,
@@ -46,6 +46,7 @@ from ..transcripts import Words, word_options
 @click.option("--embeddings", is_flag=True, help="Put speakers' vectors (biometric data) in json.")
 @pipeline_options
 @options.reading_options
+@batch_options
 @options.runtime_options(precision="fast")
 def diarize(
     files: tuple[str, ...],
@@ -61,6 +62,7 @@ def diarize(
     embeddings: bool,
     pipeline: dict[str, Any],
     reading: options.Inputs,
+    batching: Batching,
     runtime: Runtime,
 ) -> None:
     """Find who spoke when.
@@ -79,46 +81,52 @@ def diarize(
     if per_channel and any(clip.channel is not None for clip in clips):
         raise click.UsageError("give --per-channel or --channel, not both")
     inputs = (
-        *files,
         *words.files_for(clips),
         voices,
         *map(pipeline.get, ("model", "segmentation", "plda", "settings")),
         speech,
     )
     hints |= {"per_channel": per_channel, "speech": None if speech is None else read_speech(speech)}
-    names = [clip.name for clip in clips]
-    outputs = Outputs(choice, names, keep=filter(None, inputs), embeddings=embeddings)
+    outputs = Outputs(
+        choice,
+        [clip.name for clip in clips],
+        keep=filter(None, inputs),
+        roots=files,
+        embeddings=embeddings,
+        resume=batching.resume,
+    )
 
-    with Diarizer(**pipeline, **runtime) as diarizer, Failures() as failures, outputs:
+    with Diarizer(**pipeline, **runtime) as diarizer:
         known = _open_voices(voices, diarizer, threshold)
         if link:
             require_threshold(diarizer.encoder, threshold)
-
-        run = words.diarize_with(diarizer, runtime.get("threads"))
-
-        def diarized() -> Iterator[tuple[int, Diarization]]:
-            for index, clip in enumerate(clips):
-                place = f"{index + 1}/{len(clips)} " * (len(clips) > 1)
-                with failures.caught():
-                    with progress_bar(place + Path(clip.name).name, unit="s") as progress:
-                        result = run(clip, progress=progress, **hints)
-                    if known is not None and not link:
-                        result = name_speakers(result, known, min_speakers=least)
-                    yield index, result
-
-        done = diarized()
-        if link and (held := list(done)):
-            indices, results = zip(*held, strict=True)
-            linked = link_speakers(
-                results,
-                voices=known,
-                model=diarizer.encoder,
-                threshold=threshold,
-                min_speakers=least,
-            )
-            done = zip(indices, linked, strict=True)
-        for index, result in done:
-            outputs.write(index, result, exclusive=exclusive)
+        vectors = link or embeddings or voices is not None
+        job = Diarizing(diarizer, hints, vectors, words.whisper, words.language)
+        with batching.run(job, clips, choice.outputs, journal=link or outputs.are_shared) as run:
+            later = exclusive, link, threshold, stamp(voices), words.use_names
+            recipes = [
+                key and fingerprint(key, later, stamp(words.file_of(clip)))
+                for clip, key in zip(clips, run.keys, strict=True)
+            ]
+            wanted = outputs.missing([combined(recipes)] * len(clips) if link else recipes)
+            if link and wanted:
+                wanted = list(range(len(clips)))
+            done = words.added(run, clips, wanted)
+            if not link and known is not None:
+                done = ((at, name_speakers(r, known, min_speakers=least)) for at, r in done)
+            elif link and (held := dict(done)):
+                linked = link_speakers(
+                    held.values(),
+                    voices=known,
+                    model=diarizer.encoder,
+                    threshold=threshold,
+                    min_speakers=least,
+                )
+                done = zip(held, linked, strict=True)
+                recipes = [combined([recipes[at] for at in held])] * len(clips)
+            with outputs:
+                for at, result in done:
+                    outputs.write(at, result, exclusive=exclusive, recipe=recipes[at])
 
 
 def _open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) -> Registry | None:
@@ -135,6 +143,7 @@ def _open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) 
 @options.segmentation_option
 @speech_threshold_option
 @options.reading_options
+@batch_options
 @options.runtime_options()
 def vad(
     files: tuple[str, ...],
@@ -142,6 +151,7 @@ def vad(
     segmentation: str,
     speech_threshold: float,
     reading: options.Inputs,
+    batching: Batching,
     runtime: Runtime,
 ) -> None:
     """Find where speech is.
@@ -150,12 +160,10 @@ def vad(
     """
     check_threshold(speech_threshold)
     clips = reading.clips(files, folders=True)
-    outputs = Outputs(choice, [clip.name for clip in clips], keep=[*files, segmentation])
-    with Segmenter(segmentation, **runtime) as segmenter, Failures() as failures, outputs:
-        for index, clip in enumerate(clips):
-            with failures.caught():
-                with progress_bar(clip.name, unit="s") as progress:
-                    found = segmenter.segment(
-                        clip, speech_threshold=speech_threshold, progress=progress
-                    )
-                outputs.write(index, found)
+    names = [clip.name for clip in clips]
+    outputs = Outputs(choice, names, keep=[segmentation], roots=files, resume=batching.resume)
+    with Segmenter(segmentation, **runtime) as segmenter:
+        job = Detecting(segmenter, speech_threshold)
+        with batching.run(job, clips, choice.outputs, journal=outputs.are_shared) as run, outputs:
+            for at, result in run.results(outputs.missing(run.keys)):
+                outputs.write(at, result, recipe=run.keys[at])
