@@ -13,6 +13,7 @@ from ..files import StrPath, atomic_write, cause, composed, is_stream
 from .formats import by_signature, is_audio
 
 ATTRIBUTE = "user.voice-detect"
+RECIPE = "user.voice-detect.recipe"
 LEDGER = ".voice-detect"
 
 _SQLITE = b"SQLite format 3\0"
@@ -80,11 +81,30 @@ class Guard:
         *_, mark = self._marks(path, io.BytesIO(data))
         with atomic_write(path, private=private) as stream:
             stream.write(data)
-            try:
-                os.setxattr(stream.fileno(), ATTRIBUTE, mark)
-            except (AttributeError, OSError):  # not Linux, or not on this disk
-                if not typed or (path.parent / LEDGER).exists():  # none for one typed name
-                    self._enter(path.parent, mark)
+            self._attach(stream.fileno(), path.parent, ATTRIBUTE, mark, typed)
+
+    def vouch(self, path: Path, recipe: str, *, typed: bool = False) -> None:
+        """Marks the file as made by `recipe`, a hash of all that went into it."""
+        if mark := self._recipe_mark(path, recipe):
+            self._attach(path, path.parent, RECIPE, mark, typed)
+
+    def holds(self, path: Path, recipe: str) -> bool:
+        """Whether the file was made by `recipe`, and is unchanged."""
+        mark = self._recipe_mark(path, recipe)
+        return mark is not None and self._bears(path, RECIPE, [mark])
+
+    def _recipe_mark(self, path: Path, recipe: str) -> bytes | None:
+        if not path.is_file() or is_stream(path):
+            return None
+        with path.open("rb") as file:
+            return self._marks(path, file)[0] + f" {recipe}".encode()
+
+    def _attach(self, file: int | Path, folder: Path, name: str, mark: bytes, typed: bool) -> None:
+        try:
+            os.setxattr(file, name, mark)
+        except (AttributeError, OSError):  # not Linux, or not on this disk
+            if not typed or (folder / LEDGER).exists():  # none for one typed name
+                self._enter(folder, mark)
 
     def _enter(self, folder: Path, mark: bytes) -> None:
         if mark not in self._ledger(folder):
@@ -107,9 +127,11 @@ class Guard:
 
     def _is_ours(self, path: Path) -> bool:
         with path.open("rb") as file:
-            marks = self._marks(path, file)
+            return self._bears(path, ATTRIBUTE, self._marks(path, file))
+
+    def _bears(self, path: Path, name: str, marks: list[bytes]) -> bool:
         with contextlib.suppress(AttributeError, OSError):
-            return os.getxattr(path, ATTRIBUTE) in marks
+            return os.getxattr(path, name) in marks
         return not self._ledger(path.parent).isdisjoint(marks)
 
     def _marks(self, path: Path, content: io.BufferedReader | io.BytesIO) -> list[bytes]:

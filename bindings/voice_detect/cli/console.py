@@ -17,6 +17,11 @@ INTERRUPTED = 130
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 _KEYWORD = re.compile(r"`(\w+)=`")  # as the library's messages name an option
+_HOURS: dict[str, Any] = {
+    "unit_scale": 1 / 3600,
+    "smoothing": 0,
+    "bar_format": "{l_bar}{bar}| {n:.2f} h of audio done, {remaining} left",
+}
 _bars: list[Any] = []  # the progress bars on screen
 
 
@@ -97,7 +102,10 @@ class Failures:
 def progress_bar(
     label: str = "", *, unit: str = "file"
 ) -> Iterator[Callable[[float, float | None], None]]:
-    """Gives a callback (done, total). The bar shows on a terminal only, after half a second."""
+    """Gives a callback (done, total). The bar shows on a terminal only, after half a second.
+
+    The unit "h" is given in seconds.
+    """
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
@@ -114,7 +122,8 @@ def progress_bar(
                     return
                 from tqdm import tqdm
 
-                bar = tqdm(desc=printable(label), unit=unit, initial=int(done), leave=False)
+                style = _HOURS if unit == "h" else {"unit": unit}
+                bar = tqdm(desc=printable(label), initial=int(done), leave=False, **style)
                 _bars.append(stack.enter_context(bar))
                 stack.callback(_bars.pop)
             bar.total = None if total is None else int(max(total, done))

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..audio.guard import Guard
+from ..batch.names import check_names, from_common_folder, mirrored
 from ..errors import OutputError
-from ..files import cause, composed
+from ..files import StrPath, cause
 from ..formats.document import recording_name
 from ..formats.render import FORMATS, default_format, format_of
 from ..formats.rttm import rttm_field
@@ -21,9 +22,13 @@ class Destination(NamedTuple):
 
 
 def plan(
-    files: Sequence[str], formats: Sequence[str], outputs: Sequence[str], guard: Guard
+    files: Sequence[str],
+    formats: Sequence[str],
+    outputs: Sequence[str],
+    guard: Guard,
+    roots: Sequence[StrPath] = (),
 ) -> list[list[Destination]]:
-    """Each recording's destinations. Makes the folders.
+    """Each recording's destinations. Makes the folders, which mirror those below `roots`.
 
     An output is a folder if it is one, if it ends in a slash, or if there are several results and
     it has no suffix; with `formats`, none that names one.
@@ -44,23 +49,20 @@ def plan(
             guard.check(typed=[path] if path else [])  # before its suffix is taken for a format
             format = _format_for(path, formats, len(outputs))
             single.append(Destination(format, path, len(files) > 1))
-            _check_sharing(single[-1], files)
+            _check_sharing(single[-1])
     if not folders and (unused := set(formats) - {each.format for each in single}):
         raise OutputError(f"no output takes the format {min(unused)}; add a folder, a file or -o -")
 
     foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
-    if folders:
-        # On macOS and Windows, Call.txt would replace call.txt.
-        stems = [composed(recording_name(file)).casefold() for file in files]
-        _check_names(files, stems, "outputs")
+    names = mirrored(files, roots) if folders else [""] * len(files)
     own = [
         [
             Destination(format, folder / (name + FORMATS[format].suffix), shared=False, typed=False)
             for folder, format in foldered
         ]
-        for name in map(recording_name, files)
+        for name in names
     ]
-    for folder in folders:
+    for folder in {each.path.parent for group in own for each in group if each.path}:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -87,19 +89,19 @@ def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:
     return formats[0] if formats else default_format(path or "")
 
 
-def _check_sharing(destination: Destination, files: Sequence[str]) -> None:
+def _check_sharing(destination: Destination) -> None:
     format, path, shared, _ = destination
     if shared and not FORMATS[format].holds_many:
         raise OutputError(
             f"{path or 'standard output'}: {format} holds only one recording; give a folder with -o"
         )
-    if format == "rttm":
-        _check_names(files, [rttm_field(recording_name(file)) for file in files], "RTTM rows")
 
 
-def _check_names(files: Sequence[str], names: Sequence[str], what: str) -> None:
-    owners: dict[str, str] = {}
-    for file, name in zip(files, names, strict=True):
-        if name in owners:
-            raise OutputError(f"{owners[name]} and {file}: both would name their {what} {name}")
-        owners[name] = file
+def rttm_files(files: Sequence[str]) -> list[str]:
+    """The files as one RTTM knows them: where stems are alike, mon/c1.wav becomes mon_c1.wav."""
+    stems = [rttm_field(recording_name(file)) for file in files]
+    if len(set(stems)) == len(stems):
+        return list(files)
+    names = [rttm_field(name.replace("/", "_")) for name in from_common_folder(files)]
+    check_names(files, names, "RTTM rows")
+    return [f"{name}.wav" for name in names]

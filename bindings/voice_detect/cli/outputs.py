@@ -3,19 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import click
 
 from ..audio.guard import Guard
-from ..files import StrPath
+from ..batch.stamps import fingerprint
+from ..files import StrPath, remove_partials
 from ..formats.render import FORMATS, READING_GAP, encoded, format_of, prepare, write
 from ..models.segmentation import Segmentation
 from ..results import Diarization
 from . import options
 from .console import drop_output, echo, is_closed_pipe, printable
-from .destinations import Destination, plan
+from .destinations import Destination, plan, rttm_files
 
 
 @dataclass
@@ -87,12 +88,21 @@ class Outputs:
         files: Sequence[str],
         *,
         keep: Iterable[StrPath],
+        roots: Sequence[StrPath] = (),
         embeddings: bool = False,
         correction: bool = False,
+        resume: bool = False,
     ) -> None:
-        """A `correction` keeps the vectors that its result has, and later runs leave it alone."""
-        self._guard = Guard([*files, *keep], overwrite=choice.overwrite, correction=correction)
-        self._plan = plan(files, choice.formats, choice.outputs, self._guard)
+        """A `correction` keeps the vectors that its result has, and later runs leave it alone.
+
+        `roots` are the inputs as they were given: an output folder mirrors those that are folders.
+        """
+        self._guard = Guard(
+            [*files, *roots, *keep], overwrite=choice.overwrite, correction=correction
+        )
+        self._plan = plan(files, choice.formats, choice.outputs, self._guard, roots)
+        one_rttm = any(each.shared and each.format == "rttm" for each in self._plan[0])
+        self._rttm_files = rttm_files(files) if one_rttm else files
         if embeddings and all(each.format != "json" for each in self._plan[0]):
             raise click.UsageError("--embeddings needs the json format")
         for format, path, *_ in self._plan[0]:  # a missing extra shows before the work
@@ -101,20 +111,49 @@ class Outputs:
         self._min_gap, self._embeddings, self._correction = choice.min_gap, embeddings, correction
         self._shared: dict[Destination, list[str]] = defaultdict(list)
         self._private: set[Destination] = set()
+        self._resume = resume
+        self._done: set[Destination] = set()  # shared files that an earlier run completed
+        self._recipes: list[str | None] = []  # of the results so far
+        self.are_shared = any(each.shared for each in self._plan[0])
+        if resume:
+            remove_partials(each.path for group in self._plan for each in group if each.path)
+
+    def missing(self, recipes: Sequence[str | None]) -> list[int]:
+        """The inputs that an output still needs. A recipe is a hash of all that makes a result."""
+        whole = [each for each in self._plan[0] if each.shared]
+        self._done = {each for each in whole if self._holds(each, recipes)}
+        if len(self._done) < len(whole):
+            return list(range(len(recipes)))
+        return [
+            index
+            for index, recipe in enumerate(recipes)
+            if not all(self._holds(each, [recipe]) for each in self._plan[index][len(whole) :])
+        ]
 
     def write(
-        self, index: int, result: Diarization | Segmentation, *, exclusive: bool = False
+        self,
+        index: int,
+        result: Diarization | Segmentation,
+        *,
+        exclusive: bool = False,
+        recipe: str | None = None,
     ) -> None:
         """Writes the result of the input at `index`."""
+        self._recipes.append(recipe)
         result = prepare(result)
         has_vectors = any(speaker.vector is not None for speaker in result.speakers.values())
         for destination in self._plan[index]:
+            if destination in self._done:
+                continue
             format, path, shared, _ = destination
             vectors = format == "json" and (self._embeddings or (self._correction and has_vectors))
             if vectors:
                 self._private.add(destination)
             folder = path.parent if path else "."
-            content = write(result, format, exclusive, self._min_gap, vectors, folder)
+            named = result
+            if shared and format == "rttm":
+                named = replace(result, file=self._rttm_files[index])
+            content = write(named, format, exclusive, self._min_gap, vectors, folder)
             if shared:
                 first = not self._shared[destination]
                 content = _continuing(str(content), format, result.file, first=first)
@@ -122,7 +161,7 @@ class Outputs:
             if path is None:
                 self._print(str(content), alone=len(self._plan[index]) == 1)
             elif not shared:
-                self._save(destination, content)
+                self._save(destination, content, [recipe])
 
     def __enter__(self) -> Self:
         return self
@@ -130,7 +169,7 @@ class Outputs:
     def __exit__(self, kind: object, *exception: object) -> None:
         if kind is None:
             for destination, texts in self._shared.items():
-                self._save(destination, "".join(texts))
+                self._save(destination, "".join(texts), self._recipes)
 
     def _print(self, text: str, *, alone: bool) -> None:
         try:
@@ -141,11 +180,20 @@ class Outputs:
                 raise
             drop_output()
 
-    def _save(self, to: Destination, content: str | bytes) -> None:
-        if to.path:
+    def _save(self, to: Destination, content: str | bytes, recipes: Sequence[str | None]) -> None:
+        if to.path and not self._holds(to, recipes):
             self._guard.write(
                 to.path, encoded(content), typed=to.typed, private=to in self._private
             )
+            if all(recipes):
+                self._guard.vouch(to.path, self._recipe(to, recipes), typed=to.typed)
+
+    def _holds(self, to: Destination, recipes: Sequence[str | None]) -> bool:
+        known = self._resume and all(recipes)
+        return bool(known and to.path and self._guard.holds(to.path, self._recipe(to, recipes)))
+
+    def _recipe(self, to: Destination, recipes: Sequence[str | None]) -> str:
+        return fingerprint(to.format, self._min_gap, self._embeddings, *recipes)
 
 
 def _continuing(text: str, format: str, file: str, *, first: bool) -> str:

@@ -1,16 +1,22 @@
 """`voice-detect embed` and `dump`."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
 import click
 
-from ...audio import Source
-from ...audio.guard import check_outputs
-from ...errors import AudioError
+from ...audio.guard import Guard
+from ...batch.jobs import Embedded, Embedding
+from ...batch.stamps import combined
+from ...files import remove_partials
 from ...models import dump as stages
 from ...models.encoder import Encoder
 from ...models.loader import Runtime
 from ...scoring.embeddings import output_format, save_array
 from .. import options
-from ..console import Failures, echo, echo_json, printable, progress_bar
+from ..batches import Batching, batch_options
+from ..console import echo, echo_json, printable
 
 
 @click.command()
@@ -20,6 +26,7 @@ from ..console import Failures, echo, echo_json, printable, progress_bar
 @options.json_option
 @options.model_option()
 @options.reading_options
+@batch_options
 @options.runtime_options()
 def embed(
     files: tuple[str, ...],
@@ -28,6 +35,7 @@ def embed(
     as_json: bool,
     model: str,
     reading: options.Inputs,
+    batching: Batching,
     runtime: Runtime,
 ) -> None:
     """Turn each clip into a speaker vector.
@@ -35,40 +43,42 @@ def embed(
     FILE may also be a folder, or a list (.txt, .lst) with one path on each line. Results keep the
     order of the inputs. A bad file is reported and the rest go on; the exit status is then 2.
     """
-    clips = list(map(Source, reading.clips(files, folders=True)))
+    clips = reading.clips(files, folders=True)
     names = [clip.name for clip in clips]
     if output is not None:
-        suffix = output_format(output)
-        check_outputs([output], [*files, *names, model])
-    encoder = Encoder(model, **runtime)
-    results = []
-    with Failures() as failures, progress_bar() as progress:
-        for done, (clip, result) in enumerate(encoder.embed_sources(clips, raw=raw), 1):
-            progress(done, len(clips))
-            if output is not None:
-                results.append(result)
-            if isinstance(result, AudioError):
-                failures.add(result)
-            elif as_json or output is None:
-                numbers = [f"{value:.9g}" for value in result.tolist()]  # all of a float32
-                if as_json:
-                    vector = list(map(float, numbers))
-                    echo_json(
-                        {
-                            "file": clip.name,
-                            "model": encoder.name,
-                            "embedding": vector,
-                            "notes": clip.notes,
-                        }
-                    )
-                else:
-                    echo(f"{printable(clip.name)}\t{' '.join(numbers)}")
-        if output is not None and failures.count < len(clips):
-            embeddings = encoder.collect(clips, results, raw=raw)
-            if suffix == ".npy" and len(files) == 1 and names == list(files):
-                save_array(output, embeddings[0])
+        suffix, guard = output_format(output), Guard([*files, *names, model])
+        guard.check(typed=[output])
+    job = Embedding(Encoder(model, **runtime), raw)
+
+    def printed(found: Iterable[tuple[int, Embedded]]) -> Iterator[tuple[int, Embedded]]:
+        for at, result in found:
+            numbers = [f"{value:.9g}" for value in result.vector.tolist()]  # all of a float32
+            if as_json:
+                vector = {"embedding": list(map(float, numbers)), "notes": result.notes}
+                echo_json({"file": names[at], "model": job.encoder.name} | vector)
             else:
-                embeddings.save(output)
+                echo(f"{printable(names[at])}\t{' '.join(numbers)}")
+            yield at, result
+
+    with batching.run(job, clips, [] if output is None else [output]) as run:
+        found = printed(run.results()) if as_json or output is None else run.results()
+        if output is None:
+            deque(found, maxlen=0)
+            return
+        recipe = combined(run.keys) if len(clips) > 1 or batching.resume else None
+        if batching.resume:
+            remove_partials([output])
+            if recipe and not as_json and guard.holds(Path(output), recipe):
+                return
+        embeddings = job.collect(clips, found, run.errors)
+        if len(run.errors) == len(clips):
+            return
+        if suffix == ".npy" and len(files) == 1 and names == list(files):
+            save_array(output, embeddings[0])
+        else:
+            embeddings.save(output)
+        if recipe and not run.errors:
+            guard.vouch(Path(output), recipe, typed=True)
 
 
 @click.command()
