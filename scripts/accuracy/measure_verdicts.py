@@ -75,7 +75,7 @@ def embed(verifier: vd.Verifier, corpus: Corpus, channel: Channel, seconds: floa
 
 def rates(corpus: Corpus, fits: list[Fold], first: Prints, second: Prints) -> list[float]:
     """False accepts, targets not accepted and called different, and impostors called different."""
-    usable = np.flatnonzero([a and b for a, b in zip(first, second, strict=True)])
+    usable = np.flatnonzero([bool(a and b) for a, b in zip(first, second, strict=True)])
     left, right = np.triu_indices(len(usable), 1)
     speakers, sessions = corpus.speakers[usable], corpus.sessions[usable]
     same = speakers[left] == speakers[right]
