@@ -11,11 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-from scipy.signal import fftconvolve
-
 import voice_detect as vd
-from accuracy.make_mixes import room_response
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.audio.listing import audio_files, files_by_speaker
@@ -25,14 +21,12 @@ NAMING = Table(
     "Recordings | Enrolled, named | Enrolled, misnamed | Impostors named | Target pairs linked"
     " | Non-target pairs linked",
 )
-ROOM = Table("naming-room", "Enrolled | 1 utterance | 4 utterances")
 
 Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
 
 Prints = dict[str, list[vd.Voiceprint]]  # of each person's clips
 
 SPLITS, ENROLLED, CLIPS = 50, 30, 3
-ROOM_SPLITS = 50
 
 
 def who(turns: Sequence[vd.Turn], truth: Sequence[vd.Turn], offset: float) -> dict[str, str]:
@@ -100,39 +94,6 @@ def linking(cases: Sequence[Case], encoder: vd.Encoder) -> Row:
     ]
 
 
-def in_one_room(files: dict[str, list[str]], verifier: vd.Verifier) -> Prints:
-    """Everyone from the same seat, which is the worst case, with noise 20 dB below the speech."""
-    rng = np.random.default_rng(0)
-    response = room_response(rng)
-
-    def embed(file: str) -> vd.Voiceprint:
-        samples = fftconvolve(load(file), response)
-        samples += rng.standard_normal(len(samples)) * samples.std() / 10
-        return verifier.voiceprint(samples, sample_rate=SAMPLE_RATE)
-
-    return {name: list(map(embed, own)) for name, own in files.items()}
-
-
-def room_naming(encoder: vd.Encoder, enrolled: Prints, probes: Prints) -> Row:
-    """A speaker is one utterance, or the average of four, that was not enrolled."""
-    named: dict[tuple[int, bool], list[bool]] = {}
-    for seed in range(ROOM_SPLITS):
-        rng, voices = random.Random(seed), vd.Registry(encoder)
-        known, order = (
-            rng.sample(sorted(probes), ENROLLED),
-            rng.sample(range(CLIPS + 4), CLIPS + 4),
-        )
-        gallery = {name: [enrolled[name][n] for n in order[:CLIPS]] for name in known}
-        voices.enroll_vectors(gallery, force=True)
-        for (name, own), count in itertools.product(probes.items(), (1, 4)):
-            said = [own[n] for n in order[-count:]]
-            vector = vd.average(each.vector for each in said)
-            found = voices.identify_vector(vd.Voiceprint(vector, sum(p.seconds for p in said)))
-            outcome = found.name == name if name in known else bool(found)
-            named.setdefault((count, name in known), []).append(outcome)
-    return [f"{np.mean(named[n, True]):.1%} / {np.mean(named[n, False]):.2%}" for n in (1, 4)]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -143,11 +104,7 @@ def main() -> None:
     verifier = vd.Verifier(diarizer.encoder)
     files = files_by_speaker(args.data / "speakers")
     prints = {name: list(map(verifier.voiceprint, own)) for name, own in files.items()}
-    room = in_one_room(files, verifier)
-    encoder, places = diarizer.encoder, {"in that room": room, "from clean clips": prints}
-    rows: list[Row] = [[place, *room_naming(encoder, each, room)] for place, each in places.items()]
-    ROOM.report(rows, write=args.write)
-    rows = []
+    encoder, rows = diarizer.encoder, list[Row]()
     for seconds in None, 60:
         cases = list(diarized(diarizer, args.data / "conversations", seconds))
         title = f"{len(cases)} {f'parts of {seconds} s' if seconds else 'whole'}"

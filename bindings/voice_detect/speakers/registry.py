@@ -280,6 +280,12 @@ class Registry(Roster):
             tuple(closest[:top]),
         )
 
+    def name_speakers(self, result: Diarization, *, min_speakers: int = 1) -> Diarization:
+        """Internal: how a live stream, which lies in an earlier layer, asks for names."""
+        from .naming import name_speakers
+
+        return name_speakers(result, self, min_speakers=min_speakers)
+
     def _search(
         self, probe: Voiceprint, threshold: float | None, exclude: Iterable[str], top: int
     ) -> tuple[list[Voice], Verdicts]:
