@@ -25,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser, *, devices: list[str]) -> None:
     parser.add_argument(
         "--device", nargs="+", default=devices, help=f"default: {' '.join(devices)}"
     )
-    precisions = ["exact", "fast"]
+    precisions = ["exact", "fast", "int8"]
     parser.add_argument("--precision", nargs="+", choices=precisions, default=precisions)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--write", action="store_true", help="put the figures in PARITY.md")
@@ -44,14 +44,14 @@ def check(path: Path, model: Path, options: argparse.Namespace) -> int:
         print(f"FAIL {path}: cannot be read: {error}")
         return FAILED
 
-    status = PASSED
+    status, seeded = PASSED, baseline.origin.weights == "seeded"
     for device, precision in product(options.device, options.precision):
-        if (device, precision) == (STOCK, "fast") and "exact" in options.precision:
+        if device == STOCK and precision != "exact" and "exact" in options.precision:
             continue  # the same arithmetic
         label = f"{baseline.origin.model} ({baseline.origin.weights} weights) {device} {precision}"
         try:
             network = Network(model, threads=options.threads, precision=precision, device=device)
-            report = run_gates(network, baseline.cases, precision)
+            report = run_gates(network, baseline.cases, precision, seeded=seeded)
             network.close()
         except VoiceDetectError as error:
             print(f"FAIL {label}: {error}", flush=True)

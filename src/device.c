@@ -45,7 +45,7 @@ static vd_device find_cpu(const char * variant, vd_precision precision, vd_escap
     };
     if (!device.kernels)
         vd_fail(escape, VD_BAD_DEVICE, "this CPU cannot run the kernels '%s'", variant);
-    device.narrow = !stock && precision == VD_FAST && vd_narrow_is_faster(device.kernels);
+    device.precision = stock ? VD_EXACT : vd_min(precision, vd_lowest_precision(device.kernels));
     snprintf(device.name, sizeof device.name, "cpu:%s", stock ? variant : device.kernels->name);
     return device;
 }
@@ -102,7 +102,7 @@ static vd_device find_gpu(const char * kind, const char * backend, long index, b
         .form = &vd_stock_form,
         .compute = compute_in_parts,
         .kernels = vd_find_kernels(NULL),
-        .narrow = precision == VD_FAST,
+        .precision = vd_min(precision, VD_FAST),
         .is_gpu = true,
         .splits_products = precision == VD_EXACT,
         .graph_samples = GPU_SAMPLES,

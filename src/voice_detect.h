@@ -56,6 +56,7 @@ typedef struct {
 typedef enum {
     VD_EXACT, /* float32 throughout */
     VD_FAST,  /* 16-bit products where the device has them, otherwise the same as VD_EXACT */
+    VD_INT8,  /* 8-bit products where the CPU has them and a layer bears them, otherwise VD_FAST */
 } vd_precision;
 
 typedef struct {

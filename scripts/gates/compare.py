@@ -2,13 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from gates.baseline import Case
 from gates.clips import Array
-from gates.limits import MIN_COSINE, USUAL_THRESHOLDS, VERDICT_MARGINS, limit
+from gates.limits import (
+    MIN_COSINES,
+    SEEDED_INT8_COSINE,
+    SHORTEST_INT8_CLIP,
+    USUAL_THRESHOLDS,
+    VERDICT_MARGINS,
+    limit,
+)
 
 Stages = Mapping[str, Array]
 
@@ -25,7 +32,13 @@ class Report:
     failures: list[str] = field(default_factory=list)
 
 
-def compare(cases: Sequence[Case], runs: Mapping[str, Sequence[Stages]], precision: str) -> Report:
+def compare(
+    cases: Sequence[Case],
+    runs: Mapping[str, Sequence[Stages]],
+    precision: str,
+    *,
+    seeded: bool = False,
+) -> Report:
     """`runs` holds each way of running the cases. The first has every stage; others may not."""
     report = Report()
     for stage in cases[0].stages:
@@ -35,8 +48,12 @@ def compare(cases: Sequence[Case], runs: Mapping[str, Sequence[Stages]], precisi
                     if fault := _stage_fault(report, stage, case, ours, precision):
                         report.failures.append(f"{stage}: {fault} ({case.clip.name}, {way})")
     if "embedding" in report.differences:
+        int8 = precision == "int8"
+        least = SEEDED_INT8_COSINE if int8 and seeded else MIN_COSINES[precision]
+        held = [not int8 or case.clip.samples >= SHORTEST_INT8_CLIP for case in cases]
         for outputs in runs.values():
-            _check_embeddings(report, cases, outputs, VERDICT_MARGINS[precision])
+            judged = list(compress(cases, held)), list(compress(outputs, held))
+            _check_embeddings(report, *judged, least, VERDICT_MARGINS[precision])
     return report
 
 
@@ -62,14 +79,14 @@ def _stage_fault(report: Report, stage: str, case: Case, ours: Stages, precision
 
 
 def _check_embeddings(
-    report: Report, cases: Sequence[Case], outputs: Sequence[Stages], margin: float
+    report: Report, cases: Sequence[Case], outputs: Sequence[Stages], least: float, margin: float
 ) -> None:
     pairs = [(c.stages["embedding"], o["embedding"]) for c, o in zip(cases, outputs, strict=True)]
     for case, (expected, actual) in zip(cases, pairs, strict=True):
         cosine = _cosine(expected, actual)
         report.cosine = min(cosine, 1 if report.cosine is None else report.cosine)
-        if not cosine >= MIN_COSINE:
-            report.failures.append(f"cosine: {cosine:.6f} < {MIN_COSINE} ({case.clip.name})")
+        if not cosine >= least:
+            report.failures.append(f"cosine: {cosine:.6f} < {least} ({case.clip.name})")
 
     for a, b in combinations(range(len(cases)), 2):
         reference, ours = (_cosine(*vectors) for vectors in zip(pairs[a], pairs[b], strict=True))

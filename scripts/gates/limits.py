@@ -2,12 +2,16 @@
 
 from collections.abc import Collection
 
-from gates.clips import Clip
+from gates.clips import SECOND, Clip
 
-MIN_COSINE = 0.9999
+MIN_COSINES = {"exact": 0.9999, "fast": 0.9999, "int8": 0.995}
+# Seeded networks magnify rounding tenfold, at `fast` too: this only catches faults.
+SEEDED_INT8_COSINE = 0.98
+# Pooling evens out the rounding of `int8`. Embeddings of shorter clips are not held to its gates.
+SHORTEST_INT8_CLIP = SECOND
 
 # How far from the reference's score the closest thresholds lie, by precision.
-VERDICT_MARGINS = {"exact": 0.002, "fast": 0.005}
+VERDICT_MARGINS = {"exact": 0.002, "fast": 0.005, "int8": 0.03}
 USUAL_THRESHOLDS = (0.25, 0.5, 0.75)
 
 # The largest absolute difference in each stage. Age is in years, 100 times the network's output.
@@ -21,6 +25,7 @@ _LIMITS = {
         "probabilities": 1e-5,
     },
     "fast": {"logits": 1e-2, "age": 1.0, "probabilities": 1e-2},
+    "int8": {"logits": 0.5, "age": 2.0, "probabilities": 0.1},
 }
 _NON_SPEECH_PROBABILITIES = 5e-5
 
@@ -29,8 +34,8 @@ def limit(stage: str, stages: Collection[str], clip: Clip, precision: str = "exa
     """Infinite for a stage that is only measured. `stages` are all that the model has."""
     if stage == "encoder_out" and "probabilities" in stages:  # judged by its probabilities
         return float("inf")
-    if precision == "fast":
-        return _LIMITS["fast"].get(stage, float("inf"))
+    if precision != "exact":
+        return _LIMITS[precision].get(stage, float("inf"))
     if stage == "probabilities" and not clip.is_speech:
         return _NON_SPEECH_PROBABILITIES
     return _LIMITS["exact"][stage]

@@ -11,11 +11,13 @@ from voice_detect.errors import AudioError
 from voice_detect.native import Network
 
 
-def run_gates(network: Network, cases: Sequence[Case], precision: str) -> Report:
+def run_gates(
+    network: Network, cases: Sequence[Case], precision: str, *, seeded: bool = False
+) -> Report:
     """Each clip runs alone, as `dump` runs it, and then in one batch, as the other commands do."""
     alone = [network.stages(case.samples) for case in cases]
     batch = [_as_stages(results) for results in network.run([case.samples for case in cases])]
-    report = compare(cases, {"alone": alone, "in a batch": batch}, precision)
+    report = compare(cases, {"alone": alone, "in a batch": batch}, precision, seeded=seeded)
     shortest = min(len(case.samples) for case in cases)
     with suppress(AudioError):
         network.run([cases[0].samples[: shortest - 1]])

@@ -11,7 +11,7 @@ typedef struct {
 static const void * prepare_filter(vd_graph * g, vd_geometry m, const float * weights) {
     const int64_t depth = vd_filter_depth(&m);
     const int64_t padded = vd_round_up(depth, VD_CUDA_DEPTH_STEP),
-                  parts = g->device->narrow ? 1 : 2;
+                  parts = g->device->precision == VD_FAST ? 1 : 2;
     ggml_fp16_t * halves =
         vd_alloc_zeros(&g->temporary, &g->escape, parts * m.outputs * padded * sizeof *halves);
     float * scales = vd_temporary(g, m.outputs);
@@ -50,10 +50,10 @@ static vd_node * conv(vd_graph * g, vd_node * x, const int64_t * ne, const vd_co
                       const vd_conv_options * o) {
     const filter * f = layer->filter;
     VD_JOB(vd_cuda_conv_job, g->backend, .geometry = layer->geometry, .weights = f->weights->data,
-           .depth = (int)f->weights->ne[0], .narrow = g->device->narrow, .scales = f->scales->data,
-           .bias = layer->bias->data, .before = vd_affine_of(layer->before),
-           .after = vd_affine_of(layer->after), .activation = o->activation,
-           .gate_run = o->gate_run);
+           .depth = (int)f->weights->ne[0], .narrow = g->device->precision == VD_FAST,
+           .scales = f->scales->data, .bias = layer->bias->data,
+           .before = vd_affine_of(layer->before), .after = vd_affine_of(layer->after),
+           .activation = o->activation, .gate_run = o->gate_run);
     const vd_operands operands = {{&job->in, x},
                                   {&job->add, o->add},
                                   {&job->gate, o->gate},

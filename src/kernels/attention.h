@@ -23,7 +23,9 @@ INLINE float exponentiate(float * row, int64_t count, float scale) {
 
 INLINE vd_matrix matrix_for(const vd_attention_job * job, float * packed, int64_t outputs,
                             int64_t depth) {
-    return (vd_matrix){packed, outputs, depth, job->narrow && worth_narrowing(outputs, depth)};
+    vd_matrix m = matrix_of(outputs, depth, job->precision);
+    m.packed = packed;
+    return m;
 }
 
 static vd_plan plan_attention(void * untyped, int threads) {

@@ -1,8 +1,9 @@
-/* Convolution: the choice among its methods, from the geometry alone. */
+/* Convolution: the choice among its methods, from the geometry and the precision. */
 #pragma once
 
 #include "kernels/depthwise.h"
 #include "kernels/patches.h"
+#include "kernels/quantised.h"
 #include "kernels/spectral.h"
 #include "kernels/winograd.h"
 
@@ -21,14 +22,15 @@ static vd_method choose_method(const vd_geometry * g) {
                                                                        : VD_WINOGRAD_1D;
 }
 
-static vd_filter pack_filter(vd_geometry g, const float * weights, bool narrow, vd_arena * keep,
-                             vd_arena * temporary, vd_escape * escape) {
+static vd_filter pack_filter(vd_geometry g, const float * weights, vd_precision precision,
+                             vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
     vd_filter f = {g, choose_method(&g)};
+    if (precision == VD_INT8 && pack_quantised(&f, weights, keep, temporary, escape)) return f;
     switch (f.method) {
-    case VD_PATCHES: pack_patches(&f, weights, narrow, keep, temporary, escape); break;
+    case VD_PATCHES: pack_patches(&f, weights, precision, keep, temporary, escape); break;
     case VD_DEPTHWISE: pack_depthwise(&f, weights, keep, escape); break;
     case VD_SPECTRAL: pack_spectral(&f, weights, keep, temporary, escape); break;
-    default: pack_winograd(&f, weights, narrow, keep, temporary, escape);
+    default: pack_winograd(&f, weights, precision, keep, temporary, escape);
     }
     return f;
 }
@@ -38,6 +40,7 @@ static vd_plan plan_conv(void * untyped, int threads) {
     job->slices = 1;
     switch (job->filter.method) {
     case VD_PATCHES: return plan_patches(job, threads);
+    case VD_QUANTISED: return plan_quantised(job, threads);
     case VD_DEPTHWISE: return plan_depthwise(job);
     case VD_SPECTRAL: return plan_spectral(job);
     default: return plan_winograd(job, threads);
@@ -54,6 +57,7 @@ static void conv_task(const void * untyped, int64_t index, float * scratch) {
     }
     switch (job->filter.method) {
     case VD_PATCHES: patches_task(job, index, scratch); break;
+    case VD_QUANTISED: quantised_task(job, index, scratch); break;
     case VD_DEPTHWISE: depthwise_task(job, index); break;
     case VD_SPECTRAL: spectral_task(job, index, scratch); break;
     default: winograd_task(job, index, scratch);

@@ -17,39 +17,53 @@ typedef struct {
     const float * bias;
     float ceiling;
     lookahead * ahead;
-    vd_affine before; /* only with narrow weights: in is relu(before(in)) */
+    vd_affine before; /* only with int16 weights: in is relu(before(in)) */
 } product;
 
 typedef struct {
     const float *weights, *next; /* next: the panel after this one */
     int64_t words, columns;
-    const float * row_units; /* of narrowed input rows */
+    const float * row_units; /* what a 1 stands for in each input row of integers */
+    /* Only at VD_INT8: a row has `runs` of so many words, `run_step` apart and from its start. */
+    int64_t runs, run_step;
+    const int32_t * row_starts;
+    const float * row_origins; /* added to a row's integers, before the unit */
 } panel;
 
 /* While it works, a tile prefetches its share of the next panel, `stride` bytes for each word. */
-INLINE void tile(const int rows, const int vectors, const bool narrow, const product * p,
+INLINE void tile(const int rows, const int vectors, const vd_precision precision, const product * p,
                  const panel * w, int64_t row, uintptr_t ahead, int64_t stride) {
     const int64_t in_step = p->in_step, last = w->columns - (vectors - 1) * LANES;
-    const float * in = p->in + row * in_step;
-    const float * weights = w->weights + narrow * vectors * LANES;
+    const bool int8 = precision == VD_INT8;
+    const float * in = int8 ? p->in : p->in + row * in_step;
+    const float * weights = w->weights + header_rows(precision) * vectors * LANES;
+    int64_t starts[TILE_ROWS];
+    UNROLL for (int i = 0; i < rows; i++) starts[i] = int8 ? w->row_starts[row + i] : i * in_step;
     vec sums[TILE_ROWS][TILE_VECTORS];
 #define EACH_SUM UNROLL for (int i = 0; i < rows; i++) UNROLL for (int j = 0; j < vectors; j++)
 #define COLUMNS (j < vectors - 1 ? LANES : last)
     EACH_SUM sums[i][j] = splat(0);
 
-    for (const float * end = in + w->words; in < end; in++, weights += vectors * LANES) {
-        __builtin_prefetch((const void *)(ahead += stride), 0, 2);
-        vec weight[TILE_VECTORS];
-        UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(weights + j * LANES, LANES);
-        EACH_SUM {
-            const vec x = splat(in[i * in_step]);
-            sums[i][j] = narrow ? dot16(sums[i][j], x, weight[j]) : madd(x, weight[j], sums[i][j]);
+    for (int64_t runs = int8 ? w->runs : 1; runs--; in += int8 ? w->run_step - w->words : 0)
+        for (const float * end = in + w->words; in < end; in++, weights += vectors * LANES) {
+            __builtin_prefetch((const void *)(ahead += stride), 0, 2);
+            vec weight[TILE_VECTORS];
+            UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(weights + j * LANES, LANES);
+            EACH_SUM {
+                const vec x = splat(in[starts[i]]);
+                sums[i][j] = int8                   ? dot8(sums[i][j], x, weight[j])
+                             : precision == VD_FAST ? dot16(sums[i][j], x, weight[j])
+                                                    : madd(x, weight[j], sums[i][j]);
+            }
         }
-    }
 
-    if (narrow)
-        EACH_SUM sums[i][j] = __builtin_convertvector((ivec)sums[i][j], vec) *
-                              w->row_units[row + i] * load(w->weights + j * LANES, LANES);
+    if (precision != VD_EXACT) EACH_SUM {
+            vec sum = __builtin_convertvector((ivec)sums[i][j], vec);
+            if (int8)
+                sum = madd(splat(w->row_origins[row + i]),
+                           load(w->weights + (vectors + j) * LANES, LANES), sum);
+            sums[i][j] = sum * w->row_units[row + i] * load(w->weights + j * LANES, LANES);
+        }
     if (p->bias) EACH_SUM sums[i][j] += load(p->bias + j * LANES, COLUMNS);
     if (p->add) EACH_SUM sums[i][j] += load(p->add + (row + i) * p->add_step + j * LANES, COLUMNS);
     if (p->ceiling) EACH_SUM sums[i][j] = clamp(sums[i][j], 0, p->ceiling);
@@ -60,18 +74,20 @@ INLINE void tile(const int rows, const int vectors, const bool narrow, const pro
 #undef COLUMNS
 }
 
-INLINE void tiles(const int vectors, const bool narrow, const product * p, const panel * w) {
+INLINE void tiles(const int vectors, const vd_precision precision, const product * p,
+                  const panel * w) {
     const int64_t word_bytes = vectors * sizeof(vec);
     const int64_t stride =
         vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_max(p->rows / TILE_ROWS, 1) + 1);
+    const int64_t words = precision == VD_INT8 ? w->runs * w->words : w->words;
     uintptr_t ahead = (uintptr_t)w->next;
     int64_t row = 0;
-    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * w->words) {
+    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * words) {
         if (p->ahead) advance(p->ahead);
-        tile(TILE_ROWS, vectors, narrow, p, w, row, ahead, stride);
+        tile(TILE_ROWS, vectors, precision, p, w, row, ahead, stride);
     }
 #define REST(rows)                                                                                 \
-    case rows: tile(rows, vectors, narrow, p, w, row, ahead, row ? 0 : stride); break
+    case rows: tile(rows, vectors, precision, p, w, row, ahead, row ? 0 : stride); break
     switch (p->rows - row) {
         REST(1);
         REST(2);
@@ -83,9 +99,13 @@ INLINE void tiles(const int vectors, const bool narrow, const product * p, const
 }
 
 static __attribute__((noinline)) void multiply_panel(const product * p, const panel * w,
-                                                     bool narrow) {
+                                                     vd_precision precision) {
 #define CASE(vectors)                                                                              \
-    case vectors: narrow ? tiles(vectors, true, p, w) : tiles(vectors, false, p, w); break
+    case vectors:                                                                                  \
+        precision == VD_INT8   ? tiles(vectors, VD_INT8, p, w)                                     \
+        : precision == VD_FAST ? tiles(vectors, VD_FAST, p, w)                                     \
+                               : tiles(vectors, VD_EXACT, p, w);                                   \
+        break
     switch (vd_ceil_div(w->columns, LANES)) {
         CASE(1);
         CASE(2);
@@ -97,49 +117,54 @@ static __attribute__((noinline)) void multiply_panel(const product * p, const pa
 #undef CASE
 }
 
+/* Goes through the panels of the chunk that starts at w.weights, which have `height` rows. */
+INLINE void multiply_chunk(const vd_matrix * m, product p, panel w, int64_t height) {
+    w.weights += height * m->skip_before;
+    const uintptr_t next_chunk =
+        (uintptr_t)w.weights + height * vd_round_up(m->outputs, LANES) * sizeof(float);
+    for (int64_t left = m->outputs - m->skip_before - m->skip_after; left > 0;
+         left -= w.columns, w.weights = w.next) {
+        w.columns = vd_min(PANEL, left);
+        w.next = left > PANEL ? w.weights + height * PANEL : (const float *)next_chunk;
+        multiply_panel(&p, &w, m->precision);
+
+        p.out += w.columns;
+        if (p.add) p.add += w.columns;
+        if (p.bias) p.bias += w.columns;
+    }
+}
+
 /* About how many whole tiles a product has. */
 INLINE int64_t tiles_in(const vd_matrix * m, int64_t rows) {
     return vd_max(rows / TILE_ROWS, 1) *
            vd_ceil_div(m->outputs - m->skip_before - m->skip_after, PANEL) *
-           vd_ceil_div(m->depth, MAX_CHUNK);
+           (m->precision == VD_INT8 ? 1 : vd_ceil_div(m->depth, MAX_CHUNK));
 }
 
 static int64_t multiply_scratch(const vd_matrix * m, int64_t rows) {
-    return m->narrow ? vd_round_up(rows, LANES) + rows * words_in(chunk_depth(m->depth), true) : 0;
+    return m->precision == VD_FAST
+               ? vd_round_up(rows, LANES) + rows * words_in(chunk_depth(m->depth), VD_FAST)
+               : 0;
 }
 
 static void multiply(const vd_matrix * m, const product * whole, float * scratch) {
     const int64_t chunk = chunk_depth(m->depth);
-    const int64_t padded = vd_round_up(m->outputs, LANES),
-                  outputs = m->outputs - m->skip_before - m->skip_after;
-    const float * chunk_weights = m->packed;
-    panel w = {.row_units = scratch};
+    panel w = {m->packed, .row_units = scratch};
     for (int64_t k = 0; k < m->depth; k += chunk) {
         const int64_t depth = vd_min(chunk, m->depth - k);
-        w.words = words_in(depth, m->narrow);
+        w.words = words_in(depth, m->precision);
         product p = *whole;
         p.in += k;
         if (k > 0) p.add = p.out, p.add_step = p.out_step, p.bias = NULL;
         if (k + depth < m->depth) p.ceiling = 0;
-        if (m->narrow) {
+        if (m->precision == VD_FAST) {
             float * words = scratch + vd_round_up(p.rows, LANES);
             if (p.before.scale) p.before.scale += k, p.before.shift += k;
-            narrow_rows(p.before, p.in, p.in_step, p.rows, depth, words, scratch);
+            to_int16(p.before, p.in, p.in_step, p.rows, depth, words, scratch);
             p.in = words, p.in_step = w.words;
         }
-        const int64_t height = w.words + m->narrow;
-        w.weights = chunk_weights + height * m->skip_before;
-        chunk_weights += height * padded;
-        for (int64_t left = outputs; left > 0; left -= w.columns, w.weights = w.next) {
-            w.columns = vd_min(PANEL, left);
-            w.next = left > PANEL ? w.weights + height * PANEL
-                                  : (const float *)((uintptr_t)chunk_weights +
-                                                    height * m->skip_before * sizeof(float));
-            multiply_panel(&p, &w, m->narrow);
-
-            p.out += w.columns;
-            if (p.add) p.add += w.columns;
-            if (p.bias) p.bias += w.columns;
-        }
+        const int64_t height = w.words + header_rows(m->precision);
+        multiply_chunk(m, p, w, height);
+        w.weights += height * vd_round_up(m->outputs, LANES);
     }
 }

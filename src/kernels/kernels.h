@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
     float * packed;
     int64_t outputs, depth;
-    bool narrow;                     /* int16, as the rows that it multiplies will be */
+    vd_precision precision; /* float32, int16 or int8, as the rows that it multiplies will be */
     int64_t skip_before, skip_after; /* outputs that a product leaves out, from whole panels */
 } vd_matrix;
 
@@ -56,6 +56,7 @@ typedef struct {
     vd_extent kernel, stride, pad_before, pad_after;
     int dilation; /* in time */
     bool reflect; /* pad time by reflection instead of zeros */
+    bool pooled;  /* the input is a summary over time */
 } vd_geometry;
 
 /* The weights of one output: its taps, times its group's inputs. */
@@ -69,12 +70,14 @@ typedef enum {
     VD_DEPTHWISE,   /* no matrix: plain weights [taps][channels] */
     VD_WINOGRAD_1D, /* three taps in time: 6 matrices */
     VD_WINOGRAD_2D, /* 3 x 3 taps: 36 matrices */
+    VD_QUANTISED,   /* direct sums of 8-bit products */
 } vd_method;
 
 typedef struct {
     vd_geometry geometry;
     vd_method method;
-    vd_matrix matrix; /* the first; the others follow it in memory */
+    vd_matrix matrix;    /* the first; the others follow it in memory */
+    const float * gains; /* of a quantised filter: a factor for each input channel */
 } vd_filter;
 
 /* out = after(activation(filter(relu(before(in))) + bias + add)) * gate[frame / gate_run]
@@ -151,7 +154,7 @@ typedef struct {
 typedef struct {
     vd_view query, key, value, out, bias, gate;
     int heads;
-    bool narrow;
+    vd_precision precision;
 } vd_attention_job;
 
 typedef struct {
@@ -198,16 +201,17 @@ typedef struct {
 /* One instruction set's build of the kernels. */
 typedef struct {
     const char * name;
-    /* Weights are [outputs][frames][bands][inputs / groups], and [outputs][depth]. */
-    vd_filter (*pack_filter)(vd_geometry geometry, const float * weights, bool narrow,
+    /* Weights are [outputs][frames][bands][inputs / groups], and [outputs][depth]. They get a
+     * higher precision than is asked for where that is as fast, or where they would suffer. */
+    vd_filter (*pack_filter)(vd_geometry geometry, const float * weights, vd_precision precision,
                              vd_arena * keep, vd_arena * temporary, vd_escape * escape);
-    vd_matrix (*pack_matrix)(int64_t outputs, int64_t depth, const float * weights, bool narrow,
-                             vd_arena * keep, vd_escape * escape);
+    vd_matrix (*pack_matrix)(int64_t outputs, int64_t depth, const float * weights,
+                             vd_precision precision, vd_arena * keep, vd_escape * escape);
     vd_kernel conv, map, channel_norm, time_norm, max_pool, mean, statistics, recurrent, attention,
         filterbank;
 } vd_kernels;
 
 /* The named set, or with NULL the best; NULL if this CPU or this build lacks it. */
 const vd_kernels * vd_find_kernels(const char * name);
-/* Whether 16-bit products are faster than float32 ones with these kernels on this CPU. */
-bool vd_narrow_is_faster(const vd_kernels * kernels);
+/* The lowest precision that these kernels have faster instructions for, on this CPU. */
+vd_precision vd_lowest_precision(const vd_kernels * kernels);

@@ -71,6 +71,34 @@ static void gather(const vd_conv_job * job, span s, int group, float * patches) 
     }
 }
 
+/* What the block after `s` will read and write. */
+static lookahead look_past(const vd_conv_job * job, span s, int64_t turns) {
+    const vd_geometry * g = &job->filter.geometry;
+    lookahead ahead = {.turns = turns};
+    const int64_t next = s.first + s.count, spread = g->stride.bands * g->stride.frames;
+    if (g->stride.frames <= g->kernel.frames)
+        look_at(&ahead, &job->in, s.clip, next * spread + g->pad_after.frames * job->in.bands,
+                s.count * spread);
+    look_at(&ahead, &job->out, s.clip, next, s.count);
+    if (job->add.data != job->out.data) look_at(&ahead, &job->add, s.clip, next, s.count);
+    return ahead;
+}
+
+/* A block's product, from the output channel `first`, as yet without its input. */
+INLINE product product_into(const vd_conv_job * job, span s, int64_t first, lookahead * ahead) {
+    product p = {
+        .rows = s.count,
+        .out = pixel(&job->out, s.clip, 0, 0) + s.first * pitch(&job->out) + first,
+        .out_step = pitch(&job->out),
+        .add_step = pitch(&job->add),
+        .bias = job->bias + first,
+        .ceiling = ceiling_of(job),
+        .ahead = ahead,
+    };
+    if (job->add.channels) p.add = pixel(&job->add, s.clip, 0, 0) + s.first * p.add_step + first;
+    return p;
+}
+
 static vd_plan plan_patches(vd_conv_job * job, int threads) {
     const vd_matrix * m = &job->filter.matrix;
     const int64_t most = vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), MAX_BLOCK);
@@ -82,29 +110,12 @@ static void patches_task(const vd_conv_job * job, int64_t index, float * scratch
     const vd_geometry * g = &job->filter.geometry;
     const span s = span_of(index, pixels(&job->out), job->block);
     vd_matrix matrix = job->filter.matrix;
-    lookahead ahead = {.turns = g->groups * tiles_in(&matrix, s.count)};
-    const int64_t next = s.first + s.count, spread = g->stride.bands * g->stride.frames;
-    if (g->stride.frames <= g->kernel.frames)
-        look_at(&ahead, &job->in, s.clip, next * spread + g->pad_after.frames * job->in.bands,
-                s.count * spread);
-    look_at(&ahead, &job->out, s.clip, next, s.count);
-    if (job->add.data != job->out.data) look_at(&ahead, &job->add, s.clip, next, s.count);
+    lookahead ahead = look_past(job, s, g->groups * tiles_in(&matrix, s.count));
 
     for (int group = 0; group < g->groups; group++, matrix.packed += packed_floats(&matrix)) {
-        const int64_t first = group * matrix.outputs;
-        product p = {
-            .rows = s.count,
-            .out = pixel(&job->out, s.clip, 0, 0) + s.first * pitch(&job->out) + first,
-            .out_step = pitch(&job->out),
-            .add_step = pitch(&job->add),
-            .bias = job->bias + first,
-            .ceiling = ceiling_of(job),
-            .ahead = &ahead,
-        };
-        if (job->add.channels)
-            p.add = pixel(&job->add, s.clip, 0, 0) + s.first * p.add_step + first;
-        /* Narrowing copies the rows anyway, and can apply `before` on the way. */
-        if (!job->before.scale || (matrix.narrow && g->groups == 1))
+        product p = product_into(job, s, group * matrix.outputs, &ahead);
+        /* Rounding to int16 copies the rows anyway, and can apply `before` on the way. */
+        if (!job->before.scale || (matrix.precision == VD_FAST && g->groups == 1))
             p.in = patches_in_place(job, s, &p.in_step);
         if (p.in) {
             p.in += group * matrix.depth;
@@ -137,12 +148,12 @@ static const float * join_groups(vd_geometry * g, const float * weights, vd_aren
     return wide;
 }
 
-static void pack_patches(vd_filter * f, const float * weights, bool narrow, vd_arena * keep,
-                         vd_arena * temporary, vd_escape * escape) {
+static void pack_patches(vd_filter * f, const float * weights, vd_precision precision,
+                         vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
     vd_geometry * g = &f->geometry;
     weights = join_groups(g, weights, temporary, escape);
     const int64_t outputs = g->outputs / g->groups, depth = vd_filter_depth(g);
-    vd_matrix m = f->matrix = new_matrices(g->groups, outputs, depth, narrow, keep, escape);
+    vd_matrix m = f->matrix = new_matrices(g->groups, outputs, depth, precision, keep, escape);
     for (int i = 0; i < g->groups; i++, m.packed += packed_floats(&m))
         pack(&m, weights + i * outputs * depth, depth, false);
 }

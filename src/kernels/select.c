@@ -2,6 +2,12 @@
 #include "kernels/kernels.h"
 
 #include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+enum { AVX_VNNI = 1 << 4 };
+#elif defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 extern const vd_kernels vd_kernels_avx512, vd_kernels_avx2, vd_kernels_neon, vd_kernels_portable;
 
@@ -23,11 +29,21 @@ const vd_kernels * vd_find_kernels(const char * name) {
     return NULL;
 }
 
-bool vd_narrow_is_faster(const vd_kernels * kernels) {
+vd_precision vd_lowest_precision(const vd_kernels * kernels) {
 #if defined(__x86_64__)
-    if (kernels == &vd_kernels_avx512) return __builtin_cpu_supports("avx512vnni");
-    if (kernels == &vd_kernels_avx2) return true;
+    if (kernels == &vd_kernels_avx512)
+        return __builtin_cpu_supports("avx512vnni") ? VD_INT8 : VD_EXACT;
+    /* Without AVX-VNNI an 8-bit product takes two multiplications, and gains nothing on 16 bits. */
+    unsigned features, other;
+    if (kernels == &vd_kernels_avx2)
+        return __get_cpuid_count(7, 1, &features, &other, &other, &other) && features & AVX_VNNI
+                   ? VD_INT8
+                   : VD_FAST;
+#elif defined(__aarch64__) && defined(__APPLE__)
+    if (kernels == &vd_kernels_neon) return VD_INT8;
+#elif defined(__aarch64__) && defined(__linux__)
+    if (kernels == &vd_kernels_neon && getauxval(AT_HWCAP) & HWCAP_ASIMDDP) return VD_INT8;
 #endif
     (void)kernels;
-    return false;
+    return VD_EXACT;
 }

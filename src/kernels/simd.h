@@ -40,6 +40,7 @@
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
+typedef uint8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 
 #ifdef __clang__
@@ -52,7 +53,9 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
  *   madd(a, b, c)        a * b + c
  *   larger, smaller, root
  *   load_part, store_part  the first n < LANES values; the other lanes load as zero
- *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane */
+ *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane
+ *   dot8(sum, a, b)      the same of four bytes: b's are signed, and a's count from LOWEST_BYTE
+ *   low_bytes(v)         the lowest byte of each lane, as `bytes` */
 #if defined(VD_ISA_avx512)
 #include <immintrin.h>
 #define madd (vec) _mm512_fmadd_ps
@@ -65,6 +68,12 @@ INLINE vec dot16(vec sum, vec a, vec b) { /* with the intrinsic, GCC copies ever
     __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 }
+#define LOWEST_BYTE 0
+INLINE vec dot8(vec sum, vec a, vec b) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#define low_bytes(v) (bytes) _mm512_cvtepi32_epi8((__m512i)(v))
 
 #elif defined(VD_ISA_avx2)
 #include <immintrin.h>
@@ -82,6 +91,15 @@ INLINE vec dot16(vec sum, vec a, vec b) { /* one statement, so that one spare re
             : "x"(a), "x"(b));
     return sum;
 }
+#define LOWEST_BYTE 0
+INLINE vec dot8(vec sum, vec a, vec b) {
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+INLINE bytes low_bytes(vec v) {
+    const __m256i halves = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+    return (bytes)((__v4di)_mm256_permutevar8x32_epi32(halves, (__m256i)(ivec){0, 4}))[0];
+}
 
 #else
 #if defined(VD_ISA_neon)
@@ -90,6 +108,10 @@ INLINE vec dot16(vec sum, vec a, vec b) { /* one statement, so that one spare re
 #define larger vmaxq_f32
 #define smaller vminq_f32
 #define root vsqrtq_f32
+INLINE vec dot8(vec sum, vec a, vec b) {
+    __asm__(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+}
 #else
 #define madd(a, b, c) ((a) * (b) + (c))
 INLINE vec pick(ivec mask, vec a, vec b) {
@@ -104,7 +126,15 @@ INLINE vec smaller(vec a, vec b) {
 INLINE vec root(vec v) {
     return (vec){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
 }
+INLINE vec dot8(vec sum, vec a, vec b) {
+    for (int shift = 0; shift < 32; shift += 8)
+        sum =
+            (vec)((ivec)sum + ((ivec)((uvec)a << shift) >> 24) * ((ivec)((uvec)b << shift) >> 24));
+    return sum;
+}
 #endif
+#define LOWEST_BYTE (-128)
+#define low_bytes(v) __builtin_convertvector((uvec)(v), bytes)
 INLINE vec load_part(const float * p, int64_t n) {
     return (vec){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
 }

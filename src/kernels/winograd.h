@@ -201,14 +201,14 @@ static void winograd_task(const vd_conv_job * job, int64_t index, float * scratc
         winograd_block(STRIDE_1, NO_RULE, job, index, scratch);
 }
 
-static void pack_winograd(vd_filter * f, const float * weights, bool narrow, vd_arena * keep,
-                          vd_arena * temporary, vd_escape * escape) {
+static void pack_winograd(vd_filter * f, const float * weights, vd_precision precision,
+                          vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
     const vd_geometry * g = &f->geometry;
     const bool both = f->method == VD_WINOGRAD_2D;
     const int rule = frame_rule_of(f), taps = both ? 9 : 3,
               count = both ? RULE_FILTERS * RULE_FILTERS : RULE_FILTERS;
     const int64_t depth = (int64_t)g->inputs * (both ? 1 : g->kernel.bands);
-    vd_matrix m = f->matrix = new_matrices(count, g->outputs, depth, narrow, keep, escape);
+    vd_matrix m = f->matrix = new_matrices(count, g->outputs, depth, precision, keep, escape);
     float * transformed = vd_alloc(temporary, escape, g->outputs * depth * sizeof(float));
     for (int point = 0; point < count; point++, m.packed += packed_floats(&m)) {
         float factors[9];

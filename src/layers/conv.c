@@ -18,6 +18,7 @@ static vd_geometry geometry_of(const vd_node * x, const vd_conv_options * o) {
         .pad_after = o->pad,
         .dilation = at_least_one(o->dilation),
         .reflect = o->reflect,
+        .pooled = x->ne[VD_FRAMES] == 1, /* of the trial clip */
     };
     if (o->pad.frames < 0) {
         const vd_extent total = {o->flatten ? 0 : g.kernel.bands - 1,

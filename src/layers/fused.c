@@ -7,7 +7,7 @@
 
 static const void * prepare_filter(vd_graph * g, vd_geometry geometry, const float * weights) {
     vd_filter * filter = vd_alloc(&g->loading->small, &g->escape, sizeof *filter);
-    *filter = g->device->kernels->pack_filter(geometry, weights, g->device->narrow,
+    *filter = g->device->kernels->pack_filter(geometry, weights, g->device->precision,
                                               &g->loading->large, &g->temporary, &g->escape);
     return filter;
 }
@@ -15,7 +15,7 @@ static const void * prepare_filter(vd_graph * g, vd_geometry geometry, const flo
 static const void * prepare_matrix(vd_graph * g, int64_t outputs, int64_t depth,
                                    const float * weights) {
     vd_matrix * matrix = vd_alloc(&g->loading->small, &g->escape, sizeof *matrix);
-    *matrix = g->device->kernels->pack_matrix(outputs, depth, weights, g->device->narrow,
+    *matrix = g->device->kernels->pack_matrix(outputs, depth, weights, g->device->precision,
                                               &g->loading->large, &g->escape);
     return matrix;
 }
@@ -70,7 +70,7 @@ static vd_node * recurrent(vd_graph * g, vd_node * x, const int64_t * ne,
 
 static vd_node * attention(vd_graph * g, vd_node * query, vd_node * key, vd_node * value,
                            const vd_attention_options * o) {
-    VD_JOB(vd_attention_job, .heads = o->heads, .narrow = g->device->narrow);
+    VD_JOB(vd_attention_job, .heads = o->heads, .precision = g->device->precision);
     return EMIT(attention, query->ne, ALONE, {&job->query, query}, {&job->key, key},
                 {&job->value, value}, {&job->bias, o->bias}, {&job->gate, o->gate});
 }

@@ -37,7 +37,7 @@ typedef struct {
     const vd_form * form;
     enum ggml_status (*compute)(ggml_backend_t, struct ggml_cgraph *);
     const vd_kernels * kernels; /* the front end uses them on every device */
-    bool narrow;                /* 16-bit products */
+    vd_precision precision;     /* the lowest that its products may have */
     bool is_gpu;
     bool splits_products;  /* it rounds the operands of a stock product, and must not */
     int64_t graph_samples; /* the most in one graph, padding included; 0: one clip */

@@ -109,7 +109,7 @@ int main(int argc, char ** argv) {
     CHECK(!vd_model_load(gguf, size, &(vd_model_options){.device = "abacus"}, &error) &&
           error.status == VD_BAD_DEVICE);
     test_cut_files_are_refused(gguf, size);
-    for (vd_precision precision = VD_EXACT; precision <= VD_FAST; precision++) {
+    for (vd_precision precision = VD_EXACT; precision <= VD_INT8; precision++) {
         vd_model * model = vd_model_load(gguf, size, &(vd_model_options){precision}, &error);
         if (!model) return puts(error.message), 1;
         CHECK(vd_model_text(model, "general.architecture") && !vd_model_text(model, "no.such.key"));

@@ -84,8 +84,8 @@ void test_conv(trial * t) {
                            1;
     const float * weights = random_floats(t, g.outputs * depth);
 
-    vd_conv_job job = {
-        .filter = t->kernels->pack_filter(g, weights, t->narrow, &t->arena, &t->arena, &t->escape)};
+    vd_conv_job job = {.filter = t->kernels->pack_filter(g, weights, t->precision, &t->arena,
+                                                         &t->arena, &t->escape)};
     job.in = random_view(t, g.inputs, size.bands, size.frames, clips);
     job.out = random_view(t, g.outputs, bands, frames, clips);
     job.bias = random_floats(t, g.outputs);
@@ -104,12 +104,13 @@ void test_conv(trial * t) {
     run(t, &t->kernels->conv, &job, &job.out);
 
     /* Roundings add up as a random walk over the depth. A 16-bit value's step is its row's norm
-     * over 2^15, and Winograd's transforms magnify both. */
+     * over 2^15, and Winograd's transforms magnify both. An 8-bit one's is its range over 254. */
     const double magnified = job.filter.method == VD_WINOGRAD_2D   ? 20
                              : job.filter.method == VD_WINOGRAD_1D ? 5
                                                                    : 1;
-    const double allowed =
-        1e-6 + magnified * (job.filter.matrix.narrow ? 4e-5 * depth : 1e-7 * depth + 1e-6);
+    const double roundings[] = {
+        [VD_EXACT] = 1e-7 * depth + 1e-6, [VD_FAST] = 4e-5 * depth, [VD_INT8] = 0.02 * sqrt(depth)};
+    const double allowed = 1e-6 + magnified * roundings[job.filter.matrix.precision];
     EACH_VALUE (job.out) {
         double sum = job.bias[c] + HERE(job.add, 0);
         const float * w = weights + c * depth;

@@ -6,7 +6,7 @@
 
 typedef struct {
     const vd_kernels * kernels;
-    bool narrow;
+    vd_precision precision;
     uint64_t random;
     vd_arena arena; /* one trial's memory; under AddressSanitizer each block has its own bounds */
     vd_escape escape;

@@ -32,21 +32,24 @@ int main(int argc, char ** argv) {
     int passed = 0, failed = 0;
     for (int set = 0; set < VD_COUNT(sets); set++) {
         trial t = {vd_find_kernels(sets[set])};
-        for (int i = 0; t.kernels && i < VD_COUNT(TESTS); i++) {
+        if (!t.kernels) continue;
+        /* The portable set has every product, though none is faster than float32. */
+        const vd_precision lowest =
+            set == VD_COUNT(sets) - 1 ? VD_INT8 : vd_lowest_precision(t.kernels);
+        for (int i = 0; i < VD_COUNT(TESTS); i++) {
             t.worst = 0;
             for (int seed = 0; seed < trials * TESTS[i].weight; seed++) {
                 t.random = (seed + 1) * 0x9e3779b97f4a7c15u;
-                /* The plain dot product stands in where there is no 16-bit instruction. */
-                t.narrow = seed % 2 && (set > 0 || vd_narrow_is_faster(t.kernels));
+                t.precision = vd_min(seed % 3, lowest);
                 const bool ok = passes(&t, TESTS[i].test);
                 vd_arena_clear(&t.arena);
                 ok ? passed++ : failed++;
                 if (!ok)
-                    printf("FAILED %s %s, seed %d%s (%s): %s\n", sets[set], TESTS[i].name, seed,
-                           t.narrow ? ", narrow" : "", t.description, t.escape.error.message);
+                    printf("FAILED %s %s, seed %d, precision %d (%s): %s\n", sets[set],
+                           TESTS[i].name, seed, t.precision, t.description, t.escape.error.message);
             }
-            printf("%s %s: the worst error is %.0f%% of what is allowed\n", sets[set],
-                   TESTS[i].name, 100 * t.worst);
+            printf("%s %s, to precision %d: the worst error is %.0f%% of what is allowed\n",
+                   sets[set], TESTS[i].name, lowest, 100 * t.worst);
         }
     }
     printf("%d passed, %d failed\n", passed, failed);

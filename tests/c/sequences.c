@@ -30,7 +30,7 @@ static void check_direction(trial * t, const vd_recurrent_job * job, const float
                     sigmoid(SUM(1)) * state[c];
             }
             expect(t, at(&job->out, clip, frame, 0, d * width + c, 0), state[c],
-                   job->recurrent->narrow ? 3e-3 : 1e-5);
+                   job->recurrent->precision != VD_EXACT ? 3e-3 : 1e-5);
         }
     }
 }
@@ -45,7 +45,7 @@ void test_recurrent(trial * t) {
     const float * weights = random_floats(t, 2 * gates * width);
     for (int d = 0; d < job.directions; d++)
         job.recurrent[d] = t->kernels->pack_matrix(gates, width, weights + d * gates * width,
-                                                   t->narrow, &t->arena, &t->escape);
+                                                   t->precision, &t->arena, &t->escape);
     if (job.cell == VD_GRU) job.bias = random_floats(t, job.directions * gates);
     job.in = random_view(t, job.directions * gates, 1, frames, clips);
     job.out = random_view(t, job.directions * width, 1, frames, clips);
@@ -56,7 +56,7 @@ void test_recurrent(trial * t) {
 }
 
 void test_attention(trial * t) {
-    vd_attention_job job = {.heads = ONE_OF(t, 1, 3), .narrow = t->narrow};
+    vd_attention_job job = {.heads = ONE_OF(t, 1, 3), .precision = t->precision};
     int width = ONE_OF(t, 1, 9, 16, 33, 64), frames = ONE_OF(t, 1, 5, 16, 47, 49, 65);
     if (between(t, 0, 19) == 0) job.heads = 1, width = 9, frames = 1025; /* two chunks of keys */
     const int clips = frames > 100 ? 1 : 2;
@@ -83,7 +83,7 @@ void test_attention(trial * t) {
         double sum = 0;
         for (int key = 0; key < frames; key++)
             sum += weights[key] * at(&job.value, clip, key, 0, c, 0);
-        expect(t, HERE(job.out, 0), sum / total, t->narrow ? 2e-4 : 1e-6);
+        expect(t, HERE(job.out, 0), sum / total, t->precision != VD_EXACT ? 2e-4 : 1e-6);
     }
 }
 

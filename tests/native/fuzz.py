@@ -81,7 +81,8 @@ def trial(models, seed, path):
     path.write_bytes(parts.bytes() if chosen else changed_bytes(parts.bytes(), rng))
     try:
         device = rng.choice(["cpu", "cpu", "cpu", "cpu:stock"])
-        network = Network(path, threads=1, precision=rng.choice(["exact", "fast"]), device=device)
+        precision = rng.choice(["exact", "fast", "int8"])
+        network = Network(path, threads=1, precision=precision, device=device)
         lengths = [min(network.min_samples + extra, network.max_samples) for extra in (0, 700)]
         results = network.run([np.sin(np.arange(length, dtype=np.float32)) for length in lengths])
     except (ModelError, AudioError, DeviceError) as error:

@@ -22,7 +22,7 @@ def speech(samples):
     return np.tile(load(samples / "a1.flac"), 2)
 
 
-@pytest.mark.parametrize("precision", ["exact", "fast"])
+@pytest.mark.parametrize("precision", ["exact", "fast", "int8"])
 @pytest.mark.parametrize("architecture", EVERY_MODEL)
 def test_results_depend_on_neither_threads_nor_batch(architecture, precision, speech, tmp_path):
     path = small_model(architecture, tmp_path).write(tmp_path / "small.gguf")

@@ -16,7 +16,7 @@ def gate(model, cases, precision="exact"):
     return compare(cases, {"alone": ours}, precision)
 
 
-@pytest.mark.parametrize("precision", ["exact", "fast"])
+@pytest.mark.parametrize("precision", ["exact", "fast", "int8"])
 @pytest.mark.parametrize("name", ["campplus", "segmentation"])
 def test_real_weights_pass_the_gates(real, name, precision):
     cases = goldens.read(name)

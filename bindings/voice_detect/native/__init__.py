@@ -1,6 +1,7 @@
 """The binding to the C library: samples in, tensors out."""
 
-from .network import Network, Precision
+from .library import Precision
+from .network import Network
 from .threads import default_threads
 
 __all__ = ["Network", "Precision", "default_threads"]

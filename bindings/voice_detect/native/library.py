@@ -7,7 +7,7 @@ import sys
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from ._ffi import ffi
 from .threads import BUDGET
 
 __all__ = ["exception_for", "ffi", "lib"]
+
+Precision = Literal["exact", "fast", "int8"]  # in the order of `vd_precision`
 
 _SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 
@@ -68,14 +70,12 @@ class Tensor(NamedTuple):
 class LoadedModel:
     """A `vd_model`. It is freed when the last reference goes, so never under a running thread."""
 
-    def __init__(self, path: Path, *, fast: bool, device: str) -> None:
+    def __init__(self, path: Path, *, precision: Precision, device: str) -> None:
         self.path = path
         self._runs: list[Any] = []
         self._idle_runs: list[Any] = []
         device_text = ffi.new("char[]", device.encode(errors="replace"))
-        options = ffi.new(
-            "vd_model_options *", [lib.VD_FAST if fast else lib.VD_EXACT, device_text]
-        )
+        options = ffi.new("vd_model_options *", [get_args(Precision).index(precision), device_text])
         error = ffi.new("vd_error *")
         try:
             with (

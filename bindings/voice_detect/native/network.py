@@ -7,17 +7,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..arguments import checked
 from ..arrays import Float32, Samples, unit
 from ..errors import CancelledError, InputError, ModelError
-from .library import Input, LoadedModel, Tensor, ffi, lib
+from .library import Input, LoadedModel, Precision, Tensor, ffi, lib
 from .threads import default_threads
-
-Precision = Literal["exact", "fast"]
 
 _THREADS_PER_GRAPH = 8  # more only wait for each other
 _GPU_LANES = 4  # while some graphs compute, the features of others are made
@@ -44,7 +42,7 @@ class Network:
         self.precision: Precision = precision
         self.on_gpu = not device.startswith("cpu")
         self._loaded: LoadedModel | None = LoadedModel(
-            self.path, fast=precision == "fast", device=device
+            self.path, precision=precision, device=device
         )
         pointer = self._loaded.pointer
         self.device: str = ffi.string(lib.vd_model_device(pointer)).decode()
