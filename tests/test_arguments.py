@@ -20,7 +20,7 @@ CLIP = Path(__file__).parents[1] / "samples" / "a1.flac"
         (lambda: vd.embed(CLIP, channel=0.5), "channel takes a whole number or None, not float"),
         (
             lambda: vd.embed(CLIP, precision="high"),
-            "precision takes 'exact' or 'fast'.* not 'high'",
+            "precision takes 'exact'.*'fast' or 'int8'.* not 'high'",
         ),
         (lambda: vd.Diarizer(3), "model takes Encoder, text, a path or None, not int"),
         (lambda: vd.diarize(CLIP, cluster_distance="0.5"), "cluster_distance takes a number"),

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -79,10 +79,10 @@ def runtime_options(precision: Precision | None = None) -> Command:
         ),
         precision=click.option(
             "--precision",
-            type=click.Choice(["exact", "fast"]),
+            type=click.Choice(get_args(Precision)),
             default=precision,
             show_default=True,
-            help="exact is float32; fast uses 16-bit products."
+            help="exact is float32; fast uses 16-bit products, and int8 8-bit ones."
             + "  [default: the best that the device passes]" * (precision is None),
         ),
         device=click.option(
