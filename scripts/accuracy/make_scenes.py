@@ -3,13 +3,12 @@
     python scripts accuracy.make_scenes SOUNDS OUTPUT SPEAKERS... [--half 1]
 
 Each of SPEAKERS holds one folder of clips per person, and SOUNDS has the folders music, noise and
-rooms. The two halves share no person, piece of music, noise or measured room. No speech is used
-twice in a scene, so a scene ends when its people have no more to say.
+rooms. The two halves share no person or measured room and, without --interludes, no music or
+noise. No speech is used twice in a scene, so a scene ends when its people have no more to say.
 """
 
 import argparse
 import math
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -115,12 +114,12 @@ def through_channel(track: Samples, rng: Random) -> Samples:
 
 
 def render(
-    placed: list[Placed], sounds: Callable[[str], list[str]], rng: Random
+    placed: list[Placed], sounds: dict[str, list[str]], n_breaks: int | None, rng: Random
 ) -> tuple[Samples, list[Placed]]:
-    others = sounds("music") * 2 + sounds("noise")
+    others = sounds["music"] * 2 + sounds["noise"]
     breaks: list[tuple[int, Samples]] = []
     starts = [0, *(at for at, _, _ in placed)]
-    for start in sorted(rng.choice(starts, rng.choice([0, 0, 0, 1, 2, 8]))):
+    for start in sorted(rng.choice(starts, n_breaks or rng.choice([0, 0, 0, 1, 2, 8]))):
         start += sum(len(part) for _, part in breaks)
         start = max([start, *(at + len(said) for at, said, _ in placed if at < start)])
         part = excerpt(others, int(rng.uniform(4, 15) * SAMPLE_RATE), rng.uniform(0.02, 0.08), rng)
@@ -130,7 +129,7 @@ def render(
     length = max(at + len(part) for at, part, *_ in [*placed, *breaks]) + SAMPLE_RATE
 
     def reverberant(track: Samples) -> Samples:
-        response = sound(str(rng.choice(sounds("rooms")))) if rng.random() < 0.4 else None
+        response = sound(str(rng.choice(sounds["rooms"]))) if rng.random() < 0.4 else None
         if response is None:
             response = room_response(rng)
         response = np.r_[rng.uniform(0, 1.5), response[1:SAMPLE_RATE] / np.linalg.norm(response)]
@@ -171,19 +170,21 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("speakers", type=Path, nargs="+")
     parser.add_argument("--half", type=int, choices=[0, 1], default=0)
+    parser.add_argument("--interludes", action="store_true", help="many, of all music and noise")
     parser.add_argument("--scenes", type=int, default=200)
     args = parser.parse_args()
     corpora = [
         sorted(filter(Path.is_dir, each.iterdir()))[args.half :: 2] for each in args.speakers
     ]
     args.output.mkdir(parents=True, exist_ok=True)
+    sounds = {kind: audio_files(args.sounds / kind) for kind in ("music", "noise", "rooms")}
+    for kind in ["rooms"] if args.interludes else sounds:
+        sounds[kind] = sounds[kind][args.half :: 2]
     for index in range(args.scenes):
         rng = np.random.default_rng([args.half, index])
         corpus = corpora[index % len(corpora)]
         people = [corpus[i] for i in rng.permutation(len(corpus))[: rng.choice(PEOPLE)]]
-        scene = render(
-            converse(people, rng), lambda kind: audio_files(args.sounds / kind)[args.half :: 2], rng
-        )
+        scene = render(converse(people, rng), sounds, 12 if args.interludes else None, rng)
         write(args.output / f"scene_{args.half}_{index:03}", *scene)
 
 

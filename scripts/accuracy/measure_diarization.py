@@ -10,6 +10,7 @@ to show that time, memory and labels hold up.
 import argparse
 import io
 import math
+import pickle
 import resource
 import statistics
 import time
@@ -22,8 +23,10 @@ from typing import Any
 import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option, duration
 from voice_detect.audio import SAMPLE_RATE, load
-from voice_detect.audio.listing import audio_files
+from voice_detect.diarization.labelling import Method
+from voice_detect.diarization.settings import shipped
 from voice_detect.evaluation.der import DiarizationErrors, score_turns
+from voice_detect.evaluation.tuning import Example, labelled_files
 from voice_detect.formats.rttm import read_rttm, read_uem
 
 SETS = Table(
@@ -56,12 +59,23 @@ class Outcome:
     count_is_right: bool
 
 
-def measure(diarizer: vd.Diarizer, spectral: vd.Diarizer, audio: Path) -> Outcome:
-    result, people = diarizer.diarize(audio), len({turn.speaker for turn in reference(audio)})
-    results = result, result.recluster(speakers=people), spectral.diarize(audio)
-    errors, told, other = (score(audio, each) for each in results)
-    print(f"{audio.stem}: {errors.der:.2%}, {len(result.speakers)} of {people}", flush=True)
-    return Outcome(audio.stem, errors, told, other, len(result.speakers) == people)
+def examples(diarizer: vd.Diarizer, folder: Path, cache: Path | None) -> dict[str, Example]:
+    kept = cache and cache / f"{folder.parent.name}-{folder.name}.pickle"
+    if kept and kept.exists():
+        return dict(pickle.loads(kept.read_bytes()))
+    labelled = labelled_files(folder).items()
+    found = {Path(file).stem: Example.of(diarizer, file, labels) for file, labels in labelled}
+    if kept:
+        kept.write_bytes(pickle.dumps(found))
+    return found
+
+
+def measure(name: str, example: Example) -> Outcome:
+    method, people = Method.of(shipped()), len({turn.speaker for turn in example.turns})
+    result, spectral = map(example.result, (method, replace(method, clustering="spectral")))
+    errors, told, other = map(example.score, (result, result.recluster(speakers=people), spectral))
+    print(f"{name}: {errors.der:.2%}, {len(result.speakers)} of {people}", flush=True)
+    return Outcome(name, errors, told, other, len(result.speakers) == people)
 
 
 def counts_right(outcomes: list[Outcome]) -> str:
@@ -123,11 +137,13 @@ def measure_long(diarizer: vd.Diarizer, audio: Path, hours: float) -> Row:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", type=Path, nargs="+")
+    parser.add_argument("--prefix", default="", help="for the names of the rows")
     parser.add_argument("--hours", type=float)
     parser.add_argument("--recipes", action="store_true", help="also by recipe of make_mixes")
     parser.add_argument("--precision", choices=["exact", "fast"], default="fast")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--cache", type=Path, help="a folder to keep the networks' evidence in")
     add_write_option(parser)
     args = parser.parse_args()
     options = {"precision": args.precision, "threads": args.threads, "device": args.device}
@@ -137,10 +153,11 @@ def main() -> None:
         rows = (measure_long(diarizer, path, args.hours) for path in args.inputs)
         LONG.report(rows, write=args.write, setup=setup)
         return
-    spectral = vd.Diarizer(clustering="spectral", **options)
     for folder in args.inputs:
-        outcomes = [measure(diarizer, spectral, Path(file)) for file in audio_files(folder)]
-        SETS.report([pooled_row(folder.name, outcomes)], write=args.write, setup=setup)
+        outcomes = [measure(*each) for each in examples(diarizer, folder, args.cache).items()]
+        SETS.report(
+            [pooled_row(args.prefix + folder.name, outcomes)], write=args.write, setup=setup
+        )
         if args.recipes:
             RECIPES.report(recipe_rows(outcomes), write=args.write, setup=setup)
 

@@ -1,4 +1,4 @@
-"""Several channels: mixing them, and telling whether they carry different sounds."""
+"""Telling whether several channels carry different sounds."""
 
 import numpy as np
 
@@ -8,29 +8,6 @@ FRAME = 2000  # samples; over less than 1/8 s, a room's echoes alone make microp
 _VOICE_BINS = slice(12, 500)  # 100 to 4000 Hz
 # Spectrograms of one voice at two places in a room correlate above 0.55; of two voices, below 0.25.
 _UNRELATED = 0.35
-
-
-class Downmix:
-    """The mean of the channels, after turning over those that would cancel the loudest one."""
-
-    def __init__(self) -> None:
-        self._products = np.zeros((1, 1))  # of each pair of channels, over all blocks so far
-        self._signs = np.ones(1)
-
-    def __call__(self, block: Samples) -> Samples:
-        if len(block) == 1:
-            return block.reshape(-1)
-        sound = block - block.mean(axis=1, keepdims=True)  # an offset says nothing of polarity
-        # einsum, because a matrix product would wake BLAS's threads beside the network's.
-        self._products = self._products + np.einsum("in,jn->ij", sound, sound)
-        energy = self._products.diagonal()
-        loudest = energy.argmax()
-        opposed = self._products[loudest] < -0.5 * np.sqrt(energy * energy[loudest])
-        # The loudest keeps its sign, or the mix would turn over whenever the lead changes.
-        self._signs = np.where(opposed, -1, 1) * np.broadcast_to(self._signs, len(block))[loudest]
-        weights = (self._signs / len(block)).astype(np.float32)
-        mono: Samples = np.einsum("i,in->n", weights, block)
-        return mono
 
 
 def differences(channels: Samples) -> Mask:

@@ -52,11 +52,9 @@ class Constraints:
 
         They level off however many windows agree, since those tend to err together.
         """
-        odds, settings = np.empty_like(posteriors), self._settings
-        for rows, columns, _, close, different in self._blocks:
-            support, against = close @ posteriors[columns], different @ posteriors[columns]
-            against /= against + settings.link_seconds
-            odds[rows] = settings.must_link * support - settings.cannot_link * against
+        odds = np.empty_like(posteriors)
+        for rows, columns, _, close, _ in self._blocks:
+            odds[rows] = self._settings.must_link * (close @ posteriors[columns])
         return odds
 
     def between(self, labels: Ints) -> Float32:

@@ -11,6 +11,7 @@ from .plda import Voices
 from .settings import DiarizationSettings
 
 MOST_CLUSTERS = 1024
+_MOSTLY = 0.9
 _SPARE = 4  # first clusters for each speaker that is asked for
 
 
@@ -71,6 +72,24 @@ def merge(
         )[0]
         odds[gone] = odds[:, gone] = odds[kept, kept] = -np.inf
     return np.append(np.unique(target, return_inverse=True)[1], -1)[labels]
+
+
+def prune(segments: Voices, labels: Ints, least: int, settings: DiarizationSettings) -> Ints:
+    """Dissolves the blends: clusters whose segments are nearly as close to several larger ones.
+
+    Those pile up in a long recording. The lead is a mean over the cluster's own segments, so it
+    does not grow with anyone's talk. Whether a cluster is just one other is for `merge` to say.
+    """
+    odds, rows = plda.member_odds(segments, labels, settings), np.flatnonzero(labels >= 0)
+    own, sizes = labels[rows], segments.grouped(labels).seconds
+    larger = np.where(sizes > sizes[own, None], odds[rows], -1e4)
+    rivals, nearest = larger.max(axis=1), np.zeros((len(sizes), len(sizes)))
+    np.add.at(nearest, (own, larger.argmax(axis=1)), segments.seconds[rows])
+    worth = np.square(plda.reliability(segments.seconds[rows], settings))
+    leads = np.bincount(own, odds[rows, own] - rivals) / (np.bincount(own, worth) + 1e-6)
+    kept = (leads >= settings.least_lead) | (nearest.max(axis=1) > _MOSTLY * sizes)
+    kept[np.argsort(-leads)[:least]] = True
+    return np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[labels]
 
 
 def _turn_taking(seconds: Float32, a: Mask, b: Mask, settings: DiarizationSettings) -> float:

@@ -23,7 +23,7 @@ Clustering = Literal["agglomerative", "spectral"]
 
 # Seconds. Spectral clustering cannot allow for the noise of short segments.
 _SHORTEST_SEED = {"agglomerative": 0.5, "spectral": 1.0}
-_SHORTEST_OVERLAP = 0.25
+_STRETCH_SECONDS = 5  # over which the log odds of music must average 1
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,18 @@ class Method:
             )
         if self.clustering == "spectral":
             raise InputError("spectral clustering takes no cluster distance")
-        settings = replace(self.settings, cluster_distance=float(cluster_distance))
+        # The terms that would work against the user's wish fade, the further it goes.
+        old, distance = self.settings, float(cluster_distance)
+        joining = (distance / max(distance, old.cluster_distance)) ** 2
+        parting = (1 - distance) / (1 - min(distance, old.cluster_distance))
+        settings = replace(
+            old,
+            cluster_distance=distance,
+            brevity=old.brevity * joining,
+            cluster_must_link=old.cluster_must_link * joining,
+            turn_taking=old.turn_taking * parting,
+            cluster_cannot_link=old.cluster_cannot_link * parting,
+        )
         return replace(self, settings=settings, knows_distance=True)
 
     def choose(self, count: SpeakerCount) -> Clustering:
@@ -65,16 +76,14 @@ class Method:
             )
         return self.clustering or ("agglomerative" if possible else "spectral")
 
-    def compensate(self, vectors: Float32) -> Float32:
-        return self.compensation.remove(vectors) if self.compensation else vectors
-
 
 class Scene:
     """Segments as the model sees them: their voices, and the constraints between them."""
 
     def __init__(self, segments: Segments, vectors: Float32, method: Method) -> None:
         self.segments, self.vectors, self.settings = segments, vectors, method.settings
-        vectors = method.compensate(vectors)
+        if method.compensation:
+            vectors = method.compensation.remove(vectors)
         if not method.knows_distance:  # so compare voices with their own mean
             embedded = vectors.any(axis=1, keepdims=True)
             vectors = unit(vectors - vectors.sum(axis=0) / max(1, int(embedded.sum()))) * embedded
@@ -92,35 +101,35 @@ class Scene:
             labels[seeds] = spectral(self.vectors[seeds], count)
         else:
             labels[seeds] = counting.first_clusters(self.voices[seeds], count.least, self.settings)
-            labels = counting.merge(self.voices, self.constraints, labels, count, self.settings)
+            labels = self._settle(labels, count)
         return labels
 
     def regroup(self, labels: Ints, count: SpeakerCount) -> Ints:
         """Moves each clustered segment to its likeliest speaker, and merges those once more."""
-        best, seeds = (
-            self.scores(labels).argmax(axis=1),
-            self._seeds("agglomerative", SpeakerCount()),
-        )
+        best = self.scores(labels).argmax(axis=1)
+        seeds = self._seeds("agglomerative", SpeakerCount())
         moved = np.full(len(labels), -1)
         moved[seeds] = np.unique(best[seeds], return_inverse=True)[1]
         if moved.max() + 1 < count.least:
             return labels
-        return counting.merge(self.voices, self.constraints, moved, count, self.settings)
+        return self._settle(moved, count)
+
+    def _settle(self, labels: Ints, count: SpeakerCount) -> Ints:
+        labels = counting.merge(self.voices, self.constraints, labels, count, self.settings)
+        return counting.prune(self.voices, labels, count.least, self.settings)
 
     def scores(self, labels: Ints) -> Float32:
         """[segments, clusters]: log odds of each cluster against a stranger."""
-        # A second voice halves the evidence. And who says little is less likely to speak again.
+        # Someone who says little is less likely to be speaking.
         odds = plda.member_odds(self.voices, labels, self.settings)
-        odds[self.segments.counts == 2] /= 2
+        odds[self.segments.counts == 2] *= self.settings.overlap_weight
         said = group_sums(self.segments.seconds, labels)
         odds += self.settings.size_prior * np.log(plda.reliability(said, self.settings))
         return resegmentation.score(self.segments, odds, self.constraints, labels)
 
     def _seeds(self, clustering: Clustering, count: SpeakerCount) -> Ints:
-        alone, seconds = (
-            self.segments.counts == 1,
-            self.segments.seconds * (self.voices.seconds > 0),
-        )
+        alone = self.segments.counts == 1
+        seconds = self.segments.seconds * (self.voices.seconds > 0)
         shortest = _SHORTEST_SEED[clustering]
         if count.least > 1 and clustering == "agglomerative":
             shortest = 0  # someone who was missed is likelier to be brief than half of another
@@ -155,9 +164,9 @@ class Assignment:
         return np.stack(np.broadcast_arrays(*columns), axis=2, dtype=np.float32)
 
 
-def logistic(features: Float32, weights: tuple[float, ...]) -> Float32:
-    odds = features @ np.array(weights[:-1], np.float32) + weights[-1]
-    return np.asarray(0.5 + 0.5 * np.tanh(odds / 2), np.float32)
+def regression(grounds: Float32, weights: tuple[float, ...]) -> Float32:
+    """The log odds of a logistic regression."""
+    return grounds @ np.array(weights[:-1], np.float32) + np.float32(weights[-1])
 
 
 def nonspeech_grounds(evidence: Evidence) -> Float32:
@@ -166,17 +175,32 @@ def nonspeech_grounds(evidence: Evidence) -> Float32:
 
 
 def speech_only(evidence: Evidence, settings: DiarizationSettings) -> Evidence:
-    """Without the music and noise that the segmentation network took for speech."""
+    """Without the music and noise that the segmentation network took for speech.
+
+    Odd moments of real speech resemble those too, so the odds must add up over a stretch.
+    """
     if not settings.nonspeech or evidence.speech_is_given:
         return evidence
-    other = logistic(nonspeech_grounds(evidence), settings.nonspeech) > 0.5
-    return evidence.take(np.flatnonzero(~(other & evidence.vectors.any(axis=1))))
+    odds = regression(nonspeech_grounds(evidence), settings.nonspeech) * evidence.vectors.any(
+        axis=1
+    )
+    totals = np.append(0, np.cumsum(odds * evidence.segments.seconds))
+    starts, rows = evidence.spans[:, 0], np.arange(len(odds))
+    before = totals[rows + 1] - totals[np.searchsorted(starts, starts - _STRETCH_SECONDS)]
+    after = totals[np.searchsorted(starts, starts + _STRETCH_SECONDS)] - totals[rows]
+    other = (odds >= 0) & (np.maximum(before, after) > _STRETCH_SECONDS)
+    return evidence.take(np.flatnonzero(~other))
 
 
 def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignment:
     scene, clustering = Scene(evidence.segments, evidence.vectors, method), method.choose(count)
     # Overlap proves a second speaker, even one who is never heard alone.
-    proven = 2 if count.most != 1 and _has_overlap(evidence.segments) else 1
+    proven = (
+        2
+        if count.most != 1
+        and _longest_overlap(evidence.segments) >= method.settings.overlap_seconds
+        else 1
+    )
     # A lower bound that the recording meets by itself changes nothing.
     unaided = method.knows_distance or clustering == "spectral"
     labels = scene.cluster(clustering, SpeakerCount(1, count.most) if unaided else count)
@@ -189,7 +213,12 @@ def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignmen
     )
     if np.diff(paths).any():
         segments, vectors, labels = resegmentation.divide(
-            evidence.segments, evidence.vectors, labels, evidence.subsegments, paths
+            evidence.segments,
+            evidence.vectors,
+            labels,
+            evidence.subsegments,
+            paths,
+            method.settings.bleed,
         )
         scene = Scene(segments, vectors, method)
         if clustering == "agglomerative":
@@ -214,12 +243,13 @@ def label(
     alone = np.where(found.segments.counts == 1, found.speakers[:, 0], -1)
     voices = unit(group_sums(found.vectors * found.segments.seconds[:, None], alone))
     voices = np.pad(voices, [(0, found.scores.shape[1] - len(voices)), (0, 0)])
-    confidence = logistic(found.grounds(), method.settings.confidence)
+    odds = regression(found.grounds(), method.settings.confidence)
+    confidence = (0.5 + 0.5 * np.tanh(odds / 2)).astype(np.float32)
     spans = edge_seconds(found.segments.spans, evidence.n_samples)
     return spans, Labels(found.speakers, confidence, voices)
 
 
-def _has_overlap(segments: Segments) -> bool:
+def _longest_overlap(segments: Segments) -> float:
     stretches = runs(segments.counts == 2)
     lengths = segments.spans[stretches[:, 1] - 1, 1] - segments.spans[stretches[:, 0], 0]
-    return bool((lengths * FRAME_SECONDS >= _SHORTEST_OVERLAP).any())
+    return float(lengths.max(initial=0)) * FRAME_SECONDS

@@ -83,10 +83,16 @@ def follow(segments: Segments, subsegments: Subsegments, voices: Float32, gain: 
 
 
 def divide(
-    segments: Segments, vectors: Float32, labels: Ints, subsegments: Subsegments, paths: Ints
+    segments: Segments,
+    vectors: Float32,
+    labels: Ints,
+    subsegments: Subsegments,
+    paths: Ints,
+    bleed: float,
 ) -> tuple[Segments, Float32, Ints]:
     """Cuts the segments where their paths change. Each part gets a unit vector of its own.
 
+    The encoder hears across a cut, so the share `bleed` of the rest is taken out of that vector.
     The longest part stays in its segment's cluster, so that no cluster is lost.
     """
     firsts = np.flatnonzero(np.diff(paths, prepend=-1))
@@ -96,7 +102,11 @@ def divide(
     parts.spans[:] = parts.spans[:, :1] + np.diff(parts.spans) * eighths // SUBSEGMENTS
     cut = np.flatnonzero(sizes < SUBSEGMENTS)
     own = (eighths[cut, :1] <= np.arange(SUBSEGMENTS)) & (np.arange(SUBSEGMENTS) < eighths[cut, 1:])
-    vectors[cut] = unit(subsegments[parents[cut]].sum(1, np.float32, where=own[..., None]))
+    inside, outside = (
+        unit(subsegments[parents[cut]].sum(1, np.float32, where=side[..., None]))
+        for side in (own, ~own)
+    )
+    vectors[cut] = unit(inside - np.float32(bleed) * outside)
     longest = np.lexsort((-sizes, parents))[first == 0]
     kept = np.full(len(parents), -1)
     kept[longest] = labels

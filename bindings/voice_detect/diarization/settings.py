@@ -39,15 +39,18 @@ class DiarizationSettings:
     turn_taking: float = _searched(0, 100)  # the most log odds against two who take turns
     turn_seconds: float = _searched(0.01, 100)  # of turns whose exchange counts half
     exchanges: float = _searched(0.01, 100)  # that earn half of those odds
+    least_lead: float = _searched(0, 1000)  # by which a speaker's segments prefer them to others
+    overlap_seconds: float = _searched(0.01, 100)  # of two voices at once, to prove a second person
     # Log odds from the segmentation network's constraints, between clusters and between segments.
     cluster_must_link: float = _searched(0, 100)
     cluster_cannot_link: float = _searched(0, 100)
     must_link: float = _searched(0, 100)
-    cannot_link: float = _searched(0, 100)
     link_seconds: float = _searched(0.01, 100)  # of neighbouring speech, for half of those
     reach_seconds: float = _searched(0.01, 100)  # the pause over which a must-link fades
     size_prior: float = _searched(0, 100)  # how much likelier a segment is a talkative speaker's
     change_gain: float = _searched(0, 100)  # cosine times seconds, to cut a segment in two
+    bleed: float = _searched(0, 0.9)  # the share of one part's voice in the other's embedding
+    overlap_weight: float = _searched(0, 1)  # of an embedding that holds two voices
     # Weights of two logistic regressions, each with its bias last: see `labelling`.
     confidence: tuple[float, ...]
     nonspeech: tuple[float, ...] = field(repr=False)  # or none

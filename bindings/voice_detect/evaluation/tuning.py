@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -79,10 +79,10 @@ class Example:
         person[paired] = people
         return np.asarray(heard[np.arange(len(spans)), person[labels]])
 
-    def judge(self, settings: DiarizationSettings) -> tuple[float, Float32, Float64, Float64]:
+    def judge(self, method: Method) -> tuple[float, Float32, Float64, Float64]:
         """The loss; and for each label, its grounds for confidence, its seconds, the right ones."""
-        evidence = labelling.speech_only(self.evidence, settings)
-        found = labelling.assign(evidence, SpeakerCount(), _method(settings))
+        evidence = labelling.speech_only(self.evidence, method.settings)
+        found = labelling.assign(evidence, SpeakerCount(), method)
         spans = edge_seconds(found.segments.spans, evidence.n_samples)
         given = np.nonzero((found.speakers >= 0) & self.is_scored(spans)[:, None])
         spans, labels = spans[given[0]], found.speakers[given]
@@ -92,15 +92,12 @@ class Example:
         miscount = abs(len(set(labels.tolist())) - len(self._talk))
         return wrong + _MISCOUNT * miscount, found.grounds()[given], seconds, right
 
-    def score(
-        self, settings: DiarizationSettings, knows_distance: bool = True
-    ) -> DiarizationErrors:
-        return score_turns(self.turns, self.result(settings, knows_distance), uem=self.uem)
-
-    def result(self, settings: DiarizationSettings, knows_distance: bool = True) -> Diarization:
-        method = replace(_method(settings), knows_distance=knows_distance)
+    def result(self, method: Method) -> Diarization:
         label = partial(labelling.label, self.evidence, method)
         return Timeline(Diarization((), (), {}, 0), label)(SpeakerCount())
+
+    def score(self, result: Diarization) -> DiarizationErrors:
+        return score_turns(self.turns, result, uem=self.uem)
 
 
 @dataclass(frozen=True)
@@ -138,12 +135,14 @@ def tune(
             report(len(examples))
 
     default, validated = {}, {}
+    untuned = replace(Method.of(start), knows_distance=start is shipped())
     for fold in range(folds):
         held = list(examples)[fold::folds]
         fitted = fit([example for file, example in examples.items() if file not in held], start)
         for file in held:
-            default[file] = examples[file].score(start, start is shipped())
-            validated[file] = examples[file].score(fitted)
+            example = examples[file]
+            default[file] = example.score(example.result(untuned))
+            validated[file] = example.score(example.result(Method.of(fitted)))
         report(len(examples) + fold + 1)
     settings = fit(list(examples.values()), start)
     report(len(examples) + folds + 1)
@@ -179,7 +178,7 @@ def fit(
         raise InputError("the recordings hold too little speech to tune on")
     settings = _fit_nonspeech(examples, start)
     if start.identity != shipped().identity:  # so nothing is known of its scale
-        if _method(start).compensation is None:
+        if Method.of(start).compensation is None:
             settings = replace(settings, centre=_rounded(vectors.mean(axis=0)))
         scan = (replace(settings, cluster_distance=step / 20) for step in range(1, 20))
         settings = min(scan, key=partial(loss, examples))
@@ -188,7 +187,8 @@ def fit(
 
 def loss(examples: Iterable[Example], settings: DiarizationSettings) -> float:
     """Speaker confusion and miscounting, summed over the recordings."""
-    return sum(example.judge(settings)[0] for example in examples)
+    method = Method.of(settings)
+    return sum(example.judge(method)[0] for example in examples)
 
 
 def _search(
@@ -238,7 +238,8 @@ def _fit_nonspeech(
 def _fit_confidence(
     examples: Sequence[Example], settings: DiarizationSettings
 ) -> DiarizationSettings:
-    _, *columns = zip(*(example.judge(settings) for example in examples), strict=True)
+    method = Method.of(settings)
+    _, *columns = zip(*(example.judge(method) for example in examples), strict=True)
     grounds, seconds, right = map(np.concatenate, columns)
     hits = seconds * (right > seconds / 2)  # a pause within a turn does not make its label wrong
     return replace(settings, confidence=_regress(grounds, hits, seconds, settings.confidence, 10))
@@ -270,6 +271,3 @@ def _shared(spans: Float64, regions: Float64) -> Float64:
     """The seconds of each span that lie within the regions, which are in order and apart."""
     passed = np.append(0, np.cumsum(np.diff(regions))).repeat(2)[1:-1]
     return np.asarray(np.diff(np.interp(spans, regions.ravel(), passed))[:, 0])
-
-
-_method = lru_cache(4)(Method.of)

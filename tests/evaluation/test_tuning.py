@@ -1,0 +1,90 @@
+"""Tuning, and the settings file that it writes."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from scipy.io import wavfile
+
+import voice_detect as vd
+from mixes import RATE, conversation
+from voice_detect.diarization.labelling import Method
+from voice_detect.diarization.settings import SHIPPED, shipped
+from voice_detect.evaluation import tuning
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    made, rows = tmp_path_factory.mktemp("labelled"), []
+    for people in 2, 3, 4:
+        mix = conversation(people, 7)
+        wavfile.write(made / f"mix {people}.wav", RATE, mix.samples)
+        rows += [
+            f"SPEAKER mix_{people} 1 {t.start} {t.duration} <NA> <NA> {t.speaker} <NA> <NA>\n"
+            for t in mix.turns
+        ]
+    (made / "all.rttm").write_text("".join(rows))
+    return made
+
+
+def test_tuned_settings_are_saved_and_used(folder, tmp_path):
+    found = vd.tune(folder)
+    assert len(found.cross_validated.recordings) == 3
+    assert found.cross_validated.der < found.default.der + 0.02 < 0.25
+    found.settings.save(path := tmp_path / "settings.json")
+    assert vd.DiarizationSettings.load(path) == found.settings != shipped()
+    assert len(vd.diarize(folder / "mix 2.wav", settings=path).speakers) == 2
+    replace(found.settings, cluster_distance=1, turn_taking=0).save(path)
+    assert len(vd.diarize(folder / "mix 2.wav", settings=path).speakers) == 1
+
+
+def test_the_scale_of_an_unknown_encoder_is_found(folder):
+    """This one's vectors have so much in common that any two have a cosine above 0.8."""
+    with vd.Diarizer() as diarizer:
+        labelled = tuning.labelled_files(folder).items()
+        examples = [tuning.Example.of(diarizer, *each) for each in labelled]
+    for example in examples:
+        vectors, parts = example.evidence.vectors, example.evidence.subsegments
+        shifted = vd.arrays.unit(vectors + 0.2 * vectors.any(axis=1, keepdims=True).astype("f4"))
+        example.evidence = replace(example.evidence, vectors=shifted, subsegments=parts[:, :0])
+    start = replace(shipped(), identity="other", nonspeech=())
+    fitted = tuning.fit(examples[::2], start, rounds=2)
+    before, after = (
+        examples[1].score(examples[1].result(Method.of(each))) for each in (start, fitted)
+    )
+    assert before.confusion > 0.4 * before.speech
+    assert after.confusion < 0.1 * after.speech
+
+
+def test_tuning_needs_labels(folder, tmp_path):
+    (tmp_path / "a.wav").write_bytes((folder / "mix 2.wav").read_bytes())
+    with (
+        pytest.warns(vd.VoiceDetectWarning, match="left out"),
+        pytest.raises(vd.InputError, match="two labelled"),
+    ):
+        vd.tune(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": "other"}, "not a settings file"),
+        ({"version": 2}, "version 2"),
+        ({"drfit": 0.5}, "'drfit' is unknown"),
+        ({"drift": 7}, "drift must be a number from"),
+        ({"sharpness": "3"}, "sharpness must be a number"),
+        ({"confidence": [1, None]}, "list of numbers"),
+        ({"nonspeech": [1, 2]}, "must hold 194"),
+        ({"model": "ecapa", "identity": "ecapa-1"}, "tuned for ecapa"),
+    ],
+)
+def test_bad_settings_are_refused(tmp_path, change, cause):
+    (path := tmp_path / "settings.json").write_text(
+        json.dumps(json.loads(SHIPPED.read_text()) | change)
+    )
+    with pytest.raises(vd.InputError, match=cause):
+        vd.Diarizer(settings=path)
+
+
+def test_the_catalog_states_the_shipped_distance():
+    assert vd.model_info("campplus").cluster_distance == shipped().cluster_distance
