@@ -16,6 +16,7 @@ import numpy as np
 with atheris.instrument_imports(include=["voice_detect"]):
     import voice_detect as vd
     from voice_detect.audio.listing import listed_files
+    from voice_detect.diarization.settings import SHIPPED
     from voice_detect.evaluation.der import score_turns
     from voice_detect.evaluation.trials import read_trials
     from voice_detect.formats.render import FORMATS, encoded, prepare, render, write
@@ -74,8 +75,15 @@ def calibration(path):
     assert 0 <= loaded.logistic.probability(0.5) <= 1
 
 
+def settings(path):
+    loaded = vd.DiarizationSettings.load(path)
+    loaded.require("campplus", loaded.identity, 192)
+    loaded.save(again := path.with_name("again"))
+    assert vd.DiarizationSettings.load(again) == loaded
+
+
 # The first byte says what the rest is.
-PARSERS = [rttm, uem, transcript, saved, calibration, read_trials, listed_files]
+PARSERS = [rttm, uem, transcript, saved, calibration, settings, read_trials, listed_files]
 
 
 def seeds(path):
@@ -85,6 +93,7 @@ def seeds(path):
         ModelIdentity("m", "i"), "cosine", 0.5, Logistic(9.0, -4.0), Impostors(0.1, 0.1)
     ).save(path)
     yield calibration, path.read_text()
+    yield settings, SHIPPED.read_text()
     yield rttm, render(RESULT, "rttm")
     yield rttm, "title\n" + render(RESULT, "rttm").replace(" ", ";").replace(".", ",")
     yield uem, 'file,channel,start,end\n"call",1,0.5,2\ncall,1,2,3\n'
