@@ -1,5 +1,7 @@
 """Batches on threads, and the names of their outputs."""
 
+import re
+import sys
 import threading
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 import voice_detect as vd
 from voice_detect.batch.names import mirrored
+from voice_detect.cli.console import progress_bar
 
 
 def test_an_output_folder_mirrors_the_input(expect, calls, contents):
@@ -67,3 +70,27 @@ def test_embedding_keeps_a_bad_input_in_its_place(calls, encoder, alice):
         found, expected = vd.Batch(inputs, resume="j").embed(encoder), encoder.embed_many(inputs)
     assert np.array_equal(found, expected, equal_nan=True)
     assert (found.files, list(found.errors)) == (expected.files, [1])
+
+
+def test_files_beside_a_recording_are_not_taken_for_its_namesake(expect, calls):
+    for day in ("mon", "tue"):
+        Path("texts", day).mkdir(parents=True)
+        Path("texts", day, "c1.srt").write_text(f"1\n00:00:01,000 --> 00:00:02,000\n{day}\n")
+    files = "calls/mon/c1.flac", "calls/tue/c1.flac"
+    expect("diarize", *files, "--transcript", "texts", "-o", "out/")
+    for day in ("mon", "tue"):
+        assert Path("out", day, "c1.txt").read_text().split()[-1] == day
+    Path("c1.uem").write_text("c1 1 0 2\n")
+    refusal = expect("diarize", *files, "--speech", "c1.uem", status=2).stderr
+    assert "both would name their regions of speech c1" in refusal
+
+
+def test_the_bar_shows_hours_and_the_time_left(monkeypatch, capsys):
+    clock = [0.0]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    monkeypatch.setattr("tqdm.std.time", lambda: clock[0])
+    with progress_bar(unit="h") as progress:
+        for clock[0], hours in (1, 0.5), (61, 1.5):
+            progress(hours * 3600, 3.5 * 3600)
+    assert re.search(r"1\.50 h of audio done: +43%.* 02:00 left", capsys.readouterr().err)

@@ -27,7 +27,8 @@ class Batch:
 
     `client` is a Dask `Client` or its scheduler's address, and needs the dask extra.
     `resume` is a file in which results are kept, and from which a later call takes those whose
-    input, model and options are unchanged. It holds speakers' vectors: delete it when done.
+    input, model and options are unchanged. Give each job its own, and delete it when done: it
+    holds speakers' vectors.
     `progress` is given seconds of audio. A bad input gives a warning, and the rest go on.
     """
 

@@ -13,7 +13,9 @@ from ..arrays import Float32, Samples
 from ..audio import SAMPLE_RATE, Clip, Monitor, Source
 from ..errors import AudioError, InputError, Note
 from ..models.encoder import Encoder
+from ..models.loader import Model
 from ..scoring.embeddings import Embeddings
+from .stamps import stamp
 
 if TYPE_CHECKING:  # `embed` starts without these
     from ..diarization.diarizer import Diarizer
@@ -37,9 +39,9 @@ class Job(ABC, Generic[R]):
     """A dataclass whose fields are all that its results depend on. It is pickled for a cluster."""
 
     @property
-    @abstractmethod
     def lanes(self) -> int:
         """How many inputs may run side by side here; 1 if the work itself fills the cores."""
+        return 1
 
     @abstractmethod
     def start(self, threads: int | None) -> Work[R]:
@@ -57,6 +59,10 @@ def one_by_one(function: Callable[[Clip, Monitor], R]) -> Work[R]:
     return work
 
 
+def _lanes(model: Model) -> int:
+    return 1 if model.network.on_gpu else model.network.threads  # a GPU's memory is for one run
+
+
 @dataclass
 class Diarizing(Job["Diarization"]):
     diarizer: "Diarizer"
@@ -64,10 +70,14 @@ class Diarizing(Job["Diarization"]):
     vectors: bool = True  # whether the speakers keep theirs
     whisper: str | None = None  # transcribes too
     language: str | None = None
+    whisper_stamp: object = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.whisper_stamp = self.whisper and stamp(f"{self.whisper}/model.bin")
 
     @property
     def lanes(self) -> int:
-        return 1 if self.whisper else self.diarizer.encoder.network.threads
+        return 1 if self.whisper else _lanes(self.diarizer.encoder)
 
     def start(self, threads: int | None) -> Work["Diarization"]:
         diarizer = copy.copy(self.diarizer)
@@ -81,16 +91,15 @@ class Diarizing(Job["Diarization"]):
             run = Transcriber(
                 self.whisper, language=self.language, diarizer=diarizer, threads=threads
             ).transcribe
-        return one_by_one(partial(self._diarize, run))
 
-    def _diarize(
-        self, run: Callable[..., "Diarization"], clip: Clip, monitor: Monitor
-    ) -> "Diarization":
-        result = run(clip, **vars(monitor), **self.options)
-        speakers = result.speakers
-        if not self.vectors:
-            speakers = {label: replace(each, vector=None) for label, each in speakers.items()}
-        return replace(result, speakers=speakers, _relabel=None)
+        def diarize(clip: Clip, monitor: Monitor) -> "Diarization":
+            result = run(clip, **vars(monitor), **self.options)
+            speakers = result.speakers
+            if not self.vectors:
+                speakers = {label: replace(each, vector=None) for label, each in speakers.items()}
+            return replace(result, speakers=speakers, _relabel=None)
+
+        return one_by_one(diarize)
 
 
 @dataclass
@@ -100,7 +109,7 @@ class Detecting(Job["Diarization"]):
 
     @property
     def lanes(self) -> int:
-        return self.segmenter.network.threads
+        return _lanes(self.segmenter)
 
     def start(self, threads: int | None) -> Work["Diarization"]:
         segmenter = type(self.segmenter)(self.segmenter, threads=threads)
@@ -128,10 +137,6 @@ class _Timed(Source):
 class Embedding(Job[Embedded]):
     encoder: Encoder
     raw: bool
-
-    @property
-    def lanes(self) -> int:
-        return 1
 
     def start(self, threads: int | None) -> Work[Embedded]:
         encoder = Encoder(self.encoder, threads=threads)

@@ -47,12 +47,15 @@ class Journal:
         self.path, self._kept = Path(path), resume
         self._offsets: dict[str | None, int] = {}
         if self.path.exists():
+            if not self.path.is_file():
+                raise OutputError(f"{path}: a journal must be a plain file")
             with self._opened("rb") as file:
                 if (header := file.readline(len(_HEADER))) not in (_HEADER, b""):
                     raise OutputError(f"{path}: is not a journal that this release can resume from")
                 found = _index(file)
             self._kept = _KEPT.decode() in found if header else resume
             self._offsets = found if resume else {}
+            self.path.chmod(0o600)  # it may be an empty file that was made for us
 
     def __contains__(self, key: object) -> bool:
         return key in self._offsets
@@ -61,10 +64,11 @@ class Journal:
         with self._opened("rb") as file:
             file.seek(self._offsets[key])
             line = file.readline()
-        try:
-            return _revived(json.loads(line.split(b" ", 2)[2]))
-        except (ValueError, TypeError, LookupError, RecursionError):
-            raise OutputError(f"{self.path}: holds something other than results") from None
+        with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
+            its, _, text = line.decode().split(" ", 2)
+            if its == key and isinstance(result := _revived(json.loads(text)), _KINDS):
+                return result
+        raise OutputError(f"{self.path}: was changed by something else; remove it")
 
     def add(self, key: str, result: object) -> None:
         text = json.dumps(plain(result), separators=(",", ":")).encode()

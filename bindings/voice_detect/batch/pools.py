@@ -60,7 +60,7 @@ def on_cluster(
         import distributed
 
     with ExitStack() as stack:
-        if isinstance(client, str):
+        if not isinstance(client, distributed.Client):
             try:
                 connect: Any = distributed.Client
                 client = stack.enter_context(connect(client, set_as_default=False))
@@ -86,8 +86,8 @@ def on_cluster(
                     for note in getattr(result, "notes", ()):
                         note.warn()  # the worker's own warning is only in its log
                     yield result
-        except (OSError, distributed.CancelledError) as error:
-            raise VoiceDetectError(f"the Dask scheduler was lost: {error!r}") from None
+        except (OSError, RuntimeError, ImportError, distributed.CancelledError) as error:
+            raise VoiceDetectError(f"the Dask cluster failed: {error!r}") from error
 
 
 def _groups(clips: Sequence[Clip], sizes: Sequence[int], most: float) -> Iterator[list[Clip]]:

@@ -17,11 +17,7 @@ INTERRUPTED = 130
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 _KEYWORD = re.compile(r"`(\w+)=`")  # as the library's messages name an option
-_HOURS: dict[str, Any] = {
-    "unit_scale": 1 / 3600,
-    "smoothing": 0,
-    "bar_format": "{l_bar}{bar}| {n:.2f} h of audio done, {remaining} left",
-}
+_HOURS = "{l_bar}{bar}| {remaining} left"
 _bars: list[Any] = []  # the progress bars on screen
 
 
@@ -122,10 +118,16 @@ def progress_bar(
                     return
                 from tqdm import tqdm
 
-                style = _HOURS if unit == "h" else {"unit": unit}
-                bar = tqdm(desc=printable(label), initial=int(done), leave=False, **style)
+                style: dict[str, Any] = (
+                    {"bar_format": _HOURS, "smoothing": 0} if unit == "h" else {}
+                )
+                bar = tqdm(
+                    desc=printable(label), unit=unit, initial=int(done), leave=False, **style
+                )
                 _bars.append(stack.enter_context(bar))
                 stack.callback(_bars.pop)
+            if unit == "h":
+                bar.desc = f"{done / 3600:.2f} h of audio done"
             bar.total = None if total is None else int(max(total, done))
             bar.update(int(done) - bar.n)
 

@@ -5,14 +5,16 @@ from typing import Any
 import click
 
 from ...batch.jobs import Detecting, Diarizing
+from ...batch.linking import named
+from ...batch.names import check_names
 from ...batch.stamps import combined, fingerprint, stamp
 from ...diarization.diarizer import Diarizer
-from ...formats.speech import read_speech
+from ...formats.speech import name_in_labels, read_speech
 from ...models.frames import check_threshold
 from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
 from ...results import SpeakerCount
-from ...speakers.naming import link_speakers, name_speakers, require_threshold
+from ...speakers.naming import require_threshold
 from ...speakers.registry import Registry
 from .. import options
 from ..batches import Batching, batch_options
@@ -86,10 +88,13 @@ def diarize(
         *map(pipeline.get, ("model", "segmentation", "plda", "settings")),
         speech,
     )
+    names = [clip.name for clip in clips]
+    if speech is not None:
+        check_names(names, list(map(name_in_labels, names)), "regions of speech")
     hints |= {"per_channel": per_channel, "speech": None if speech is None else read_speech(speech)}
     outputs = Outputs(
         choice,
-        [clip.name for clip in clips],
+        names,
         keep=filter(None, inputs),
         roots=files,
         embeddings=embeddings,
@@ -108,25 +113,17 @@ def diarize(
                 key and fingerprint(key, later, stamp(words.file_of(clip)))
                 for clip, key in zip(clips, run.keys, strict=True)
             ]
-            wanted = outputs.missing([combined(recipes)] * len(clips) if link else recipes)
-            if link and wanted:
-                wanted = list(range(len(clips)))
-            done = words.added(run, clips, wanted)
-            if not link and known is not None:
-                done = ((at, name_speakers(r, known, min_speakers=least)) for at, r in done)
-            elif link and (held := dict(done)):
-                linked = link_speakers(
-                    held.values(),
-                    voices=known,
-                    model=diarizer.encoder,
-                    threshold=threshold,
-                    min_speakers=least,
-                )
-                done = zip(held, linked, strict=True)
-                recipes = [combined([recipes[at] for at in held])] * len(clips)
+            if link:  # each output depends on all inputs
+                recipes = [combined(recipes)] * len(clips)
+            wanted = outputs.missing(recipes)
+            done = words.added(run, clips, range(len(clips)) if link and wanted else wanted)
+            done = named(
+                done, known, link=link, model=diarizer.encoder, threshold=threshold, least=least
+            )
             with outputs:
                 for at, result in done:
-                    outputs.write(at, result, exclusive=exclusive, recipe=recipes[at])
+                    recipe = None if link and run.errors else recipes[at]
+                    outputs.write(at, result, exclusive=exclusive, recipe=recipe)
 
 
 def _open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) -> Registry | None:
