@@ -1,5 +1,6 @@
 """Transcript files, and finding a recording's among many."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,17 +27,30 @@ def read_transcript(path: StrPath) -> Transcript:
 
 
 class TranscriptFolder:
-    """Matches call.wav with call.json, call.srt or call.vtt, and with call.wav.json and so on."""
+    """Matches call.wav with call.json, call.srt or call.vtt, and with call.wav.json and so on.
+
+    For mon/call.wav, a subfolder mon/ goes first.
+    """
 
     def __init__(self, folder: StrPath) -> None:
         self._folder = folder
-        files = [file for file in Path(folder).glob("*") if file.suffix.lower() in SUFFIXES]
-        files.sort(key=lambda file: SUFFIXES.index(file.suffix.lower()), reverse=True)
-        self._by_stem = {composed(file.stem): file for file in files}
+        self._stems: dict[Path, dict[str, Path]] = {}  # by subfolder
 
     def find(self, recording: StrPath) -> Path | None:
         path = Path(composed(str(Path(recording))))
-        return self._by_stem.get(path.name) or self._by_stem.get(path.stem)
+        parts = Path(os.path.abspath(recording)).parent.parts  # noqa: PTH100 (with no "..")
+        for at in range(1, len(parts) + 1):
+            by_stem = self._in(Path(self._folder, *parts[at:]))
+            if file := by_stem.get(path.name) or by_stem.get(path.stem):
+                return file
+        return None
+
+    def _in(self, folder: Path) -> dict[str, Path]:
+        if folder not in self._stems:
+            files = [file for file in folder.glob("*") if file.suffix.lower() in SUFFIXES]
+            files.sort(key=lambda file: SUFFIXES.index(file.suffix.lower()), reverse=True)
+            self._stems[folder] = {composed(file.stem): file for file in files}
+        return self._stems[folder]
 
     def files_for(self, recordings: Iterable[StrPath]) -> list[Path]:
         """Refuses two recordings of one stem, such as a/call.wav and b/call.wav."""
