@@ -30,6 +30,18 @@ hint_options = options.gathered(
     max_speakers=_count_option("--max-speakers", "At most this many."),
 )
 
+voices_option = click.option(
+    "--voices", metavar="V", help="Name the people who are enrolled in this file."
+)
+link_option = click.option(
+    "--link", is_flag=True, help="Give each person one label across all inputs."
+)
+match_option = click.option(
+    "--threshold",
+    type=float,
+    metavar="X",
+    help="The least score at which --voices and --link match.  [default: fitted to the case]",
+)
 speech_threshold_option = click.option(
     "--speech-threshold",
     type=float,

@@ -103,7 +103,11 @@ def load_result(path: StrPath, recording: StrPath | None = None) -> Diarization:
     `recording` is the audio's path or name. It chooses among several results, by its stem, and a
     result of another recording is refused.
     """
-    results = load_results(path)
+    return result_of(load_results(path), path, recording)
+
+
+def result_of(results: list[Diarization], path: StrPath, recording: StrPath | None) -> Diarization:
+    """The recording's, among the results in the file `path`."""
     names = [composed(rttm_field(recording_name(result.file))) for result in results]
     listed = ", ".join(names[:5]) + ", ..." * (len(names) > 5)
     if recording is None:
