@@ -126,7 +126,8 @@ def render(
         later = max([0, *(start - at for at, _, _ in placed if at >= start)])
         placed = [(at + (len(part) + later) * (at >= start), x, who) for at, x, who in placed]
         breaks.append((start, part))
-    length = max(at + len(part) for at, part, *_ in [*placed, *breaks]) + SAMPLE_RATE
+    sounded = [*breaks, *((at, said) for at, said, _ in placed)]
+    length = max(at + len(part) for at, part in sounded) + SAMPLE_RATE
 
     def reverberant(track: Samples) -> Samples:
         response = sound(str(rng.choice(sounds["rooms"]))) if rng.random() < 0.4 else None
