@@ -7,6 +7,7 @@ import re
 import stat
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO, Any
 
 from ..errors import OutputError
 from ..files import StrPath, atomic_write, cause, composed, is_stream
@@ -73,14 +74,17 @@ class Guard:
             )
 
     def write(
-        self, path: StrPath, data: bytes, *, typed: bool = False, private: bool = False
+        self, path: StrPath, data: bytes | IO[bytes], *, typed: bool = False, private: bool = False
     ) -> None:
         """Checks again, since a run may last hours, and writes the file whole or not at all."""
         path = Path(path)
         self.check(typed=[path] * typed, chosen=[path] * (not typed))
-        *_, mark = self._marks(path, io.BytesIO(data))
+        content = io.BytesIO(data) if isinstance(data, bytes) else data
+        content.seek(0)
+        *_, mark = self._marks(path, content)
+        content.seek(0)
         with atomic_write(path, private=private) as stream:
-            stream.write(data)
+            stream.writelines(iter(lambda: content.read(1 << 20), b""))
             self._attach(stream.fileno(), path.parent, ATTRIBUTE, mark, typed)
 
     def vouch(self, path: Path, recipe: str, *, typed: bool = False) -> None:
@@ -134,7 +138,7 @@ class Guard:
             return os.getxattr(path, name) in marks
         return not self._ledger(path.parent).isdisjoint(marks)
 
-    def _marks(self, path: Path, content: io.BufferedReader | io.BytesIO) -> list[bytes]:
+    def _marks(self, path: Path, content: Any) -> list[bytes]:
         """Each is led by its version. The name counts: a copy that someone put aside is theirs."""
         import hashlib
 

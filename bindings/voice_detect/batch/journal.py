@@ -21,13 +21,14 @@ from .stamps import plain
 _HEADER = b"voice-detect journal 1\n"
 _KEPT = b"kept"  # a line of its own
 # All that reading a journal can make.
+_FLOATS = {"<f4": np.float32, "<f8": np.float64}
 _KINDS = Diarization, Turn, Speaker, Region, Note, Transcript, Cue, Word, Embedded
 _MAKERS: dict[str, Callable[..., object]] = {
     **{kind.__name__: kind for kind in _KINDS},
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
     "dict": lambda *pairs: dict(pairs),
-    "array": lambda dtype, digits: np.frombuffer(bytearray.fromhex(digits), dtype),
+    "array": lambda dtype, digits: np.frombuffer(bytearray.fromhex(digits), _FLOATS[dtype]),
 }
 
 

@@ -20,6 +20,12 @@ class Batching:
     resume: bool
     scheduler: str | None
 
+    def __post_init__(self) -> None:
+        if self.scheduler is not None:
+            import logging
+
+            logging.getLogger("distributed.client").disabled = True  # it would repeat our error
+
     @contextlib.contextmanager
     def run(
         self, job: Job[R], clips: Sequence[Clip], outputs: Sequence[str], *, journal: bool = True

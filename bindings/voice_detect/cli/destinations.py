@@ -1,7 +1,7 @@
 """Which result goes to which file, settled and checked before any work."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +27,8 @@ def plan(
     outputs: Sequence[str],
     guard: Guard,
     roots: Sequence[StrPath] = (),
-) -> list[list[Destination]]:
-    """Each recording's destinations. Makes the folders, which mirror those below `roots`.
+) -> Callable[[int], list[Destination]]:
+    """Gives a recording's destinations. Makes the folders, which mirror those below `roots`.
 
     An output is a folder if it is one, if it ends in a slash, or if there are several results and
     it has no suffix; with `formats`, none that names one.
@@ -55,23 +55,20 @@ def plan(
 
     foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
     names = mirrored(files, roots) if folders else [""] * len(files)
-    own = [
-        [
-            Destination(format, folder / (name + FORMATS[format].suffix), shared=False, typed=False)
-            for folder, format in foldered
-        ]
-        for name in names
-    ]
-    for folder in {each.path.parent for group in own for each in group if each.path}:
+
+    def own(index: int) -> Iterator[tuple[str, Path]]:
+        return ((f, folder / (names[index] + FORMATS[f].suffix)) for folder, f in foldered)
+
+    def chosen() -> Iterator[Path]:
+        return (path for index in range(len(files)) for _, path in own(index))
+
+    for folder in {path.parent for path in chosen()}:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OutputError(f"{folder}: cannot make the folder: {cause(error)}") from None
-    guard.check(
-        typed=(each.path for each in single if each.path),
-        chosen=(each.path for group in own for each in group if each.path),
-    )
-    return [single + each for each in own]
+    guard.check(typed=(each.path for each in single if each.path), chosen=chosen())
+    return lambda at: single + [Destination(*each, shared=False, typed=False) for each in own(at)]
 
 
 def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:

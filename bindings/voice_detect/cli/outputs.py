@@ -4,7 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from tempfile import SpooledTemporaryFile as Spool
+from typing import IO, Self
 
 import click
 
@@ -101,33 +103,34 @@ class Outputs:
             [*files, *roots, *keep], overwrite=choice.overwrite, correction=correction
         )
         self._plan = plan(files, choice.formats, choice.outputs, self._guard, roots)
-        one_rttm = any(each.shared and each.format == "rttm" for each in self._plan[0])
+        one_rttm = any(each.shared and each.format == "rttm" for each in self._plan(0))
         self._rttm_files = rttm_files(files) if one_rttm else files
-        if embeddings and all(each.format != "json" for each in self._plan[0]):
+        if embeddings and all(each.format != "json" for each in self._plan(0)):
             raise click.UsageError("--embeddings needs the json format")
-        for format, path, *_ in self._plan[0]:  # a missing extra shows before the work
+        for format, path, *_ in self._plan(0):  # a missing extra shows before the work
             if isinstance(write(Diarization((), (), {}, 0.0), format), bytes) and not path:
                 raise click.UsageError(f"{format} is not text; give a file with -o")
         self._min_gap, self._embeddings, self._correction = choice.min_gap, embeddings, correction
-        self._shared: dict[Destination, list[str]] = defaultdict(list)
+        self._shared: dict[Destination, IO[bytes]] = defaultdict(partial(Spool, 1 << 20))
         self._private: set[Destination] = set()
         self._resume = resume
         self._done: set[Destination] = set()  # shared files that an earlier run completed
         self._recipes: list[str | None] = []  # of the results so far
-        self.are_shared = any(each.shared for each in self._plan[0])
+        self.are_shared = any(each.shared for each in self._plan(0))
         if resume:
-            remove_partials(each.path for group in self._plan for each in group if each.path)
+            groups = map(self._plan, range(len(files)))
+            remove_partials(each.path for group in groups for each in group if each.path)
 
     def missing(self, recipes: Sequence[str | None]) -> list[int]:
         """The inputs that an output still needs. A recipe is a hash of all that makes a result."""
-        whole = [each for each in self._plan[0] if each.shared]
+        whole = [each for each in self._plan(0) if each.shared]
         self._done = {each for each in whole if self._holds(each, recipes)}
         if len(self._done) < len(whole):
             return list(range(len(recipes)))
         return [
             index
             for index, recipe in enumerate(recipes)
-            if not all(self._holds(each, [recipe]) for each in self._plan[index][len(whole) :])
+            if not all(self._holds(each, [recipe]) for each in self._plan(index)[len(whole) :])
         ]
 
     def write(
@@ -142,7 +145,7 @@ class Outputs:
         self._recipes.append(recipe)
         result = prepare(result)
         has_vectors = any(speaker.vector is not None for speaker in result.speakers.values())
-        for destination in self._plan[index]:
+        for destination in (destinations := self._plan(index)):
             if destination in self._done:
                 continue
             format, path, shared, _ = destination
@@ -155,21 +158,22 @@ class Outputs:
                 named = replace(result, file=self._rttm_files[index])
             content = write(named, format, exclusive, self._min_gap, vectors, folder)
             if shared:
-                first = not self._shared[destination]
+                first = destination not in self._shared
                 content = _continuing(str(content), format, result.file, first=first)
-                self._shared[destination].append(content if path else "")
+                self._shared[destination].write(encoded(content) if path else b"")
             if path is None:
-                self._print(str(content), alone=len(self._plan[index]) == 1)
+                self._print(str(content), alone=len(destinations) == 1)
             elif not shared:
-                self._save(destination, content, [recipe])
+                self._save(destination, encoded(content), [recipe])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *exception: object) -> None:
-        if kind is None:
-            for destination, texts in self._shared.items():
-                self._save(destination, "".join(texts), self._recipes)
+        for destination, spool in self._shared.items():
+            with spool:
+                if kind is None:
+                    self._save(destination, spool, self._recipes)
 
     def _print(self, text: str, *, alone: bool) -> None:
         try:
@@ -180,11 +184,11 @@ class Outputs:
                 raise
             drop_output()
 
-    def _save(self, to: Destination, content: str | bytes, recipes: Sequence[str | None]) -> None:
+    def _save(
+        self, to: Destination, data: bytes | IO[bytes], recipes: Sequence[str | None]
+    ) -> None:
         if to.path and not self._holds(to, recipes):
-            self._guard.write(
-                to.path, encoded(content), typed=to.typed, private=to in self._private
-            )
+            self._guard.write(to.path, data, typed=to.typed, private=to in self._private)
             if all(recipes):
                 self._guard.vouch(to.path, self._recipe(to, recipes), typed=to.typed)
 
