@@ -82,5 +82,6 @@ def test_refusals(expect, client, calls, monkeypatch):
 
     assert "cannot read a pipe" in refusal("-", "--scheduler", client.scheduler.address)
     assert "no Dask scheduler answers" in refusal(calls, "--scheduler", "nonsense://")
+    assert "takes an address" in refusal(calls, "--scheduler", "")
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert 'pip install ".[dask]"' in refusal(calls, "--scheduler", client.scheduler.address)

@@ -1,6 +1,7 @@
 """--resume and --scheduler, and running a command's batch with one bar and one exit status."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ class Batching:
 
     def __post_init__(self) -> None:
         if self.scheduler is not None:
+            if not self.scheduler.strip():
+                raise click.UsageError("--scheduler takes an address, such as tcp://host:8786")
             import logging
 
             logging.getLogger("distributed.client").disabled = True  # it would repeat our error
@@ -42,7 +45,8 @@ class Batching:
         if journal and path and len(clips) > 1:
             from ..batch.journal import Journal
 
-            place = path / ".resume" if path.is_dir() else path.with_name(f".{path.name}.resume")
+            name = os.fsdecode(os.fsencode(path.name)[:240])  # a name has at most 255 bytes
+            place = path / ".resume" if path.is_dir() else path.with_name(f".{name}.resume")
             kept = Journal(place, resume=self.resume)
         label, unit = ("", "h") if len(clips) > 1 else (Path(clips[0].name).name, "s")
         with (

@@ -21,10 +21,13 @@ from ..batches import Batching, batch_options
 from ..outputs import Choice, Outputs, exclusive_option, output_options
 from ..pipeline import (
     hint_options,
+    link_option,
+    match_option,
     per_channel_option,
     pipeline_options,
     speech_option,
     speech_threshold_option,
+    voices_option,
 )
 from ..transcripts import Words, word_options
 
@@ -37,14 +40,9 @@ from ..transcripts import Words, word_options
 @per_channel_option
 @speech_option
 @word_options
-@click.option("--voices", metavar="V", help="Name the people who are enrolled in this file.")
-@click.option("--link", is_flag=True, help="Give each person one label across all inputs.")
-@click.option(
-    "--threshold",
-    type=float,
-    metavar="X",
-    help="The least score at which --voices and --link match.  [default: fitted to the case]",
-)
+@voices_option
+@link_option
+@match_option
 @click.option("--embeddings", is_flag=True, help="Put speakers' vectors (biometric data) in json.")
 @pipeline_options
 @options.reading_options
