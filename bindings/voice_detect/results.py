@@ -79,6 +79,9 @@ class Diarization:
     _relabel: Callable[[SpeakerCount, float | None], Diarization] | None = field(
         default=None, repr=False, compare=False
     )
+    # For naming single turns: each channel's one-voice segments, as flattened spans and vectors.
+    _segments: tuple[tuple[Any, Any], ...] = field(default=(), repr=False, compare=False)
+    _max_speakers: int | None = field(default=None, repr=False, compare=False)
 
     @checked
     def recluster(
