@@ -138,10 +138,13 @@ def test_resume_needs_somewhere_to_look(expect, calls):
 def test_python_resumes_with_equal_results(calls, opened, samples):
     batch = vd.Batch([samples / "dialogue.m4a", calls], resume="journal")
     first = list(batch.diarize())
+    voices = vd.Registry()
+    voices.enroll("Ann", samples / "a1.flac")
     assert first[0] == vd.diarize(samples / "dialogue.m4a")
     opened.clear()
     again = list(batch.diarize())
     assert (again, opened) == (first, [])
+    assert vd.name_speakers(again[0], voices) == vd.name_speakers(first[0], voices)
     assert vd.render(again[0], "json", embeddings=True) == vd.render(
         first[0], "json", embeddings=True
     )

@@ -70,6 +70,7 @@ class Diarizing(Job["Diarization"]):
     vectors: bool = True  # whether the speakers keep theirs
     whisper: str | None = None  # transcribes too
     language: str | None = None
+    naming: bool = True  # whether its segments keep theirs too, which only `name_speakers` needs
     whisper_stamp: object = field(init=False)
 
     def __post_init__(self) -> None:
@@ -97,7 +98,8 @@ class Diarizing(Job["Diarization"]):
             speakers = result.speakers
             if not self.vectors:
                 speakers = {label: replace(each, vector=None) for label, each in speakers.items()}
-            return replace(result, speakers=speakers, _relabel=None)
+            segments = result._segments if self.vectors and self.naming else ()
+            return replace(result, speakers=speakers, _segments=segments, _relabel=None)
 
         return one_by_one(diarize)
 

@@ -21,7 +21,7 @@ from .stamps import plain
 _HEADER = b"voice-detect journal 1\n"
 _KEPT = b"kept"  # a line of its own
 # All that reading a journal can make.
-_FLOATS = {"<f4": np.float32, "<f8": np.float64}
+_FLOATS = {"<f2": np.float16, "<f4": np.float32, "<f8": np.float64}
 _KINDS = Diarization, Turn, Speaker, Region, Note, Transcript, Cue, Word, Embedded
 _MAKERS: dict[str, Callable[..., object]] = {
     **{kind.__name__: kind for kind in _KINDS},

@@ -20,8 +20,8 @@ from .jobs import Failure, Job, R, Work
 T = TypeVar("T")
 
 AHEAD = 8  # tasks in flight for each thread, so that one long input holds up no others
-TASK_BYTES = 1 << 20  # small files share a cluster's task, which costs some milliseconds
-TASK_CLIPS = 32
+TASK_BYTES = 4 << 20  # small files share a cluster's task, which costs some milliseconds
+TASK_CLIPS = 64
 _POLL_SECONDS = 0.2
 _starting = threading.Lock()
 
@@ -69,10 +69,9 @@ def on_cluster(
         if not (threads := sum(client.nthreads().values())):
             warn("the cluster has no workers yet; waiting for one")
         sent = pickle.dumps(job)  # as bytes, or the scheduler would load the models too
-        most = min(TASK_BYTES, sum(sizes) / (AHEAD * max(threads, 1)))
         tasks = (
             (group, client.submit(_task, sent, list(map(_portable, group)), pure=False))
-            for group in _groups(clips, sizes, most)
+            for group in _groups(clips, sizes, AHEAD * max(threads, 1))
         )
         try:
             for group, future in _ahead(tasks, lambda: AHEAD * sum(client.nthreads().values())):
@@ -90,10 +89,12 @@ def on_cluster(
             raise VoiceDetectError(f"the Dask cluster failed: {error!r}") from error
 
 
-def _groups(clips: Sequence[Clip], sizes: Sequence[int], most: float) -> Iterator[list[Clip]]:
-    first, held = 0, 0
+def _groups(clips: Sequence[Clip], sizes: Sequence[int], parts: int) -> Iterator[list[Clip]]:
+    """Each is at most one of so many `parts` of what is left, so that the workers end together."""
+    first, held, left = 0, 0, sum(sizes)
     for stop, size in enumerate(sizes, 1):
-        if (held := held + size) >= most or stop in (first + TASK_CLIPS, len(clips)):
+        held, left = held + size, left - size
+        if held >= min(TASK_BYTES, left / parts) or stop == first + TASK_CLIPS:
             yield list(clips[first:stop])
             first, held = stop, 0
 

@@ -104,7 +104,7 @@ def diarize(
         if link:
             require_threshold(diarizer.encoder, threshold)
         vectors = link or embeddings or voices is not None
-        job = Diarizing(diarizer, hints, vectors, words.whisper, words.language)
+        job = Diarizing(diarizer, hints, vectors, words.whisper, words.language, known is not None)
         with batching.run(job, clips, choice.outputs, journal=link or outputs.are_shared) as run:
             later = exclusive, link, threshold, stamp(voices), words.use_names
             recipes = [
