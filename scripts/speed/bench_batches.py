@@ -68,11 +68,11 @@ def cores(on: str, count: int) -> Iterator[tuple[list[str], Any]]:
 def scaling(command: str, on: str, scratch: Path, count: int) -> Iterator[Row]:
     files, few = corpus(scratch, count, 10), corpus(scratch, 8, 10)
     times = []
-    for number in (1, 2):
+    for number in (1, 2, 1, 2):
         with cores(on, number) as (flags, _):
             timed(command, few, flags)  # workers load their models
             times.append(timed(command, files, flags)[0])
-    one, two = times
+    one, two = min(times[::2]), min(times[1::2])
     yield [f"`{command}`", on, f"{count:,}", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}"]
 
 
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("measure", choices=["scaling", "growth"])
     parser.add_argument("command", choices=OUTPUTS)
     parser.add_argument("on", choices=["threads", "workers"])
-    parser.add_argument("--files", type=int, default=800, help="for scaling")
+    parser.add_argument("--files", type=int, default=500, help="for scaling")
     add_write_option(parser)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

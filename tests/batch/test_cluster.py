@@ -4,6 +4,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import voice_detect as vd
 from voice_detect.audio.guard import Guard
 from voice_detect.batch import pools
+from voice_detect.batch.jobs import Embedding
 
 distributed = pytest.importorskip("distributed")
 
@@ -67,13 +69,17 @@ def test_models_load_once_and_few_tasks_are_in_flight(client, calls, encoder, mo
         return _started.cache_info().misses
 
     monkeypatch.setattr(pools, "TASK_CLIPS", 1)
-    before, flying = client.run(loads), []
+    before, flying, found = client.run(loads), [], []
+    monkeypatch.setattr(client, "submit", submit := Mock(wraps=client.submit))
     files = ["calls/z.flac", "calls/mon/c1.flac"] * 20
-    batch = vd.Batch(files, client=client, progress=lambda *_: flying.append(len(client.futures)))
-    found = batch.embed(encoder, raw=True)
+    job = Embedding(encoder, raw=True)
+    with vd.Batch(files, client=client).run(job) as run:
+        for at, result in run.results():
+            flying.append(submit.call_count - at)
+            found.append(result.vector)
     assert np.array_equal(found[-2:], encoder.embed_many(files[:2], raw=True))
     assert {count - before[worker] for worker, count in client.run(loads).items()} == {1}
-    assert 2 < max(flying) <= 2 * pools.AHEAD + 1
+    assert max(flying) == 2 * pools.AHEAD
 
 
 def test_refusals(expect, client, calls, monkeypatch):
