@@ -1,0 +1,120 @@
+"""Choosing the stretches of a diarized recording that hold one voice, from pause to pause."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Float64, Mask, Samples, runs
+from ..audio import SAMPLE_RATE, Clip, Monitor
+from ..errors import InputError
+from ..models.segmentation import Segmenter
+from ..results import Diarization, Region, Turn, join_spans
+from ..words import Cue, Word
+from .excerpts import LENGTH_TOLERANCE
+
+RATE = 100  # frames a second
+# The network hears a brief or quiet second voice only faintly, and misplaces changes of speaker.
+# These two keep the most speech with 99% pure clips, on the mixes of `accuracy.measure_clips`.
+OVERLAP = 0.04  # the probability of a second voice, over 0.25 s, from which a frame is left out
+MARGIN = 0.6  # seconds kept clear of another's turn
+PADDING = 0.1  # seconds around a clip's speech
+LONGEST_PAUSE, SHORTEST_PAUSE = 1.0, 0.12  # seconds: within a clip, and to cut at
+PAUSE_DECIBELS = 15  # below the speaker's loud sounds, where noise allows it
+
+
+@dataclass(frozen=True)
+class ClipChooser:
+    segmenter: Segmenter
+    min_seconds: float
+    max_seconds: float
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.min_seconds < self.max_seconds and self.max_seconds >= 0.1):
+            raise InputError(
+                "`max_seconds=` must be 0.1 or more, and `min_seconds=` from 0 to that"
+            )
+
+    def choose(self, clip: Clip, result: Diarization, monitor: Monitor) -> Diarization:
+        """The result, with the clips in place of its exclusive turns."""
+        clips = list[Turn]()
+        for channel in {speaker.channel for speaker in result.speakers.values()}:
+            overlap, power = self._listen(Clip(clip, channel=channel), result, monitor)
+            for label in (k for k, each in result.speakers.items() if each.channel == channel):
+                clips += self._clips(result, label, overlap, power)
+        return replace(result, exclusive=tuple(sorted(clips, key=lambda turn: turn.start)))
+
+    def _listen(self, clip: Clip, result: Diarization, monitor: Monitor) -> tuple[Mask, Float64]:
+        """For each frame: whether a second voice may be near, and the power around it."""
+        step, powers, rest = SAMPLE_RATE // RATE, [np.zeros(0)], np.zeros(0, np.float32)
+
+        def measure(block: Samples) -> None:
+            nonlocal rest
+            whole, rest = np.split(np.r_[rest, block], [(len(rest) + len(block)) // step * step])
+            powers.append(whole.reshape(-1, step).var(axis=1))
+
+        heard = self.segmenter.segment(replace(clip, tap=measure), cancel=monitor.cancel)
+        excess = result.duration - heard.duration
+        if (abs(excess) if result.duration_known else excess) > LENGTH_TOLERANCE:
+            lengths = f"is {heard.duration:.1f} s, but its turns are of {result.duration:.1f} s"
+            raise InputError(f"{clip.name}: {lengths}")
+        power = np.concatenate(powers)
+        times = heard.times[_smoothed(heard.count_probabilities[:, 2], 15) > OVERLAP]
+        overlap = _mask(map(Region, times, times), len(power), PADDING / 2)
+        return overlap, _smoothed(power, round(SHORTEST_PAUSE * RATE))
+
+    def _clips(
+        self, result: Diarization, label: str, overlap: Mask, power: Float64
+    ) -> Iterator[Turn]:
+        n, own = len(power), [t for t in result.turns if t.speaker == label and not t.doubtful]
+        if not (talk := _mask(own, n)).any():
+            return
+        others = _mask((t for t in result.turns if t.speaker != label or t.doubtful), n, MARGIN)
+        said = join_spans(runs(talk) / RATE, LONGEST_PAUSE)[0]
+        free = _mask(map(Region._make, said), n, PADDING) & ~(others | overlap)
+
+        level = 10 * np.log10(power + 1e-12)
+        floor, loud = np.percentile(level[talk], [2, 90])
+        pause = ~talk | (level < max(loud - PAUSE_DECIBELS, floor + (loud - floor) / 4))
+        pause[[0, -1]] = True
+        cost = np.where(pause, level - 100, level)
+        if words := result.transcript:  # so that a clip's text is what it says
+            inside = _mask(words.words, n, -PADDING)
+            pause &= ~(inside & talk)
+            cost += 100 * inside + 20 * _mask(words.cues, n, -PADDING)
+
+        sure, pad = np.ones(n), round(PADDING * RATE)
+        for turn in own:
+            sure[round(turn.start * RATE) : round(turn.end * RATE)] = turn.confidence
+        for first, stop in runs(free & ~_mask(result.gaps, n)):
+            edges = first + np.flatnonzero(pause[first:stop])
+            for start, end in self._parts(edges[0], edges[-1], cost) if len(edges) else ():
+                if len(at := start + np.flatnonzero(talk[start:end])):
+                    start, end = int(max(start, at[0] - pad)), int(min(end, at[-1] + 1 + pad))
+                    if (end - start) / RATE >= self.min_seconds:
+                        yield Turn(
+                            start / RATE, end / RATE, label, round(float(sure[at].mean()), 3)
+                        )
+
+    def _parts(self, start: int, end: int, cost: Float64) -> Iterator[tuple[int, int]]:
+        """Cuts what is too long at its quietest, into parts that are long enough if they can be."""
+        while end - start > self.max_seconds * RATE:
+            most = int(self.max_seconds * RATE)
+            least = min(most, max(round(self.min_seconds * RATE), most // 5))
+            last = max(least, min(most, end - start - least))
+            cut = start + least + int(cost[start + least : start + last + 1].argmin())
+            yield start, cut
+            start = cut + 1  # clips that touched would be joined when speakers are named
+        yield start, end
+
+
+def _mask(spans: Iterable[Turn | Region | Word | Cue], frames: int, margin: float = 0) -> Mask:
+    mask = np.zeros(frames, bool)
+    for span in spans:
+        start, end = (max(0, round(t * RATE)) for t in (span.start - margin, span.end + margin))
+        mask[start:end] = True
+    return mask
+
+
+def _smoothed(values: np.ndarray, width: int) -> Float64:
+    return np.convolve(np.r_[values, 0], np.ones(width) / width)[width // 2 :][: len(values)]
