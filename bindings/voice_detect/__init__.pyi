@@ -1,5 +1,6 @@
 from .audio import Audio as Audio, Clip as Clip
 from .batch.collection import Batch as Batch
+from .batch.splitting import split as split
 from .diarization.diarizer import Diarizer as Diarizer, diarize as diarize
 from .diarization.settings import DiarizationSettings as DiarizationSettings
 from .errors import (
@@ -26,6 +27,7 @@ from .evaluation.der import (
 from .evaluation.metrics import error_rates as error_rates
 from .evaluation.tuning import Tuning as Tuning, tune as tune
 from .evaluation.verification import evaluate_verification as evaluate_verification
+from .formats.dataset import Excerpt as Excerpt
 from .formats.render import render as render, save as save
 from .formats.rttm import read_rttm as read_rttm, read_uem as read_uem
 from .formats.saved import load_result as load_result, load_results as load_results
@@ -51,6 +53,13 @@ from .scoring.scorer import Cohort as Cohort, Scorer as Scorer
 from .scoring.vectors import average as average, cosine as cosine, normalize as normalize
 from .speakers.database import Voice as Voice
 from .speakers.excerpts import speaker_samples as speaker_samples
+from .speakers.grouping import (
+    Label as Label,
+    LabelCheck as LabelCheck,
+    Misfit as Misfit,
+    check_labels as check_labels,
+    cluster as cluster,
+)
 from .speakers.naming import link_speakers as link_speakers, name_speakers as name_speakers
 from .speakers.registry import Identification as Identification, Registry as Registry
 from .speakers.roster import Roster as Roster

@@ -23,6 +23,8 @@ COMMANDS = {
     "diarize": ("diarize", "Find who spoke when."),
     "vad": ("diarize", "Find where speech is."),
     "edit": ("edit", "Correct a saved result, or convert it."),
+    "split": ("split", "Cut recordings into clips of one speaker."),
+    "cluster": ("cluster", "Group unlabelled clips by speaker."),
     "enroll": ("voices", "Add a known voice."),
     "identify": ("voices", "Name the known voice in each clip."),
     "voices": ("voices", "List or remove known voices."),
