@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -127,3 +128,41 @@ def test_one_rule_serves_identify_voices_and_link(meeting, voices):
         named = labels(vd.name_speakers(meeting(other), voices)) == ["Ann"]
         assert named == (first == second) == outcomes[-1]
     assert set(outcomes) == {False, True}
+
+
+@pytest.fixture
+def interrupted(make_result, encoder):
+    """Ann's label holds three long turns of hers, and 2 s of `stray`."""
+
+    def make(stray, host=ANN, **facts):
+        rows = [(0, 9, S0), (10, 12, S0), (13, 20, S0), (21, 30, S0), (31, 40, S1)]
+        spans, vectors = np.array([row[:2] for row in rows], float), [host, stray, host, host, BOB]
+        model = {"model": "campplus", "identity": encoder.network.identity}
+        result = make_result(*rows, vectors={S0: host, S1: BOB}, **model)
+        return replace(result, _segments=((spans.ravel(), np.ravel(vectors)),), **facts)
+
+    return make
+
+
+def test_a_stray_turn_gets_its_own_name_or_none(interrupted, voices):
+    def named(*voice, **facts):
+        return labels(vd.name_speakers(interrupted(*voice, **facts), voices))
+
+    assert named(ANN + 0.5 * DI) == ["Ann", "Ann", "Ann", "Ann", S1]
+    assert named(CY) == ["Ann", S2, "Ann", "Ann", S1]
+    assert labels(vd.link_speakers([interrupted(CY)], voices=voices)[0])[:3] == ["Ann", S0, "Ann"]
+    assert named(CY, _max_speakers=2) == ["Ann", "Ann", "Ann", "Ann", S1]
+    assert named(ANN, DI) == [S0, "Ann", S0, S0, S1]
+    assert named(CY, DI) == [S0, S0, S0, S0, S1]
+    voices.enroll_vectors({"Cy": CY, "Bob": BOB})
+    assert named(CY) == ["Ann", "Cy", "Ann", "Ann", "Bob"]
+    assert named(BOB, _max_speakers=2) == ["Ann", "Bob", "Ann", "Ann", "Bob"]
+
+
+def test_a_stray_turn_takes_its_words_along(interrupted, voices):
+    cues = (vd.Cue(start=at, end=at + 1, text="word", speaker=S0) for at in (8, 9.8, 11, 13))
+    result = interrupted(CY, transcript=vd.Transcript(cues=tuple(cues)))
+    named = vd.name_speakers(result, voices)
+    assert [cue.speaker for cue in named.transcript.cues] == ["Ann", S2, S2, "Ann"]
+    assert [turn.speaker for turn in named.exclusive] == labels(named)
+    assert named.speakers[S2].talk_time == 2

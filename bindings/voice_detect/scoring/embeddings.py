@@ -80,7 +80,7 @@ class Embeddings:
             np.savez(
                 file,
                 files=np.array([self.files[row] for row in good], str),
-                embeddings=self.vectors[good],
+                embeddings=self.vectors[good] if self.errors else self.vectors,
                 model=self.model,
                 identity=self.identity,
                 raw=self.raw,

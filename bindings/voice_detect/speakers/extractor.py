@@ -26,7 +26,7 @@ _MOST_DIARIZED = 300 * SAMPLE_RATE
 _LEAST_TALK = 1.0  # seconds that make someone a second speaker
 
 
-class _Sampled(Speech):
+class SampledSpeech(Speech):
     """Speech that keeps its blocks, or evenly spread ones if there are too many."""
 
     def blocks(self) -> Iterator[Samples]:
@@ -68,12 +68,12 @@ class EmbeddingExtractor(Holder):
     def embed_each(self, clips: Iterable[Clip]) -> Iterator[Voiceprint | AudioError]:
         """Each clip's voiceprint or error, in order, using all threads."""
         segmenter = self.segmenter
-        speeches = (_Sampled(clip, segmenter) for clip in clips)
+        speeches = (SampledSpeech(clip, segmenter) for clip in clips)
         for speech, vector in self.encoder.embed_sources(speeches, raw=True):
             if isinstance(vector, AudioError):
                 yield vector
                 continue
-            if blend := self._is_blend(speech):
+            if blend := self.is_blend(speech):
                 speech.notes.append(Note("several_speakers", f"{speech.name}: {BLEND}").warn())
             yield Voiceprint(
                 vector,
@@ -84,7 +84,7 @@ class EmbeddingExtractor(Holder):
                 source=speech.name,
             )
 
-    def _is_blend(self, speech: _Sampled) -> bool:
+    def is_blend(self, speech: SampledSpeech) -> bool:
         """Whether the diarizer finds two people, who are more likely two than one as a pair too."""
         if (
             speech.duration <= _ONE_WINDOW

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..results import Diarization, numbered
 from ..scoring.decision import FEW_VOICES, DecisionPolicy, Voiceprint
 from ..scoring.embeddings import ModelIdentity
 from .registry import Identification, Registry
+from .strays import relabelled, strays
 
 
 @checked
@@ -21,9 +23,10 @@ def name_speakers(result: Diarization, voices: Registry, *, min_speakers: int = 
     """Gives known people their names; strangers keep their numbers.
 
     Speakers who match one voice become one, unless they ever talk at once or fewer than
-    `min_speakers` would be left. Then the better match gets the name.
+    `min_speakers` would be left. Then the better match gets the name. A turn in another voice than
+    its speaker's gets that voice's name, or none.
     """
-    names = _names(result, voices, min_speakers)
+    result, names = _names(result, voices, min_speakers)
     given = set(names.values())
     spare = _numbers(given | result.speakers.keys())
     # A voice may have been enrolled under a name such as SPEAKER_01.
@@ -52,7 +55,10 @@ def link_speakers(
     keep(people.verifier)
     for result in results:
         _require_model(result, people)
-    names = [{} if voices is None else _names(r, voices, min_speakers) for r in results]
+    names: list[dict[str, str]] = [{} for _ in results]
+    if voices is not None:
+        for at, result in enumerate(results):
+            results[at], names[at] = _names(result, voices, min_speakers)
     given = {name for each in names for name in each.values()}
 
     # Until the end a stranger goes by a spare number. Those who talk most, and so have the surest
@@ -90,8 +96,10 @@ def require_threshold(
         )
 
 
-def _names(result: Diarization, voices: Registry, min_speakers: int) -> dict[str, str]:
-    """The name of each speaker who gets one."""
+def _names(
+    result: Diarization, voices: Registry, min_speakers: int
+) -> tuple[Diarization, dict[str, str]]:
+    """The result with its stray turns set apart, and the name of each label that gets one."""
     _require_model(result, voices)
     matches = {label: _identify(result, label, voices) for label in result.speakers}
     ranked = sorted(
@@ -104,7 +112,37 @@ def _names(result: Diarization, voices: Registry, min_speakers: int) -> dict[str
         if not holders or (joins_left > 0 and not _overlap(result, [label, *holders])):
             names[label] = name
             joins_left -= bool(holders)
-    return names
+    return _without_strays(result, names, voices)
+
+
+def _without_strays(
+    result: Diarization, names: dict[str, str], voices: Registry
+) -> tuple[Diarization, dict[str, str]]:
+    """A stray is identified alone. The nameless ones of a named speaker share a new label."""
+    spare, policy = _numbers(set(result.speakers)), voices.verifier.policy
+    labels = {name: label for label, name in names.items()}
+    people = {names.get(label, label) for label in result.speakers}
+    room = (result._max_speakers or np.inf) - len(people)
+    moves, unknown, channels = {}, dict[str, str](), {}
+    for turn, voice in strays(result, policy):
+        match = voice.seconds >= policy.min_seconds and voices.identify_vector(voice, top=0)
+        if (name := match.name if match else None) == names.get(turn.speaker):
+            continue
+        places, key = (labels, name) if name else (unknown, turn.speaker)
+        if key not in places and room > 0:
+            places[key], room = next(spare), room - 1
+            channels[places[key]] = result.speakers[turn.speaker].channel
+        if key in places:
+            confidence = (match and match.probability) or turn.confidence
+            moves[turn] = replace(turn, speaker=places[key], confidence=confidence)
+    if not moves:
+        return result, names
+    result = relabelled(result, moves)
+    speakers = {
+        k: replace(s, channel=channels.get(k, s.channel)) for k, s in result.speakers.items()
+    }
+    names = names | {label: name for name, label in labels.items()}
+    return replace(result, speakers=speakers), {k: names[k] for k in names if k in speakers}
 
 
 def _identify(
