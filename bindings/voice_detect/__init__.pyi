@@ -33,13 +33,6 @@ from .formats.rttm import read_rttm as read_rttm, read_uem as read_uem
 from .formats.saved import load_result as load_result, load_results as load_results
 from .formats.transcripts.attribution import assign_speakers as assign_speakers
 from .formats.transcripts.reading import read_transcript as read_transcript
-from .models.analysis import (
-    Analysis as Analysis,
-    Analyzer as Analyzer,
-    Classifier as Classifier,
-    Estimate as Estimate,
-    analyze as analyze,
-)
 from .models.dump import dump as dump
 from .models.encoder import Encoder as Encoder, embed as embed
 from .models.segmentation import Segmentation as Segmentation, Segmenter as Segmenter, vad as vad
@@ -51,6 +44,13 @@ from .scoring.embeddings import Embeddings as Embeddings
 from .scoring.plda import Plda as Plda
 from .scoring.scorer import Cohort as Cohort, Scorer as Scorer
 from .scoring.vectors import average as average, cosine as cosine, normalize as normalize
+from .speakers.analysis import (
+    Analysis as Analysis,
+    Analyzer as Analyzer,
+    Classifier as Classifier,
+    Estimate as Estimate,
+    analyze as analyze,
+)
 from .speakers.database import Voice as Voice
 from .speakers.excerpts import speaker_samples as speaker_samples
 from .speakers.grouping import (

@@ -12,8 +12,8 @@ from safetensors.numpy import save_file
 import voice_detect as vd
 from audio.sounds import RATE, hiss, save, wav
 from voice_detect.convert import convert
-from voice_detect.models import analysis
 from voice_detect.native import Network
+from voice_detect.speakers import analysis
 from voice_detect.store import locate
 from voice_detect.store.catalog import CATALOG
 

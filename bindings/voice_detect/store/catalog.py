@@ -1,7 +1,6 @@
 """Everything that is known about each model: source, pin, licence and thresholds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from .sources import AASIST_NOTICE, PYANNOTE_NOTICE, Source
@@ -19,10 +18,6 @@ class Entry:
     attribution: str
     threshold: float | None = None  # cosine similarity from which two clips are one speaker
     threshold_source: str | None = None
-    # By band, length of speech and number of voices; scoring/decision.py explains the columns.
-    case_thresholds: Mapping[tuple[str, str], tuple[float, ...]] | None = field(
-        default=None, hash=False
-    )
     min_seconds: float = 0.0  # of speech, for a verdict
     cluster_distance: float | None = None  # cosine distance at which diarization stops merging
 
@@ -99,15 +94,7 @@ _ENTRIES = [
         license="Apache-2.0",
         attribution=_3D_SPEAKER,
         threshold=0.48,
-        threshold_source="minDCF point (prior 0.01) on LibriSpeech dev-clean readers",
-        case_thresholds={  # from scripts/accuracy/measure_thresholds.py
-            ("wide", "wide"): (0.424, 0.444, 0.451, 0.480, 0.558),
-            ("wide", "narrow"): (0.405, 0.416, 0.423, 0.443, 0.499),
-            ("wide", "line"): (0.406, 0.413, 0.420, 0.437, 0.495),
-            ("narrow", "narrow"): (0.559, 0.586, 0.603, 0.671, 0.730),
-            ("narrow", "line"): (0.559, 0.586, 0.603, 0.671, 0.730),
-            ("line", "line"): (0.633, 0.668, 0.693, 0.758, 0.813),
-        },
+        threshold_source="a guide for clean speech; each pair gets its own, by channel and length",
         min_seconds=1.0,
         cluster_distance=0.625,
     ),

@@ -24,7 +24,6 @@ class ModelInfo:
     threshold: float | None
     threshold_source: str | None
     min_seconds: float  # of speech, for a verdict
-    fits_the_case: bool  # the threshold follows length, band and the number of voices
     cluster_distance: float | None
 
     @property
@@ -51,7 +50,6 @@ def model_info(name: str) -> ModelInfo:
         threshold=entry.threshold,
         threshold_source=entry.threshold_source,
         min_seconds=entry.min_seconds,
-        fits_the_case=entry.case_thresholds is not None,
         cluster_distance=entry.cluster_distance,
     )
 

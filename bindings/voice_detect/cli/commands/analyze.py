@@ -3,9 +3,9 @@
 import click
 
 from ...errors import AudioError
-from ...models.analysis import Analysis, Analyzer, Estimate
 from ...models.loader import Runtime
 from ...models.spoof import SpoofDetector
+from ...speakers.analysis import Analysis, Analyzer, Estimate
 from .. import options
 from ..console import Failures, echo, echo_json, printable, progress_bar
 

@@ -66,8 +66,6 @@ def info(name: str, as_json: bool) -> None:
             if model.threshold is None
             else f"{model.threshold:g}: {model.threshold_source}"
         )
-        if model.fits_the_case:
-            fields["threshold"] += "; adjusted for short clips, 8 kHz audio and many voices"
         if model.min_seconds:
             fields["minimum"] = f"{model.min_seconds:g} s of speech for a verdict"
         fields["clustering"] = (

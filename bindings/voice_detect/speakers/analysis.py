@@ -11,13 +11,15 @@ from ..arrays import Samples
 from ..audio import SAMPLE_RATE, Audio, Clip, Progress, Reading, chunks
 from ..errors import InputError, ModelError, Note, warn
 from ..files import StrPath
+from ..models.batching import Outcome, check_length
+from ..models.encoder import Encoder
+from ..models.loader import Holder, Model, Options, Runtime, keep, split
+from ..models.segmentation import Segmenter
+from ..models.vad import Speech
 from ..native import Network
 from ..store import is_stored
 from ..store.catalog import CATALOG
-from .batching import Outcome, check_length
-from .loader import Holder, Model, Options, Runtime, keep, split
-from .segmentation import Segmenter
-from .vad import Speech
+from .extractor import EmbeddingExtractor, SampledSpeech
 
 WHOLE_SECONDS = 20  # speech up to this long goes through a network in one piece
 WINDOW_SECONDS = 10
@@ -126,14 +128,14 @@ class Analyzer(Holder):
         **reading: Unpack[Reading],
     ) -> Analysis:
         """The mean over windows of speech."""
-        speech = Speech(Clip(audio, **reading), self._segmenter, progress=progress)
-        outcomes = [(head, Outcome(speech)) for head in self._heads]
+        speech = SampledSpeech(Clip(audio, **reading), self._segmenter, progress=progress)
+        outcomes = [(head, Outcome[Speech](speech)) for head in self._heads]
         for windows in self._batches(speech):
             for head, outcome in outcomes:
                 check_length(head.network, speech.name, len(windows[0]))
                 outcome.results += head.network.run(windows, cancel=cancel)
                 outcome.lengths += map(len, windows)
-        if speech.several_speakers:
+        if speech.several_speakers and self._confirms_blend(speech):
             message = f"{speech.name}: seems to hold several speakers, whom the estimates mix"
             speech.notes.append(Note("several_speakers", message).warn())
         found: dict[str, Any] = dict.fromkeys(("emotion", "age", "gender"))
@@ -145,6 +147,13 @@ class Analyzer(Holder):
         return Analysis(
             speech.name, speech_seconds=speech.seconds, notes=tuple(speech.notes), **found
         )
+
+    def _confirms_blend(self, speech: SampledSpeech) -> bool:
+        """The segmentation network's hint is often wrong, but a note is not worth a download."""
+        if not is_stored(Encoder.default):
+            return True
+        with EmbeddingExtractor(None, self._segmenter, self._runtime) as extractor:
+            return extractor.is_blend(speech)
 
     def _batches(self, speech: Speech) -> Iterator[list[Samples]]:
         size = WINDOW_SECONDS * SAMPLE_RATE
