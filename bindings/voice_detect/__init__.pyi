@@ -2,6 +2,7 @@ from .audio import Audio as Audio, Clip as Clip
 from .batch.collection import Batch as Batch
 from .batch.splitting import split as split
 from .diarization.diarizer import Diarizer as Diarizer, diarize as diarize
+from .diarization.live import DiarizationStream as DiarizationStream
 from .diarization.settings import DiarizationSettings as DiarizationSettings
 from .errors import (
     AudioError as AudioError,

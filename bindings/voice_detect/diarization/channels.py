@@ -16,6 +16,7 @@ from .labelling import Method, label
 from .timeline import Labels
 
 _RATE = 50  # levels a second
+LEVEL = SAMPLE_RATE // _RATE  # samples
 _PREVIEW = 60  # seconds
 # Correlations of two channels' amplitudes. The sides of a call rise and fall in turn, around 0.
 _TOGETHER, _SAME_SOUND = 0.5, 0.995
@@ -77,18 +78,27 @@ class Side:
 def without_echoes(embedders: Sequence[ChannelEmbedder]) -> list[Side]:
     """Each channel's own speech; or just one channel, if all carry the same sound."""
     sides = [Side(each.finish(), np.concatenate(each.energy)) for each in embedders]
-    shapes = _shapes(np.stack([side.energy for side in sides]))
-    if (shapes @ shapes[0]).min() > _SAME_SOUND:
+    if same_sound(sides):
         return [max(sides, key=lambda side: side.energy.sum())]
+    return [
+        replace(side, evidence=side.evidence.take(np.flatnonzero(~echo)))
+        for side, echo in zip(sides, find_echoes(sides), strict=True)
+    ]
+
+
+def same_sound(sides: Sequence[Side]) -> bool:
+    shapes = _shapes(np.stack([side.energy for side in sides]))
+    return bool((shapes @ shapes[0]).min() > _SAME_SOUND)
+
+
+def find_echoes(sides: Sequence[Side]) -> list[Mask]:
+    """For each side, the segments that hold only another side's sound."""
     paths = {(a, b): _echo_path(sides[a], sides[b]) for a, b in permutations(range(len(sides)), 2)}
     echoes = [np.zeros(len(side.evidence.spans), bool) for side in sides]
     for (a, b), (coupling, delay) in paths.items():
         if coupling:
             echoes[a] |= _echoes(sides[a], sides[b], coupling, delay, back=paths[b, a][0])
-    return [
-        replace(side, evidence=side.evidence.take(np.flatnonzero(~echo)))
-        for side, echo in zip(sides, echoes, strict=True)
-    ]
+    return echoes
 
 
 def _echo_path(side: Side, source: Side) -> tuple[float, int]:

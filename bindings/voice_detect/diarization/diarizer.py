@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, Unpack
 
 from ..arguments import checked
-from ..audio import Audio, Bandwidth, Clip, Monitor, Progress, Reading, Recording
+from ..audio import SAMPLE_RATE, Audio, Bandwidth, Clip, Monitor, Progress, Reading, Recording
 from ..audio.stream import stream
 from ..errors import InputError, ModelError, Note
 from ..files import StrPath
@@ -21,6 +21,7 @@ from ..store import locate
 from .channels import Call, ChannelEmbedder, is_call, without_echoes
 from .embedding import Evidence, SegmentEmbedder
 from .labelling import Clustering, Method, label
+from .live import LATENCY, DiarizationStream, KnownVoices
 from .segments import SpeechRule
 from .settings import DiarizationSettings, default_for, shipped
 from .timeline import Labeller, Timeline
@@ -101,7 +102,7 @@ class Diarizer(Holder):
         )
         notes: list[Note] = []
         bandwidth = Bandwidth()
-        with clip.open(notes, threads=self.segmenter.network.threads) as recording:
+        with clip.open(notes, threads=self.segmenter.network.threads, cancel=cancel) as recording:
             duration, labeller, evidence = self._embed(
                 recording, per_channel, rule, bandwidth, monitor
             )
@@ -120,6 +121,38 @@ class Diarizer(Holder):
         result = Timeline(blank, labeller, evidence)(count)
         monitor.report(duration, duration)
         return result
+
+    @checked
+    def stream(
+        self,
+        *,
+        sample_rate: float = SAMPLE_RATE,
+        latency: float = LATENCY,
+        voices: KnownVoices | None = None,
+        per_channel: bool = False,
+        speakers: int | None = None,
+        min_speakers: int | None = None,
+        max_speakers: int | None = None,
+        cancel: threading.Event | None = None,
+    ) -> DiarizationStream:
+        """Labels audio as it arrives, at most `latency` seconds (0.5 to 5) after each moment.
+
+        `voices` is a `Registry`, whose people get their names. Streams share the networks.
+        """
+        if self.plda:
+            raise InputError("community-1 needs the whole recording, and cannot run live")
+        return DiarizationStream(
+            self.segmenter,
+            self.encoder,
+            self._method,
+            SpeechRule(self.speech_threshold),
+            sample_rate=sample_rate,
+            latency=latency,
+            count=SpeakerCount.from_hints(speakers, min_speakers, max_speakers),
+            per_channel=per_channel,
+            voices=voices,
+            cancel=cancel,
+        )
 
     def _embed(
         self,

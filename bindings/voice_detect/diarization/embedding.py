@@ -15,7 +15,7 @@ from ..native import Network
 from .resegmentation import MASKS, Subsegments, pack
 from .segments import Segments, SpeechRule, StreamSegmenter
 
-_SHORTEST_EMBEDDED = SAMPLE_RATE // 4
+SHORTEST_EMBEDDED = SAMPLE_RATE // 4
 _BANDWIDTH_SAMPLES = 1024  # from the middle of each segment
 
 
@@ -70,7 +70,7 @@ class SegmentEmbedder:
 
     def _embed(self, segments: Segments) -> None:
         spans = segments.spans * FRAME_STEP + FRAME_OFFSET
-        usable = np.diff(spans)[:, 0] >= max(_SHORTEST_EMBEDDED, self._encoder.min_samples)
+        usable = np.diff(spans)[:, 0] >= max(SHORTEST_EMBEDDED, self._encoder.min_samples)
         clips = [self._windows.buffer.read(start, end) for start, end in spans[usable].tolist()]
         masks = [MASKS] * len(clips) if self._encoder.takes_masks else None
         shape = len(spans), 1 if masks is None else len(MASKS), self._encoder.results["embedding"]

@@ -23,7 +23,8 @@ from .frames import FRAME_OFFSET, FRAME_STEP, SMOOTHING, SPEECH_THRESHOLD, WINDO
 from .loader import Model, Options, keep, split
 
 HOP = 297 * FRAME_STEP  # 5 s; whole frames, so that the frames of all windows line up
-_SHORTEST = SAMPLE_RATE // 5  # less audio than this holds no speech
+SHORTEST_AUDIO = SAMPLE_RATE // 5  # less audio than this holds no speech
+_LEAD_IN = 100  # frames of silence
 _PROBE, _PROBE_STEP = 1024, 6400  # samples: a 64 ms spectrum every 0.4 s
 _PROBE_BINS = slice(10, 256)  # 150 to 4000 Hz
 _STEADY = 0.98  # cosine between successive spectra
@@ -45,20 +46,41 @@ class Windows:
     """
 
     def __init__(
-        self, network: Network, cancel: threading.Event | None, *, as_pyannote: bool = False
+        self,
+        network: Network,
+        cancel: threading.Event | None,
+        *,
+        as_pyannote: bool = False,
+        batch: int | None = None,
     ) -> None:
         hop = SAMPLE_RATE if as_pyannote else HOP
         self._windower = Windower(WINDOW, hop, align=FRAME_STEP, pad=as_pyannote)
         self.buffer = self._windower.buffer
         self._network, self._cancel, self._as_pyannote = network, cancel, as_pyannote
-        self._size = network.batch(WINDOW)
+        self._size = batch or network.batch(WINDOW)
 
     def push(self, block: Samples) -> Iterator[Batch]:
         return map(self._run, self._windower.push(block, self._size))
 
     def finish(self) -> Iterator[Batch]:
-        if self.buffer.end >= _SHORTEST and (starts := self._windower.finish()):
+        if self.buffer.end >= SHORTEST_AUDIO and (starts := self._windower.finish()):
             yield self._run(starts)
+
+    def latest(self, n_samples: int) -> Batch:
+        """One more window, of the newest samples alone, filled up with silence."""
+        start = max(0, -((n_samples - self.buffer.end) // FRAME_STEP) * FRAME_STEP)
+        samples = self.buffer.read(start, self.buffer.end)
+        lead = 0 if start else _LEAD_IN  # or else a stream's first hiss passes for speech
+        [found] = self._network.run([np.pad(samples, (lead * FRAME_STEP, 0))], cancel=self._cancel)
+        heard = found["probabilities"][lead:]
+        probabilities = np.tile(_NOBODY.astype(np.float32), (1, WINDOW_FRAMES, 1))
+        probabilities[0, : len(heard)] = heard
+        batch = Batch(
+            np.array([start]), [np.pad(samples, (0, WINDOW - len(samples)))], probabilities
+        )
+        _drop_steady_sounds(batch)
+        _drop_silence(batch)
+        return batch
 
     def forget(self, keep_from: float = math.inf) -> None:
         """Drops the samples that no later window needs, but none from `keep_from` on."""
@@ -178,7 +200,9 @@ class Segmenter(Model):
         frames.check_threshold(speech_threshold)
         collector, monitor = _Collector(Windows(self.network, cancel)), Monitor(progress, cancel)
         notes: list[Note] = []
-        with Clip(audio, **reading).open(notes, threads=self.network.threads) as recording:
+        with Clip(audio, **reading).open(
+            notes, threads=self.network.threads, cancel=cancel
+        ) as recording:
             duration = stream(recording, [collector], monitor, self.read_ahead)
         result = replace(
             collector.finish(speech_threshold), file=recording.name, notes=tuple(notes)

@@ -15,14 +15,15 @@ from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
 from ...results import SpeakerCount
 from ...speakers.naming import require_threshold
-from ...speakers.registry import Registry
 from .. import options
 from ..batches import Batching, batch_options
+from ..live import live_options
 from ..outputs import Choice, Outputs, exclusive_option, output_options
 from ..pipeline import (
     hint_options,
     link_option,
     match_option,
+    open_voices,
     per_channel_option,
     pipeline_options,
     speech_option,
@@ -33,7 +34,6 @@ from ..transcripts import Words, word_options
 
 
 @click.command()
-@options.files_argument
 @output_options
 @hint_options
 @exclusive_option
@@ -48,6 +48,7 @@ from ..transcripts import Words, word_options
 @options.reading_options
 @batch_options
 @options.runtime_options(precision="fast")
+@live_options
 def diarize(
     files: tuple[str, ...],
     choice: Choice,
@@ -73,6 +74,7 @@ def diarize(
       voice-detect diarize meeting.m4a
       voice-detect diarize meeting.m4a --transcribe -o meeting.html
       voice-detect diarize calls/ --format rttm,srt -o results/
+      ffmpeg -f pulse -i default -f wav - | voice-detect diarize - --live
     """
     least = SpeakerCount.from_hints(**hints).least
     if threshold is not None and voices is None and not link:
@@ -100,7 +102,7 @@ def diarize(
     )
 
     with Diarizer(**pipeline, **runtime) as diarizer:
-        known = _open_voices(voices, diarizer, threshold)
+        known = open_voices(voices, diarizer, threshold)
         if link:
             require_threshold(diarizer.encoder, threshold)
         vectors = link or embeddings or voices is not None
@@ -122,14 +124,6 @@ def diarize(
                 for at, result in done:
                     recipe = None if link and run.errors else recipes[at]
                     outputs.write(at, result, exclusive=exclusive, recipe=recipe)
-
-
-def _open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) -> Registry | None:
-    if path is None:
-        return None
-    voices = Registry.open(path, model=diarizer.encoder, create=False, threshold=threshold)
-    require_threshold(diarizer.encoder, threshold, voices=len(voices))
-    return voices
 
 
 @click.command()
