@@ -10,6 +10,7 @@ import soxr
 
 import voice_detect as vd
 from voice_detect.formats.dataset import Dataset
+from voice_detect.speakers.clips import labelled
 
 
 def write_wav(path, samples, rate=16000):
@@ -180,3 +181,9 @@ def test_a_cluster_gives_the_same_folder(run, talk, samples):
 def test_turns_of_a_longer_recording_are_refused(expect, talk):
     Path("talk.rttm").write_text("SPEAKER talk 1 0 900 <NA> <NA> Ann <NA> <NA>\n")
     assert "900.0 s" in expect("split", "talk.wav", "--turns", ".", "-o", "out", status=2).stderr
+
+
+def test_a_clip_is_dropped_if_naming_finds_two_people_in_it(make_result):
+    result = make_result((0, 2, "Ann"), (2.5, 4, "Ann"), (5, 6, "Ann"), (6.5, 8, "Bob"))
+    found = labelled([vd.Region(0, 4.1), vd.Region(4.9, 8), vd.Region(6.4, 8.1)], result)
+    assert list(found) == [vd.Turn(0, 4.1, "Ann"), vd.Turn(6.4, 8.1, "Bob")]

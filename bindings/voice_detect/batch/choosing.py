@@ -13,13 +13,14 @@ from ..formats.transcripts.reading import SUFFIXES, TranscriptFolder, read_trans
 from ..models.segmentation import Segmenter
 from ..results import Diarization
 from ..speakers.clips import ClipChooser
+from .cutting import Chosen
 from .jobs import Diarizing, Failure, Job, Work, one_by_one
 from .stamps import fingerprint, stamp
 
 
 @dataclass
-class Choosing(Job[Diarization]):
-    """Gives results with their words, and with their clips as the exclusive turns."""
+class Choosing(Job[Chosen]):
+    """Diarizes or reads `turns`, adds the words, and chooses the clips."""
 
     diarizing: Diarizing
     chooser: ClipChooser
@@ -47,7 +48,7 @@ class Choosing(Job[Diarization]):
     def lanes(self) -> int:
         return self.diarizing.lanes
 
-    def start(self, threads: int | None) -> Work[Diarization]:
+    def start(self, threads: int | None) -> Work[Chosen]:
         chooser = replace(
             self.chooser, segmenter=Segmenter(self.chooser.segmenter, threads=threads)
         )
@@ -55,7 +56,7 @@ class Choosing(Job[Diarization]):
         saved = load_results(turns) if turns and not Path(turns).is_dir() else []
         folder = TranscriptFolder(words) if words and Path(words).is_dir() else None
 
-        def choose(clip: Clip, monitor: Monitor) -> Diarization:
+        def choose(clip: Clip, monitor: Monitor) -> Chosen:
             said = folder.read(clip.name) if folder else words and read_transcript(words)
             result: Diarization | Failure
             if turns:
@@ -71,7 +72,9 @@ class Choosing(Job[Diarization]):
             if said:
                 said = assign_speakers(result, said)
                 result = result.with_transcript(said).rename(said.names if self.use_names else {})
-            return chooser.choose(clip, result, monitor)
+            return Chosen(
+                result, chooser.choose(clip, result, monitor), result.duration, result.notes
+            )
 
         return one_by_one(choose)
 

@@ -5,18 +5,27 @@ import re
 import tempfile
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..audio import Clip
 from ..audio.windows import SampleBuffer
+from ..errors import Note
 from ..formats.dataset import Dataset, Excerpt
-from ..results import Diarization, Turn
+from ..results import Diarization, Region, Turn
 from ..words import Cue, Word, join_texts
 from .stamps import fingerprint
 
 NUMBERED = re.compile(r"SPEAKER_\d+")
+
+
+@dataclass(frozen=True)
+class Chosen:
+    result: Diarization
+    clips: tuple[Region, ...]
+    duration: float
+    notes: tuple[Note, ...]
 
 
 class Cutter:
@@ -31,9 +40,11 @@ class Cutter:
         self._spool = tempfile.TemporaryFile(dir=dataset.folder) if join else None  # noqa: SIM115
         self._waiting: dict[str, list[tuple[int, int, int, int]]] = {}
 
-    def add(self, clip: Clip, stem: str, result: Diarization, key: str | None) -> None:
-        """`result` has the clips as its exclusive turns, and `key` is a hash of what made it."""
-        dataset, turns = self._dataset, result.exclusive
+    def add(
+        self, clip: Clip, stem: str, result: Diarization, turns: Sequence[Turn], key: str | None
+    ) -> None:
+        """Cuts out `turns`. `key` is a hash of what made them."""
+        dataset = self._dataset
         turns = tuple(t for t in turns if t.speaker in self._wanted or not self._wanted)
         rows = {}
         for turn, text in zip(turns, _texts(result, turns), strict=True):

@@ -15,6 +15,7 @@ from ..errors import Note, OutputError
 from ..files import StrPath, atomic_write, cause, remove_partials
 from ..results import Diarization, Region, Speaker, Turn
 from ..words import Cue, Transcript, Word
+from .cutting import Chosen
 from .jobs import Embedded
 from .stamps import plain
 
@@ -22,7 +23,7 @@ _HEADER = b"voice-detect journal 1\n"
 _KEPT = b"kept"  # a line of its own
 # All that reading a journal can make.
 _FLOATS = {"<f2": np.float16, "<f4": np.float32, "<f8": np.float64}
-_KINDS = Diarization, Turn, Speaker, Region, Note, Transcript, Cue, Word, Embedded
+_KINDS = Diarization, Turn, Speaker, Region, Note, Transcript, Cue, Word, Embedded, Chosen
 _MAKERS: dict[str, Callable[..., object]] = {
     **{kind.__name__: kind for kind in _KINDS},
     "tuple": lambda *items: items,

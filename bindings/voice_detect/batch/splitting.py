@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Unpack
@@ -16,9 +16,9 @@ from ..files import StrPath
 from ..formats.dataset import Dataset, Excerpt, is_clip_in
 from ..formats.transcripts.reading import TranscriptFolder
 from ..models.loader import keep
-from ..results import SpeakerCount
+from ..results import Diarization, SpeakerCount
 from ..scoring.decision import FEW_VOICES
-from ..speakers.clips import ClipChooser
+from ..speakers.clips import ClipChooser, labelled
 from ..speakers.extractor import rereadable
 from ..speakers.naming import require_threshold
 from ..speakers.registry import Registry
@@ -71,6 +71,8 @@ def split(
     count = SpeakerCount.from_hints(speakers, min_speakers, max_speakers)
     if turns is not None and (voices is not None or whisper or count != SpeakerCount()):
         raise InputError("`turns=` takes the place of counting, naming and transcribing")
+    if threshold is not None and voices is None and not link:
+        raise InputError("`threshold=` is for `voices=` and `link=`")
     diarizer = diarizer or keep(Diarizer())
     if isinstance(voices, str | os.PathLike):
         voices = Registry.open(voices, model=diarizer.encoder, create=False, threshold=threshold)
@@ -89,6 +91,7 @@ def split(
             matching,
             whisper,
             language,
+            naming=voices is not None,
         ),
         ClipChooser(diarizer.segmenter, min_seconds, max_seconds),
         turns,
@@ -111,18 +114,26 @@ def split(
         recipe = combined([*run.keys, fingerprint(people, link, threshold, sorted(wanted), join)])
         if resume and recipe and dataset.holds(recipe):
             return dataset.earlier
-        done, model = run.results(), diarizer.encoder
+        spans = {}
+
+        def done() -> Iterator[tuple[int, Diarization]]:
+            for at, chosen in run.results():
+                spans[at] = chosen.clips
+                yield at, chosen.result
+
         for at, result in named(
-            done,
+            done(),
             voices,
             link=link and matching,
-            model=model,
+            model=diarizer.encoder,
             threshold=threshold,
             least=count.least,
         ):
             people |= dict.fromkeys(result.speakers)
             try:
-                cutter.add(clips[at], stems[at], result, run.keys[at])
+                cutter.add(
+                    clips[at], stems[at], result, [*labelled(spans.pop(at), result)], run.keys[at]
+                )
             except AudioError as error:
                 run.fail(at, error)
         if len(run.errors) == len(clips):

@@ -1,14 +1,15 @@
 """A folder of clips, with manifests for people, for Hugging Face `datasets` and for Lhotse."""
 
 import contextlib
-import io
 import json
 import re
+import tempfile
 import wave
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import IO
 
 from ..audio.guard import Guard
 from ..errors import OutputError
@@ -73,16 +74,17 @@ class Dataset:
 
     def write_audio(self, path: str, rate: int, parts: Iterable[bytes], recipe: str | None) -> None:
         """As a mono WAV file, from 16-bit samples."""
-        with wave.open(content := io.BytesIO(), "wb") as file:
-            file.setparams((1, 2, rate, 0, "NONE", ""))
-            for part in parts:
-                if content.tell() + len(part) > MAX_WAV_BYTES:
-                    raise OutputError(f"{path}: a WAV file holds 4 GiB; leave out `join=`")
-                file.writeframes(part)
         _make_folder((self.folder / path).parent)
-        self._write(self.folder / path, content.getvalue(), recipe)
+        with tempfile.SpooledTemporaryFile(1 << 24, dir=str(self.folder)) as content:
+            with wave.open(content, "wb") as file:
+                file.setparams((1, 2, rate, 0, "NONE", ""))
+                for part in parts:
+                    if content.tell() + len(part) > MAX_WAV_BYTES:
+                        raise OutputError(f"{path}: a WAV file holds 4 GiB; leave out `join=`")
+                    file.writeframes(part)
+            self._write(self.folder / path, content, recipe)
 
-    def _write(self, path: Path, data: bytes, recipe: str | None) -> None:
+    def _write(self, path: Path, data: bytes | IO[bytes], recipe: str | None) -> None:
         self.guard.write(path, data)
         if recipe:
             self.guard.vouch(path, recipe)

@@ -1,5 +1,6 @@
 """Choosing the stretches of a diarized recording that hold one voice, from pause to pause."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -35,14 +36,14 @@ class ClipChooser:
                 "`max_seconds=` must be 0.1 or more, and `min_seconds=` from 0 to that"
             )
 
-    def choose(self, clip: Clip, result: Diarization, monitor: Monitor) -> Diarization:
-        """The result, with the clips in place of its exclusive turns."""
-        clips = list[Turn]()
+    def choose(self, clip: Clip, result: Diarization, monitor: Monitor) -> tuple[Region, ...]:
+        """The clips, in order."""
+        clips = list[Region]()
         for channel in {speaker.channel for speaker in result.speakers.values()}:
             overlap, power = self._listen(Clip(clip, channel=channel), result, monitor)
             for label in (k for k, each in result.speakers.items() if each.channel == channel):
                 clips += self._clips(result, label, overlap, power)
-        return replace(result, exclusive=tuple(sorted(clips, key=lambda turn: turn.start)))
+        return tuple(sorted(clips))
 
     def _listen(self, clip: Clip, result: Diarization, monitor: Monitor) -> tuple[Mask, Float64]:
         """For each frame: whether a second voice may be near, and the power around it."""
@@ -65,7 +66,7 @@ class ClipChooser:
 
     def _clips(
         self, result: Diarization, label: str, overlap: Mask, power: Float64
-    ) -> Iterator[Turn]:
+    ) -> Iterator[Region]:
         n, own = len(power), [t for t in result.turns if t.speaker == label and not t.doubtful]
         if not (talk := _mask(own, n)).any():
             return
@@ -83,18 +84,14 @@ class ClipChooser:
             pause &= ~(inside & talk)
             cost += 100 * inside + 20 * _mask(words.cues, n, -PADDING)
 
-        sure, pad = np.ones(n), round(PADDING * RATE)
-        for turn in own:
-            sure[round(turn.start * RATE) : round(turn.end * RATE)] = turn.confidence
+        pad = round(PADDING * RATE)
         for first, stop in runs(free & ~_mask(result.gaps, n)):
             edges = first + np.flatnonzero(pause[first:stop])
             for start, end in self._parts(edges[0], edges[-1], cost) if len(edges) else ():
                 if len(at := start + np.flatnonzero(talk[start:end])):
                     start, end = int(max(start, at[0] - pad)), int(min(end, at[-1] + 1 + pad))
                     if (end - start) / RATE >= self.min_seconds:
-                        yield Turn(
-                            start / RATE, end / RATE, label, round(float(sure[at].mean()), 3)
-                        )
+                        yield Region(start / RATE, end / RATE)
 
     def _parts(self, start: int, end: int, cost: Float64) -> Iterator[tuple[int, int]]:
         """Cuts what is too long at its quietest, into parts that are long enough if they can be."""
@@ -104,8 +101,18 @@ class ClipChooser:
             last = max(least, min(most, end - start - least))
             cut = start + least + int(cost[start + least : start + last + 1].argmin())
             yield start, cut
-            start = cut + 1  # clips that touched would be joined when speakers are named
+            start = cut
         yield start, end
+
+
+def labelled(clips: Iterable[Region], result: Diarization) -> Iterator[Turn]:
+    """Each clip with the label of its turns, unless naming has found two people in it."""
+    turns, ends = result.exclusive, [turn.end for turn in result.exclusive]
+    for start, end in clips:
+        own = turns[bisect_right(ends, start) : bisect_left(ends, end) + 1]
+        own = tuple(turn for turn in own if turn.start < end)
+        if len({turn.speaker for turn in own}) == 1:
+            yield Turn(start, end, own[0].speaker, min(turn.confidence for turn in own))
 
 
 def _mask(spans: Iterable[Turn | Region | Word | Cue], frames: int, margin: float = 0) -> Mask:
