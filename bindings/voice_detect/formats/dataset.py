@@ -53,7 +53,8 @@ class Dataset:
         _make_folder(self.folder)
         self.guard.check(chosen=self.manifests)
         self.earlier: list[Excerpt] = []  # as the last complete run left it
-        with contextlib.suppress(OSError, ValueError, TypeError, LookupError):
+        with contextlib.suppress(OSError, OutputError):
+            Guard().check(chosen=self.manifests[1:2])  # only what we wrote is read
             lines = self.manifests[1].read_bytes().splitlines()
             self.earlier = [Excerpt(**json.loads(line)["custom"]["source"]) for line in lines]
         if not overwrite and (lost := {each.file for each in self.earlier}.difference(recordings)):

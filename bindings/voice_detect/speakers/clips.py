@@ -33,7 +33,8 @@ class ClipChooser:
     def __post_init__(self) -> None:
         if not (0 <= self.min_seconds < self.max_seconds and self.max_seconds >= 0.1):
             raise InputError(
-                "`max_seconds=` must be 0.1 or more, and `min_seconds=` from 0 to that"
+                f"no clip lasts from {self.min_seconds:g} to {self.max_seconds:g} s; "
+                "give `min_seconds=` from 0 up, and a greater `max_seconds=` from 0.1 up"
             )
 
     def choose(self, clip: Clip, result: Diarization, monitor: Monitor) -> tuple[Region, ...]:
