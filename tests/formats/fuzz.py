@@ -25,6 +25,7 @@ with atheris.instrument_imports(include=["voice_detect"]):
     from voice_detect.formats.transcripts.reading import read_transcript
     from voice_detect.results import Diarization, Speaker, Turn
     from voice_detect.scoring.calibration import Calibration, Impostors, Logistic
+    from voice_detect.scoring.compensation import ChannelModel, Compensation
     from voice_detect.scoring.embeddings import ModelIdentity
     from voice_detect.speakers.excerpts import speaker_samples
 
@@ -73,6 +74,9 @@ def calibration(path):
     loaded = Calibration.load(path)
     assert np.isfinite(loaded.impostors.raised(loaded.threshold, 100))
     assert 0 <= loaded.logistic.probability(0.5) <= 1
+    if model := loaded.channels:
+        sides = model.sides(np.eye(2, model.common.shape[1]), [1, 60])
+        assert np.isfinite(model.line(sides, sides[:1])).all()
 
 
 def settings(path):
@@ -89,10 +93,11 @@ PARSERS = [rttm, uem, transcript, saved, calibration, settings, read_trials, lis
 def seeds(path):
     words = [{"word": " Hi,", "start": 0, "end": 1}, {"word": " 42"}, {"word": "你", "start": 2}]
     segment = {"start": 0, "end": 3, "text": " Hi, 42你"}
-    Calibration(
-        ModelIdentity("m", "i"), "cosine", 0.5, Logistic(9.0, -4.0), Impostors(0.1, 0.1)
-    ).save(path)
-    yield calibration, path.read_text()
+    facts = ModelIdentity("m", "i"), "cosine", 0.5, Logistic(9.0, -4.0), Impostors(0.1, 0.1)
+    axes = np.eye(2, 3)
+    for model in None, ChannelModel(Compensation(axes, axes), axes, np.ones(4), np.ones(11), 5.0):
+        Calibration(*facts, channels=model).save(path)
+        yield calibration, path.read_text()
     yield settings, SHIPPED.read_text()
     yield rttm, render(RESULT, "rttm")
     yield rttm, "title\n" + render(RESULT, "rttm").replace(" ", ";").replace(".", ",")

@@ -63,6 +63,16 @@ def store(models, monkeypatch):
     monkeypatch.setenv("VOICE_DETECT_MODELS", str(models))
 
 
+def test_a_hint_of_two_voices_is_confirmed_by_the_encoder(models, alice, bob, monkeypatch):
+    monkeypatch.undo()  # the usual store
+    locate("campplus")
+    monkeypatch.setattr(vd.Segmentation, "several_speakers", True)
+    analyzer = vd.Analyzer(models / "emotion.gguf")
+    assert analyzer.analyze(wav(alice)).notes == ()
+    with pytest.warns(vd.VoiceDetectWarning, match="several speakers"):
+        analyzer.analyze(wav(np.concatenate([alice, bob])))
+
+
 def outputs(path, *clips):
     return Network(path).run(list(clips))
 

@@ -1,6 +1,7 @@
 """The `voice-detect` command. Each subcommand's module is imported only when it is run."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -46,8 +47,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.commands.{COMMANDS[cmd_name][0]}")
-        command: click.Command = getattr(module, cmd_name)
+        if (name := f"{__name__}.commands.{COMMANDS[cmd_name][0]}") not in sys.modules:
+            gc.disable()  # modules hold no garbage; looking for it slows the start and the exit
+            importlib.import_module(name)
+            gc.freeze()
+            gc.enable()
+        command: click.Command = getattr(sys.modules[name], cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
