@@ -119,9 +119,14 @@ def _run(
 
 @contextlib.contextmanager
 def _stopping(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C sets `stop`, so that no step is cut in two."""
-    numbers = signal.SIGINT, signal.SIGTERM
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    """Ctrl-C sets `stop`, so that no step is cut in two. A second one interrupts as usual."""
+
+    def handle(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, before[number])
+
+    numbers: tuple[int, ...] = signal.SIGINT, signal.SIGTERM
+    before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:
