@@ -1,5 +1,5 @@
-/* Prints a clip's speaker embedding:  embed MODEL.gguf SAMPLES.f32
- * The samples are raw float32 in [-1, 1], mono, at 16 kHz. */
+/* Prints a clip's speaker embedding:  embed MODEL.gguf SAMPLES.f32 [PRECISION]
+ * The samples are raw float32 in [-1, 1], mono, at 16 kHz. PRECISION is a vd_precision. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <voice_detect.h>
@@ -18,14 +18,15 @@ static void * read_file(const char * path, size_t * size) {
 }
 
 int main(int argc, char ** argv) {
-    if (argc != 3) {
-        fprintf(stderr, "usage: embed MODEL.gguf SAMPLES.f32\n");
+    if (argc != 3 && argc != 4) {
+        fprintf(stderr, "usage: embed MODEL.gguf SAMPLES.f32 [PRECISION]\n");
         return 2;
     }
     size_t size;
     vd_error error = {VD_NO_MEMORY, "out of memory"};
     void * gguf = read_file(argv[1], &size);
-    vd_model * model = vd_model_load(gguf, size, NULL, &error);
+    const vd_model_options options = {.precision = argc == 4 ? atoi(argv[3]) : VD_EXACT};
+    vd_model * model = vd_model_load(gguf, size, &options, &error);
     free(gguf);
 
     float * samples = read_file(argv[2], &size);

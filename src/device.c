@@ -127,6 +127,8 @@ vd_device vd_find_device(vd_model_options options, const vd_architecture * archi
     static const struct {
         const char *kind, *backend;
     } KINDS[] = {{"cpu"}, {"cuda", "CUDA"}, {"metal", "MTL"}, {"vulkan", "Vulkan"}};
+    if ((unsigned)options.precision > VD_INT8)
+        vd_fail(escape, VD_BAD_DEVICE, "the precision %d is unknown", (int)options.precision);
     const char * name = options.device ? options.device : "cpu";
     const size_t length = strcspn(name, ":");
     const char * variant = name[length] ? name + length + 1 : NULL;

@@ -4,7 +4,7 @@
 #   native     plainly, with ggml tuned to this CPU; leaves build/libvoice_detect_native.so
 #   sanitize   under AddressSanitizer and UndefinedBehaviorSanitizer
 #   threads    under ThreadSanitizer
-#   qemu       as an AVX2 CPU, as one without AVX, and on aarch64
+#   qemu       as an AVX2 CPU, as one without AVX, and on aarch64 with and without dot products
 #              (Debian: qemu-user g++-aarch64-linux-gnu)
 #   cuda       for an H100, and run on a stand-in for CUDA's runtime: needs nvcc, but no GPU
 #
@@ -30,7 +30,7 @@ emulated() { # FOLDER EMULATOR...: the kernel tests, and a real embedding agains
     local programs=$1/tests/c
     shift
     echo "== $*"
-    "$@" "$programs/test_kernels" 4 | tail -n 12
+    "$@" "$programs/test_kernels" 4 | tail -n 28
     "$python" tests/c/check_embed.py "$@" "$programs/embed"
 }
 
@@ -48,7 +48,8 @@ for way in "${@:?usage: check_c.sh native|sanitize|threads|qemu|cuda...}"; do
             -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
         emulated build/x86_64 qemu-x86_64 -cpu Haswell,check=off
         emulated build/x86_64 qemu-x86_64 -cpu qemu64
-        emulated build/aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu
+        emulated build/aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu neoverse-n1
+        emulated build/aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu cortex-a72
         ;;
     cuda)
         major=$(nvcc --version | sed -n 's/.*release \([0-9]*\).*/\1/p')

@@ -25,7 +25,7 @@ _LIMITS = {
         "probabilities": 1e-5,
     },
     "fast": {"logits": 1e-2, "age": 1.0, "probabilities": 1e-2},
-    "int8": {"logits": 0.5, "age": 2.0, "probabilities": 0.1},
+    "int8": {"logits": 0.2, "age": 2.0, "probabilities": 0.1},
 }
 _NON_SPEECH_PROBABILITIES = 5e-5
 

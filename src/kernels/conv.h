@@ -29,7 +29,7 @@ static vd_filter pack_filter(vd_geometry g, const float * weights, vd_precision 
     switch (f.method) {
     case VD_PATCHES: pack_patches(&f, weights, precision, keep, temporary, escape); break;
     case VD_DEPTHWISE: pack_depthwise(&f, weights, keep, escape); break;
-    case VD_SPECTRAL: pack_spectral(&f, weights, keep, temporary, escape); break;
+    case VD_SPECTRAL: pack_spectral(&f, weights, precision, keep, temporary, escape); break;
     default: pack_winograd(&f, weights, precision, keep, temporary, escape);
     }
     return f;

@@ -30,13 +30,19 @@ typedef struct {
     const float * row_origins; /* added to a row's integers, before the unit */
 } panel;
 
+INLINE vec add_product(const vd_precision precision, vec sum, vec x, vec weight) {
+    if (precision == VD_EXACT) return madd(x, weight, sum);
+    return precision == VD_FAST ? dot16(sum, x, weight) : dot8(sum, x, weight);
+}
+
 /* While it works, a tile prefetches its share of the next panel, `stride` bytes for each word. */
 INLINE void tile(const int rows, const int vectors, const vd_precision precision, const product * p,
                  const panel * w, int64_t row, uintptr_t ahead, int64_t stride) {
-    const int64_t in_step = p->in_step, last = w->columns - (vectors - 1) * LANES;
+    const int64_t in_step = p->in_step, width = vectors * LANES,
+                  last = w->columns - (vectors - 1) * LANES;
     const bool int8 = precision == VD_INT8;
     const float * in = int8 ? p->in : p->in + row * in_step;
-    const float * weights = w->weights + header_rows(precision) * vectors * LANES;
+    const float * weights = w->weights + header_rows(precision) * width;
     int64_t starts[TILE_ROWS];
     UNROLL for (int i = 0; i < rows; i++) starts[i] = int8 ? w->row_starts[row + i] : i * in_step;
     vec sums[TILE_ROWS][TILE_VECTORS];
@@ -44,24 +50,32 @@ INLINE void tile(const int rows, const int vectors, const vd_precision precision
 #define COLUMNS (j < vectors - 1 ? LANES : last)
     EACH_SUM sums[i][j] = splat(0);
 
-    for (int64_t runs = int8 ? w->runs : 1; runs--; in += int8 ? w->run_step - w->words : 0)
-        for (const float * end = in + w->words; in < end; in++, weights += vectors * LANES) {
-            __builtin_prefetch((const void *)(ahead += stride), 0, 2);
-            vec weight[TILE_VECTORS];
-            UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(weights + j * LANES, LANES);
-            EACH_SUM {
-                const vec x = splat(in[starts[i]]);
-                sums[i][j] = int8                   ? dot8(sums[i][j], x, weight[j])
-                             : precision == VD_FAST ? dot16(sums[i][j], x, weight[j])
-                                                    : madd(x, weight[j], sums[i][j]);
-            }
-        }
+#define ADD_PRODUCTS(from, weights_from, count)                                                    \
+    for (const float *x = from, *end = x + (count), *y = weights_from; x < end; x++, y += width) { \
+        __builtin_prefetch((const void *)(ahead += stride), 0, 2);                                 \
+        vec weight[TILE_VECTORS];                                                                  \
+        UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(y + j * LANES, LANES);           \
+        EACH_SUM sums[i][j] = add_product(precision, sums[i][j], splat(x[starts[i]]), weight[j]);  \
+    }
+    if (int8) {
+        for (int64_t runs = w->runs; runs--; in += w->run_step, weights += w->words * width)
+            ADD_PRODUCTS(in, weights, w->words)
+    } else if (SPLIT_INT16 && precision == VD_FAST) {
+        const int64_t half = w->words / 2;
+        ADD_PRODUCTS(in + half, weights, half)
+        ADD_PRODUCTS(in, weights + half * width, half)
+        EACH_SUM sums[i][j] = (vec)(((ivec)sums[i][j] + 128) >> 8);
+        ADD_PRODUCTS(in, weights, half)
+    } else {
+        ADD_PRODUCTS(in, weights, w->words)
+    }
+#undef ADD_PRODUCTS
 
     if (precision != VD_EXACT) EACH_SUM {
             vec sum = __builtin_convertvector((ivec)sums[i][j], vec);
             if (int8)
                 sum = madd(splat(w->row_origins[row + i]),
-                           load(w->weights + (vectors + j) * LANES, LANES), sum);
+                           load(w->weights + width + j * LANES, LANES), sum);
             sums[i][j] = sum * w->row_units[row + i] * load(w->weights + j * LANES, LANES);
         }
     if (p->bias) EACH_SUM sums[i][j] += load(p->bias + j * LANES, COLUMNS);

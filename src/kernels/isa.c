@@ -14,7 +14,6 @@
 TABLE(VD_ISA) = {
     .name = NAME(VD_ISA),
     .pack_filter = pack_filter,
-    .pack_matrix = pack_matrix,
     .conv = {plan_conv, conv_task},
     .map = {plan_map, map_task},
     .channel_norm = {plan_channel_norm, channel_norm_task},

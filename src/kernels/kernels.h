@@ -54,14 +54,18 @@ typedef struct {
 typedef struct {
     int inputs, outputs, groups; /* channels, over all groups */
     vd_extent kernel, stride, pad_before, pad_after;
-    int dilation; /* in time */
-    bool reflect; /* pad time by reflection instead of zeros */
-    bool pooled;  /* the input is a summary over time */
+    int dilation;   /* in time */
+    bool reflect;   /* pad time by reflection instead of zeros */
+    bool sensitive; /* 8 bits are too few for it */
 } vd_geometry;
 
 /* The weights of one output: its taps, times its group's inputs. */
 static inline int64_t vd_filter_depth(const vd_geometry * g) {
     return (int64_t)g->kernel.frames * g->kernel.bands * (g->inputs / g->groups);
+}
+
+static inline vd_geometry vd_linear(int inputs, int outputs) {
+    return (vd_geometry){inputs, outputs, .groups = 1, {1, 1}, {1, 1}, .dilation = 1};
 }
 
 typedef enum {
@@ -144,9 +148,9 @@ typedef struct {
     vd_view in, out;
     vd_cell cell;
     int directions;
-    vd_matrix recurrent[2];
-    const float * bias; /* the recurrent one, [directions][gates]; only a GRU needs it apart */
-    int64_t block;      /* set by the plan */
+    vd_filter recurrent[2]; /* linear */
+    const float * bias;     /* the recurrent one, [directions][gates]; only a GRU needs it apart */
+    int64_t block;          /* set by the plan */
 } vd_recurrent_job;
 
 /* softmax(query key / sqrt(head width) + gate * bias) value, for each head. The optional `bias`
@@ -201,12 +205,10 @@ typedef struct {
 /* One instruction set's build of the kernels. */
 typedef struct {
     const char * name;
-    /* Weights are [outputs][frames][bands][inputs / groups], and [outputs][depth]. They get a
+    /* Weights are [outputs][frames][bands][inputs / groups]. They get a
      * higher precision than is asked for where that is as fast, or where they would suffer. */
     vd_filter (*pack_filter)(vd_geometry geometry, const float * weights, vd_precision precision,
                              vd_arena * keep, vd_arena * temporary, vd_escape * escape);
-    vd_matrix (*pack_matrix)(int64_t outputs, int64_t depth, const float * weights,
-                             vd_precision precision, vd_arena * keep, vd_escape * escape);
     vd_kernel conv, map, channel_norm, time_norm, max_pool, mean, statistics, recurrent, attention,
         filterbank;
 } vd_kernels;

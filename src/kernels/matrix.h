@@ -1,18 +1,14 @@
-/* The layout of packed weights, and the rounding of rows to int16.
+/* The layout of packed weights.
  *
  * The depth is cut into chunks and the outputs into panels, stored in the order of their use as
- * [chunk][panel][word][output]. A word is one float, or at VD_FAST two int16: values i and
- * i + LANES of each run of 2 * LANES. A panel of those starts with a row of scales.
- * quantised_weights.h has the layout for VD_INT8. */
+ * [chunk][panel][word][output]. A word is one float, or at VD_FAST two int16's worth of int16.h's
+ * rows, and then a panel starts with a row of scales. quantised_weights.h has the layout at
+ * VD_INT8. */
 #pragma once
 
-#include "kernels/functions.h"
+#include "kernels/int16.h"
 
 enum { PANEL = TILE_VECTORS * LANES, MAX_CHUNK = 1024 };
-
-/* Rows are scaled to this norm. With rounding it stays below 2^15, so every value fits an int16,
- * and by Cauchy-Schwarz every sum of products an int32. */
-#define INT16_NORM 32700.f
 
 INLINE int64_t chunk_depth(int64_t depth) {
     return depth <= MAX_CHUNK ? depth
@@ -36,63 +32,9 @@ static int64_t packed_floats(const vd_matrix * m) {
 
 /* Of float32 or int16, without its memory. Rounding a row must cost less than its products save. */
 INLINE vd_matrix matrix_of(int64_t outputs, int64_t depth, vd_precision precision) {
-    const bool pays =
-        outputs >= 2 * LANES && depth >= 2 * LANES && outputs * depth >= 8 * LANES * LANES;
+    const bool pays = outputs >= (SPLIT_INT16 ? 64 : 2 * LANES) && depth >= 2 * LANES &&
+                      outputs * depth >= 8 * LANES * LANES;
     return (vd_matrix){NULL, outputs, depth, precision != VD_EXACT && pays ? VD_FAST : VD_EXACT};
-}
-
-/* row[c...], or with an affine relu(affine(row))[c...]. */
-INLINE vec load_through(vd_affine before, const float * row, int64_t c, int64_t n) {
-    const vec x = load(row + c, n);
-    if (!before.scale) return x;
-    return larger(madd(x, load(before.scale + c, n), load(before.shift + c, n)), splat(0));
-}
-
-/* Writes words_in(depth) words for each row, and to `units` (whole vectors) what a 1 stands for. */
-INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step, int64_t count,
-                             int64_t depth, float * words, float * units) {
-    for (int64_t first = 0; first < count; first += LANES) {
-        const int64_t group = vd_min(LANES, count - first);
-        vec squares[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) squares[i] = splat(0);
-        EACH_VECTOR(
-            c, n, depth, const float * row = rows + first * step; OPAQUE(row);
-            UNROLL for (int i = 0; i < LANES; i++) {
-                const vec x = load_through(before, row, c, n);
-                row += i + 1 < group ? step : 0;
-                squares[i] = madd(x, x, squares[i]);
-            });
-        const vec unit = root(sum_each(squares) + 1e-30f) * (1 / INT16_NORM), scales = 1 / unit;
-        store(units + first, unit, LANES);
-
-        for (int64_t i = 0; i < group; i++) {
-            const float * row = rows + (first + i) * step;
-            const vec scale = splat(scales[i]);
-#define ROUND(left)                                                                                \
-    const vec second =                                                                             \
-        (left) > LANES ? load_through(before, row, c + LANES, (left)-LANES) : splat(0);            \
-    const uvec low = (uvec)madd(load_through(before, row, c, left), scale, splat(ROUNDER));        \
-    const uvec high = (uvec)madd(second, scale, splat(ROUNDER));                                   \
-    store(words, (vec)((low & 0xffff) | high << 16), LANES);                                       \
-    words += LANES
-            int64_t c = 0;
-            for (; c + 2 * LANES <= depth; c += 2 * LANES) {
-                ROUND(2 * LANES);
-            }
-            if (c < depth) {
-                ROUND(depth - c);
-            }
-#undef ROUND
-        }
-    }
-}
-
-static void to_int16(vd_affine before, const float * rows, int64_t step, int64_t count,
-                     int64_t depth, float * words, float * units) {
-    if (before.scale)
-        to_int16_through(before, rows, step, count, depth, words, units);
-    else
-        to_int16_through((vd_affine){0}, rows, step, count, depth, words, units);
 }
 
 /* Transposes up to LANES rows into one vector's columns of a panel that is `width` wide. */
@@ -144,12 +86,5 @@ static vd_matrix new_matrices(int64_t count, int64_t outputs, int64_t depth, vd_
                               vd_arena * keep, vd_escape * escape) {
     vd_matrix m = matrix_of(outputs, depth, precision);
     m.packed = vd_alloc(keep, escape, count * packed_floats(&m) * sizeof(float));
-    return m;
-}
-
-static vd_matrix pack_matrix(int64_t outputs, int64_t depth, const float * weights,
-                             vd_precision precision, vd_arena * keep, vd_escape * escape) {
-    const vd_matrix m = new_matrices(1, outputs, depth, precision, keep, escape);
-    pack(&m, weights, depth, false);
     return m;
 }

@@ -91,7 +91,7 @@ INLINE product product_into(const vd_conv_job * job, span s, int64_t first, look
         .out = pixel(&job->out, s.clip, 0, 0) + s.first * pitch(&job->out) + first,
         .out_step = pitch(&job->out),
         .add_step = pitch(&job->add),
-        .bias = job->bias + first,
+        .bias = job->bias ? job->bias + first : NULL,
         .ceiling = ceiling_of(job),
         .ahead = ahead,
     };

@@ -22,8 +22,7 @@ INLINE int64_t taps_of(const vd_geometry * g) {
 
 static bool suits_quantised(const vd_filter * f) {
     const vd_geometry * g = &f->geometry;
-    /* No mean over time evens out the rounding of a summary. */
-    if (g->pooled) return false;
+    if (g->sensitive) return false;
     /* Winograd's rules do not survive 8 bits, and at 16 they beat direct sums on many channels. */
     if (f->method == VD_WINOGRAD_2D && g->stride.frames == 1 && g->inputs >= 64) return false;
     if (taps_of(g) == 1 && (g->pad_before.bands || g->pad_before.frames)) return false;
@@ -70,7 +69,7 @@ static float find_units(const vd_geometry * g, const float * weights, const vec 
  *
  * Neighbouring taps see similar inputs, and after a ReLU all channels have a positive mean, which
  * no pooling removes. So each rounding makes up for a part of the error so far, of its channel and
- * of all: that leaves a third of the error of rounding to the nearest. */
+ * of all: that leaves a third of the squared error of rounding to the nearest. */
 static void round_weights(const vd_filter * f, const vec * weights, vec unit, vec * panel,
                           int64_t width) {
     const int64_t inputs = f->geometry.inputs, taps = taps_of(&f->geometry),

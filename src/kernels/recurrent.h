@@ -2,8 +2,7 @@
  * each pass over the recurrent weights. */
 #pragma once
 
-#include "kernels/gemm.h"
-#include "kernels/view.h"
+#include "kernels/conv.h"
 
 enum { MAX_CLIPS_TOGETHER = 2 * TILE_ROWS };
 
@@ -32,30 +31,45 @@ INLINE void gru_step(const float * in, const float * recurrent, int64_t width, f
 #undef GATE
 }
 
+/* One step's product, with a frame for each clip, as yet without its memory. */
+static vd_plan plan_step(const vd_recurrent_job * job, int64_t direction, int64_t clips,
+                         vd_conv_job * step) {
+    const vd_filter * f = &job->recurrent[direction];
+    const int64_t width = f->geometry.inputs, gates = f->geometry.outputs;
+    *step = (vd_conv_job){.in = {NULL, width, 1, clips, 1, .frame_step = width},
+                          .out = {NULL, gates, 1, clips, 1, .frame_step = gates},
+                          .filter = *f,
+                          .bias = job->bias ? job->bias + direction * gates : NULL};
+    return plan_conv(step, 1);
+}
+
 static vd_plan plan_recurrent(void * untyped, int threads) {
     vd_recurrent_job * job = untyped;
-    const vd_matrix * m = job->recurrent;
     job->block = even_block(job->in.clips, job->directions, MAX_CLIPS_TOGETHER, threads);
+    vd_conv_job step;
+    int64_t floats = 0;
+    for (int d = 0; d < job->directions; d++)
+        floats = vd_max(floats, plan_step(job, d, job->block, &step).scratch);
     return (vd_plan){job->directions * vd_ceil_div(job->in.clips, job->block),
-                     multiply_scratch(m, job->block) + job->block * (2 * m->depth + m->outputs)};
+                     vd_round_up(floats, LANES) +
+                         job->block * (2 * step.in.channels + step.out.channels)};
 }
 
 static void recurrent_task(const void * untyped, int64_t index, float * scratch) {
     const vd_recurrent_job * job = untyped;
     const span clips = span_of(index, job->in.clips, job->block);
     const int64_t direction = clips.clip;
-    const vd_matrix * m = &job->recurrent[direction];
-    const int64_t width = m->depth, gates = m->outputs;
-    float * states = scratch + multiply_scratch(m, job->block);
+    vd_conv_job step;
+    float * states =
+        scratch + vd_round_up(plan_step(job, direction, clips.count, &step).scratch, LANES);
+    const int64_t width = step.in.channels, gates = step.out.channels;
     float *cells = states + job->block * width, *recurrent = cells + job->block * width;
     memset(states, 0, 2 * job->block * width * sizeof(float));
-    const product step = {clips.count, states,
-                          width,       recurrent,
-                          gates,       .bias = job->bias ? job->bias + direction * gates : NULL};
+    step.in.data = states, step.out.data = recurrent;
 
     for (int64_t t = 0; t < job->in.frames; t++) {
         const int64_t frame = direction ? job->in.frames - 1 - t : t;
-        multiply(m, &step, scratch);
+        conv_task(&step, 0, scratch);
         for (int64_t i = 0; i < clips.count; i++) {
             const float * in = pixel(&job->in, clips.first + i, frame, 0) + direction * gates;
             fetch_row(in, gates, direction ? -job->in.frame_step : job->in.frame_step);

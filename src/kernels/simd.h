@@ -53,7 +53,8 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
  *   madd(a, b, c)        a * b + c
  *   larger, smaller, root
  *   load_part, store_part  the first n < LANES values; the other lanes load as zero
- *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane
+ *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane;
+ *                        with SPLIT_INT16 (see int16.h) it is dot8
  *   dot8(sum, a, b)      the same of four bytes: b's are signed, and a's count from LOWEST_BYTE
  *   low_bytes(v)         the lowest byte of each lane, as `bytes` */
 #if defined(VD_ISA_avx512)
@@ -69,6 +70,7 @@ INLINE vec dot16(vec sum, vec a, vec b) { /* with the intrinsic, GCC copies ever
     return sum;
 }
 #define LOWEST_BYTE 0
+#define SPLIT_INT16 0
 INLINE vec dot8(vec sum, vec a, vec b) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
@@ -92,6 +94,7 @@ INLINE vec dot16(vec sum, vec a, vec b) { /* one statement, so that one spare re
     return sum;
 }
 #define LOWEST_BYTE 0
+#define SPLIT_INT16 0
 INLINE vec dot8(vec sum, vec a, vec b) {
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
@@ -134,6 +137,8 @@ INLINE vec dot8(vec sum, vec a, vec b) {
 }
 #endif
 #define LOWEST_BYTE (-128)
+#define SPLIT_INT16 1
+#define dot16 dot8
 #define low_bytes(v) __builtin_convertvector((uvec)(v), bytes)
 INLINE vec load_part(const float * p, int64_t n) {
     return (vec){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
@@ -142,10 +147,6 @@ INLINE void store_part(float * p, vec v, int64_t n) {
     if (n > 0) p[0] = v[0];
     if (n > 1) p[1] = v[1];
     if (n > 2) p[2] = v[2];
-}
-INLINE vec dot16(vec sum, vec a, vec b) {
-    const ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
-    return (vec)((ivec)sum + low + ((ivec)a >> 16) * ((ivec)b >> 16));
 }
 #endif
 

@@ -31,9 +31,14 @@ static bool suits_spectral(const vd_geometry * g) {
            !g->pad_before.bands;
 }
 
-/* The packed filter: the roots of unity, then [vector of outputs][term][re, im]. */
+/* The packed filter: the roots of unity, then [vector of outputs][term][re, im], then the inverse
+ * transform's roots in float32, which is enough below VD_EXACT. */
 INLINE vec * filter_terms(const vd_filter * f, const blocking * b) {
     return (vec *)(f->matrix.packed + 4 * b->size);
+}
+
+INLINE float * float_roots(const vd_filter * f, const blocking * b) {
+    return (float *)(filter_terms(f, b) + vd_ceil_div(f->geometry.outputs, LANES) * 2 * b->terms);
 }
 
 /* Transforms `signal`, and writes each term's bin as re and im, `step` apart. */
@@ -49,14 +54,17 @@ static void to_terms(const vd_filter * f, const blocking * b, dvec * signal, dou
         }
 }
 
-static void pack_spectral(vd_filter * f, const float * weights, vd_arena * keep,
-                          vd_arena * temporary, vd_escape * escape) {
+static void pack_spectral(vd_filter * f, const float * weights, vd_precision precision,
+                          vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
     const blocking b = blocking_of(&f->geometry);
     const int64_t taps = f->geometry.kernel.frames, outputs = f->geometry.outputs,
                   padded = vd_round_up(outputs, LANES);
-    double * roots = vd_alloc(keep, escape, (4 * b.size + 2 * b.terms * padded) * sizeof(float));
+    double * roots =
+        vd_alloc(keep, escape, (4 * b.size + 2 * b.terms * padded + 2 * b.points) * sizeof(float));
     vd_fill_roots(roots, b.size);
-    f->matrix.packed = (float *)roots;
+    f->matrix = (vd_matrix){(float *)roots, .precision = vd_min(precision, VD_FAST)};
+    for (int64_t i = 0; i < 2 * b.points; i++)
+        float_roots(f, &b)[i] = (float)roots[i / 2 * 2 * f->geometry.stride.frames + i % 2];
     dvec * signal = vd_alloc(temporary, escape, 2 * b.size * sizeof(dvec));
     for (int64_t first = 0; first < padded; first += HALF) {
         memset(signal, 0, b.size * sizeof(dvec));
@@ -108,6 +116,18 @@ static const complex_vec * to_frames(const vd_filter * f, const blocking * b, co
     return z + b->points;
 }
 
+/* The same in float32, where two blocks go through one transform. */
+static const complex_floats * to_float_frames(const vd_filter * f, const blocking * b,
+                                              const complex_floats * bins, complex_floats * z) {
+    for (int64_t k = 0; k <= b->points / 2; k++) {
+        const complex_floats first = bins[k], second = bins[b->points / 2 + 1 + k];
+        z[k ? b->points - k : 0] = (complex_floats){first.re + second.im, second.re - first.im};
+        z[k] = (complex_floats){first.re - second.im, second.re + first.im};
+    }
+    fft_floats(z, 1, b->points, float_roots(f, b), 2, z + b->points);
+    return z + b->points;
+}
+
 static void spectral_task(const vd_conv_job * job, int64_t index, float * scratch) {
     const vd_filter * f = &job->filter;
     const blocking b = blocking_of(&f->geometry);
@@ -138,15 +158,23 @@ static void spectral_task(const vd_conv_job * job, int64_t index, float * scratc
         multiply_terms(&f->geometry, &b, terms, filter_terms(f, &b) + c / LANES * 2 * b.terms,
                        bins);
         const vec bias = load(job->bias + c, n);
+        const complex_floats * pair = NULL;
         for (int64_t done = 0, block = 0; done < s.count; done += b.frames, block++) {
             float * out = pixel(&job->out, clip, s.first + done, band) + c;
             const int64_t frames = vd_min(b.frames, s.count - done), out_step = job->out.frame_step;
             for (int64_t t = 0; t < frames; t++) __builtin_prefetch(out + t * out_step, 1, 2);
-            const complex_vec * y = to_frames(f, &b, (half_vec *)(bins + block * (b.points + 2)),
-                                              (complex_vec *)(bins + HALF * (b.points + 2)));
-            for (int64_t t = 0; t < frames; t++)
-                store(out + t * out_step, joined(shorten(y[t].re), shorten(y[t].im)) + bias, n);
+            void *own = bins + block * (b.points + 2), *spare = bins + HALF * (b.points + 2);
+            if (f->matrix.precision == VD_EXACT) {
+                const complex_vec * y = to_frames(f, &b, own, spare);
+                for (int64_t t = 0; t < frames; t++)
+                    store(out + t * out_step, joined(shorten(y[t].re), shorten(y[t].im)) + bias, n);
+            } else {
+                if (block % 2 == 0) pair = to_float_frames(f, &b, own, spare);
+                for (int64_t t = 0; t < frames; t++)
+                    store(out + t * out_step, (block % 2 ? pair[t].im : pair[t].re) + bias, n);
+            }
         }
     });
-    for (int64_t t = s.first; t < s.first + s.count; t++) add_and_finish(job, clip, t, band);
+    if (job->add.channels || ceiling_of(job) || needs_finish(job))
+        for (int64_t t = s.first; t < s.first + s.count; t++) add_and_finish(job, clip, t, band);
 }

@@ -18,7 +18,8 @@ static vd_geometry geometry_of(const vd_node * x, const vd_conv_options * o) {
         .pad_after = o->pad,
         .dilation = at_least_one(o->dilation),
         .reflect = o->reflect,
-        .pooled = x->ne[VD_FRAMES] == 1, /* of the trial clip */
+        /* One frame of the trial clip is a summary, whose rounding no later mean evens out. */
+        .sensitive = o->sensitive || x->ne[VD_FRAMES] == 1,
     };
     if (o->pad.frames < 0) {
         const vd_extent total = {o->flatten ? 0 : g.kernel.bands - 1,

@@ -14,10 +14,7 @@ static const void * prepare_filter(vd_graph * g, vd_geometry geometry, const flo
 
 static const void * prepare_matrix(vd_graph * g, int64_t outputs, int64_t depth,
                                    const float * weights) {
-    vd_matrix * matrix = vd_alloc(&g->loading->small, &g->escape, sizeof *matrix);
-    *matrix = g->device->kernels->pack_matrix(outputs, depth, weights, g->device->precision,
-                                              &g->loading->large, &g->escape);
-    return matrix;
+    return prepare_filter(g, vd_linear((int)depth, (int)outputs), weights);
 }
 
 static vd_node * conv(vd_graph * g, vd_node * x, const int64_t * ne, const vd_conv_layer * layer,
@@ -64,7 +61,7 @@ static vd_node * recurrent(vd_graph * g, vd_node * x, const int64_t * ne,
     VD_JOB(vd_recurrent_job, .cell = layer->cell, .directions = layer->directions,
            .bias = layer->bias ? layer->bias->data : NULL);
     for (int d = 0; d < layer->directions; d++)
-        job->recurrent[d] = *(const vd_matrix *)layer->recurrent[d];
+        job->recurrent[d] = *(const vd_filter *)layer->recurrent[d];
     return EMIT(recurrent, ne, ALONE, {&job->in, x});
 }
 

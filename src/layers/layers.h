@@ -50,6 +50,7 @@ typedef struct {
     bool flatten;   /* the bands count as input channels, and are their fast index */
     vd_part inputs; /* use only a part of the weights */
     bool bias;
+    bool sensitive; /* never 8 bits: for queries and keys, whose error the softmax exponentiates */
     const char * affine; /* a norm of the one input channel, with no_affine; not with padding */
     vd_batch_norm before, norm, after;
     vd_node * add; /* the output's shape, or one pixel for each clip */

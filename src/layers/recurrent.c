@@ -14,7 +14,7 @@ static layer load(vd_graph * g, int inputs, int index, vd_cell cell) {
     const int width = (int)vd_read(g, "weight_hh_l0", "", VD_SHAPE(0, 0))->shape[1];
     const int64_t gates = (cell == VD_LSTM ? 4 : 3) * width;
     layer l = {
-        .projection.geometry = {inputs, directions * (int)gates, 1, {1, 1}, {1, 1}, .dilation = 1},
+        .projection.geometry = vd_linear(inputs, directions * (int)gates),
         .recurrence = {cell, width, directions},
     };
     float *weights = NULL, *bias = vd_temporary(g, 2 * directions * gates),

@@ -37,8 +37,8 @@ vd_node * vd_transformer_layer(vd_graph * g, vd_node * x, vd_transformer * t) {
     vd_node * y = NORM(x, "layer_norm", t->pre_norm);
     vd_enter(g, "attention");
     if (t->set_bias) t->set_bias(g, y, &t->attention);
-    vd_node * query = vd_conv(g, y, "q_proj", .bias = true);
-    vd_node * key = vd_conv(g, y, "k_proj", .bias = true);
+    vd_node * query = vd_conv(g, y, "q_proj", .bias = true, .sensitive = true);
+    vd_node * key = vd_conv(g, y, "k_proj", .bias = true, .sensitive = true);
     y = vd_attention(g, query, key, vd_conv(g, y, "v_proj", .bias = true), t->attention);
     x = vd_conv(g, y, "out_proj", .bias = true, .add = x);
     vd_leave(g);

@@ -108,6 +108,8 @@ int main(int argc, char ** argv) {
     CHECK(vd_abi_version() == VD_ABI_VERSION);
     CHECK(!vd_model_load(gguf, size, &(vd_model_options){.device = "abacus"}, &error) &&
           error.status == VD_BAD_DEVICE);
+    CHECK(!vd_model_load(gguf, size, &(vd_model_options){VD_INT8 + 1}, &error) &&
+          error.status == VD_BAD_DEVICE);
     test_cut_files_are_refused(gguf, size);
     for (vd_precision precision = VD_EXACT; precision <= VD_INT8; precision++) {
         vd_model * model = vd_model_load(gguf, size, &(vd_model_options){precision}, &error);

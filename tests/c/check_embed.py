@@ -12,10 +12,17 @@ from voice_detect import store
 from voice_detect.audio import load
 
 samples = load(Path(__file__).parents[2] / "samples" / "a1.flac")[:24000]
+expected = vd.embed(samples, sample_rate=16000)
 with tempfile.NamedTemporaryFile() as clip:
     samples.tofile(clip.name)
-    printed = subprocess.check_output([*sys.argv[1:], store.locate("campplus"), clip.name])
-found = vd.normalize(np.array(printed.split(), float))
-difference = np.abs(found - vd.embed(samples, sample_rate=16000)).max()
+    command = [*sys.argv[1:], store.locate("campplus"), clip.name]
+    exact, fast, int8 = (
+        vd.normalize(np.array(subprocess.check_output([*command, precision]).split(), float))
+        for precision in "012"
+    )
+difference = np.abs(exact - expected).max()
 print(f"the embedding is within {difference:.1e}")
+print(f"the cosine is {fast @ expected:.7f} at fast, and {int8 @ expected:.7f} at int8")
 assert difference < 1e-5
+assert fast @ expected > 0.9999
+assert int8 @ expected > 0.995

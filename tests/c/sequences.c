@@ -10,7 +10,8 @@ static double sigmoid(double x) {
 static void check_direction(trial * t, const vd_recurrent_job * job, const float * weights,
                             int64_t clip, int d) {
     enum { MOST = 70 };
-    const int64_t width = job->recurrent->depth, gates = job->recurrent->outputs;
+    const int64_t width = job->recurrent->geometry.inputs, gates = job->recurrent->geometry.outputs;
+    const double allowed[] = {[VD_EXACT] = 1e-5, [VD_FAST] = 3e-3, [VD_INT8] = 0.2};
     double state[MOST] = {0}, cell[MOST] = {0}, r[4 * MOST];
     for (int64_t step = 0; step < job->in.frames; step++) {
         const int64_t frame = d ? job->in.frames - 1 - step : step;
@@ -30,7 +31,7 @@ static void check_direction(trial * t, const vd_recurrent_job * job, const float
                     sigmoid(SUM(1)) * state[c];
             }
             expect(t, at(&job->out, clip, frame, 0, d * width + c, 0), state[c],
-                   job->recurrent->precision != VD_EXACT ? 3e-3 : 1e-5);
+                   allowed[job->recurrent[d].matrix.precision]);
         }
     }
 }
@@ -44,8 +45,9 @@ void test_recurrent(trial * t) {
     DESCRIBE(t, "cell %d, width %d, %d clips", job.cell, width, clips);
     const float * weights = random_floats(t, 2 * gates * width);
     for (int d = 0; d < job.directions; d++)
-        job.recurrent[d] = t->kernels->pack_matrix(gates, width, weights + d * gates * width,
-                                                   t->precision, &t->arena, &t->escape);
+        job.recurrent[d] =
+            t->kernels->pack_filter(vd_linear(width, gates), weights + d * gates * width,
+                                    t->precision, &t->arena, &t->arena, &t->escape);
     if (job.cell == VD_GRU) job.bias = random_floats(t, job.directions * gates);
     job.in = random_view(t, job.directions * gates, 1, frames, clips);
     job.out = random_view(t, job.directions * width, 1, frames, clips);
