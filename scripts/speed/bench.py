@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gates.subjects import SUBJECTS
 from markdown_tables import Table, add_write_option
-from speed import jobs, networks
+from speed import jobs, networks, quantised
 from speed.export import exported
 from speed.timing import peak_flops
 from voice_detect.native import Network
@@ -22,6 +22,11 @@ JOBS = ("diarize", "embed")
 PEERS = ("onnxruntime", "openvino", "sherpa-onnx")
 PEAKS = Table("peaks", "Kernels | Float32 peak of a core, GFLOP/s | Peers | Seed", keys=1)
 RECORDING = Path("conversations", "mix_2spk_clean.opus")
+
+
+def loads_of(name: str, options: argparse.Namespace) -> list[networks.Load]:
+    short, *others = networks.NETWORKS[name]
+    return {"short": [short], "long": others or [short], None: [short, *others]}[options.clips]
 
 
 def network_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[str]]:
@@ -35,16 +40,28 @@ def network_rows(names: list[str], options: argparse.Namespace) -> Iterator[list
     row = [device.removeprefix("cpu:"), f"{peak / 1e9:.0f}", versions, str(options.seed)]
     PEAKS.report([row], write=options.write)
     for name in names:
-        short, *others = networks.NETWORKS[name]
-        loads = {"short": [short], "long": others or [short], None: [short, *others]}[options.clips]
         for threads in options.threads:
             yield from networks.rows(
                 name,
                 exports[name],
-                loads=loads,
+                loads=loads_of(name, options),
                 threads=threads,
                 avx2=options.avx2,
                 peak=peak,
+                seed=options.seed,
+                seconds=options.seconds,
+            )
+
+
+def int8_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[str]]:
+    for name in names:
+        export, loads = exported(name, options.folder, [], None), loads_of(name, options)
+        for threads in options.threads:
+            yield from quantised.rows(
+                name,
+                export,
+                loads=loads,
+                threads=threads,
                 seed=options.seed,
                 seconds=options.seconds,
             )
@@ -69,7 +86,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help=f"the folder with {RECORDING}, for diarize")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--clips", choices=["short", "long"], help="by default both")
-    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    kind.add_argument("--int8", action="store_true", help="all sides at 8 bits")
     parser.add_argument("--seconds", type=float, default=1.5, help="the least time for each row")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000), help="of lengths")
     parser.add_argument(
@@ -77,6 +96,13 @@ def main() -> None:
     )
     add_write_option(parser)
     options = parser.parse_intermixed_args()
+
+    if options.int8:
+        if unknown := set(options.names) - set(quantised.NAMES):
+            parser.error(f"{unknown.pop()}: --int8 takes {', '.join(quantised.NAMES)}")
+        rows = int8_rows(options.names or [*quantised.NAMES], options)
+        quantised.TABLE.report(rows, write=options.write, setup=f"seed {options.seed}")
+        return
 
     # Why a row cannot be run as asked.
     unfit = {

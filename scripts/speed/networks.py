@@ -83,10 +83,10 @@ def rows(
             rivals["bf16"] = peers.open_vino(export.onnx, threads, "bf16")
 
     for load in loads:
-        calls = _draw(load, seed)
+        calls = draw(load, seed)
         times: dict[str, float] = defaultdict(float)
         for clips in calls:
-            batch = _peer_input(exact, clips, export.input_rank)
+            batch = peer_input(exact, clips, export.input_rank)
             tasks: dict[str, Task] = {peer: partial(run, batch) for peer, run in rivals.items()}
             tasks |= {"exact": partial(exact.run, clips), "fast": partial(fast.run, clips)}
             for who, taken in race(tasks, seconds=seconds / len(calls)).items():
@@ -97,7 +97,7 @@ def rows(
         yield [
             *(name, exact.device.removeprefix("cpu:"), load.name, str(threads)),
             *(
-                f"{1000 * times[who] * SECOND / sum(lengths):.3g}" if who in times else "-"
+                milliseconds(times[who], calls) if who in times else "-"
                 for who in ("onnxruntime", "openvino", "bf16", "exact", "fast")
             ),
             f"{best / times['exact']:.2f}x",
@@ -110,7 +110,12 @@ def rows(
     fast.close()
 
 
-def _draw(load: Load, seed: int) -> list[list[Array]]:
+def milliseconds(seconds: float, calls: Sequence[Sequence[Array]]) -> str:
+    """For each second of audio."""
+    return f"{1000 * seconds * SECOND / sum(len(clip) for clips in calls for clip in clips):.3g}"
+
+
+def draw(load: Load, seed: int) -> list[list[Array]]:
     recordings = read_recordings()
     seconds = np.random.default_rng(seed).uniform(load.shortest, load.longest, load.calls)
     return [
@@ -119,7 +124,7 @@ def _draw(load: Load, seed: int) -> list[list[Array]]:
     ]
 
 
-def _peer_input(network: Network, clips: Sequence[Array], rank: int) -> Array:
+def peer_input(network: Network, clips: Sequence[Array], rank: int) -> Array:
     """[batch, frames, mels] from our own front end, or else the waveforms."""
     if network.text("frontend.kind") == "waveform":
         return np.stack(clips).reshape(len(clips), *[1] * (rank - 2), -1)
