@@ -26,7 +26,7 @@ class Runtime(TypedDict, total=False):
     """How to load and run networks. A model that is already loaded keeps its own."""
 
     threads: int | None  # by default, all that the process may use
-    precision: Precision  # by default the best that the device passes; for diarization, "fast"
+    precision: Precision  # by default the best that the device passes; for diarization, "int8"
     device: str  # "cpu", or a GPU back end that was built in
     token: str | None  # for a gated model on Hugging Face
 
