@@ -111,8 +111,13 @@ INLINE bytes low_bytes(vec v) {
 #define larger vmaxq_f32
 #define smaller vminq_f32
 #define root vsqrtq_f32
+#ifdef __ARM_FEATURE_DOTPROD
+#define ALLOW_SDOT
+#else /* tells only the assembler, so that all other code still runs on any CPU */
+#define ALLOW_SDOT ".arch armv8.2-a+dotprod\n\t"
+#endif
 INLINE vec dot8(vec sum, vec a, vec b) {
-    __asm__(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+    __asm__(ALLOW_SDOT "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
     return sum;
 }
 #else
