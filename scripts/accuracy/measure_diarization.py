@@ -140,7 +140,7 @@ def main() -> None:
     parser.add_argument("--prefix", default="", help="for the names of the rows")
     parser.add_argument("--hours", type=float)
     parser.add_argument("--recipes", action="store_true", help="also by recipe of make_mixes")
-    parser.add_argument("--precision", choices=["exact", "fast"], default="fast")
+    parser.add_argument("--precision", choices=["exact", "fast", "int8"], default="int8")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--cache", type=Path, help="a folder to keep the networks' evidence in")

@@ -51,7 +51,7 @@ class Diarizer(Holder):
         plda: Plda | StrPath | None = None,
         **runtime: Unpack[Runtime],
     ) -> None:
-        super().__init__(Runtime(precision="fast") | runtime)
+        super().__init__(Runtime(precision="int8") | runtime)
         check_threshold(speech_threshold)
         if pipeline == "default" and plda is not None:
             raise InputError("only the community-1 pipeline uses a PLDA")

@@ -24,7 +24,7 @@ from ..console import Failures, echo, echo_json, printable, progress_bar
 @options.model_option()
 @options.segmentation_option
 @options.reading_options
-@options.runtime_options(precision="fast")
+@options.runtime_options(precision="int8")
 def cluster(
     files: tuple[str, ...],
     check: bool,

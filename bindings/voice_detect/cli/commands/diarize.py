@@ -47,7 +47,7 @@ from ..transcripts import Words, word_options
 @pipeline_options
 @options.reading_options
 @batch_options
-@options.runtime_options(precision="fast")
+@options.runtime_options(precision="int8")
 @live_options
 def diarize(
     files: tuple[str, ...],

@@ -43,7 +43,7 @@ from ..transcripts import Words, word_options
 @batch_options
 @pipeline_options
 @options.reading_options
-@options.runtime_options(precision="fast")
+@options.runtime_options(precision="int8")
 def split(
     files: tuple[str, ...],
     hints: dict[str, Any],

@@ -88,7 +88,7 @@ def _echo_table(title: str, rows: list[Row]) -> None:
 @options.segmentation_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @options.reading_options
-@options.runtime_options(precision="fast")
+@options.runtime_options(precision="int8")
 def tune(
     folder: str,
     output: str,
