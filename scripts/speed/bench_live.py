@@ -1,7 +1,7 @@
 """Measures live diarization, on one thread.
 
     python scripts speed.bench_live errors FOLDER...     DER at each latency, against offline
-    python scripts speed.bench_live fit FOLDER...        the DER of each share of `brevity`
+    python scripts speed.bench_live fit FOLDER...        the DER at other values of the constants
     python scripts speed.bench_live streams FOLDER       many streams in real time, on one core
     python scripts speed.bench_live long FOLDER          the cost and memory of each hour
     python scripts speed.bench_live diart FOLDER... --fit-on FOLDER... --checkpoints SEG CAM
@@ -31,7 +31,7 @@ from voice_detect.diarization import tracking
 from voice_detect.results import join_turns
 
 ERRORS = Table("live", "Set | Recordings | Offline | `result()` | Live, 2 s | Live, 1 s", keys=1)
-FIT = Table("live-fit", "Share of `brevity` | Live, 2 s | Live, 1 s")
+FIT = Table("live-fit", "Constant | Value | Live, 2 s | Live, 1 s")
 STREAMS = Table(
     "live-streams", "Latency | Streams | Core in use | Delay, 99th percentile | Longest", keys=2
 )
@@ -75,9 +75,11 @@ def errors(diarizer: vd.Diarizer, name: str, audio: dict[Path, Samples]) -> Row:
 
 
 def fit(diarizer: vd.Diarizer, audio: dict[Path, Samples]) -> Iterator[Row]:
-    for share in (0.1, 0.25, 0.5, 1):
-        with patch.object(tracking, "BREVITY_SHARE", share):
-            yield [str(share), *(f"{der(audio, partial(live, diarizer, s)):.1f}" for s in (2, 1))]
+    for name, values in {"BREVITY_SHARE": (0.1, 0.25, 0.5, 1), "NEW_SECONDS": (0.6, 1.5)}.items():
+        for value in values:
+            with patch.object(tracking, name, value):
+                ders = [f"{der(audio, partial(live, diarizer, s)):.1f}" for s in (2, 1)]
+            yield [name, str(value), *ders]
 
 
 def streams(diarizer: vd.Diarizer, samples: Samples, count: int, latency: float) -> Row:
@@ -164,7 +166,7 @@ def main() -> None:
     if args.job == "errors":
         report(ERRORS, (errors(diarizer, name, audio) for name, audio in sets.items()))
     elif args.job == "fit":
-        report(FIT, fit(diarizer, pooled))
+        FIT.report(fit(diarizer, pooled), write=False)
     elif args.job == "streams":
         report(
             STREAMS, [streams(diarizer, np.hstack([*pooled.values()]), args.streams, args.latency)]
