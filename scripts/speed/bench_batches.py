@@ -65,10 +65,10 @@ def cores(on: str, count: int) -> Iterator[tuple[list[str], Any]]:
         yield ["--scheduler", client.scheduler.address], client
 
 
-def scaling(command: str, on: str, scratch: Path, count: int) -> Iterator[Row]:
+def scaling(command: str, on: str, scratch: Path, count: int, rounds: int) -> Iterator[Row]:
     files, few = corpus(scratch, count, 10), corpus(scratch, 8, 10)
     times = []
-    for number in (1, 2, 1, 2):
+    for number in (1, 2) * rounds:
         with cores(on, number) as (flags, _):
             timed(command, few, flags)  # workers load their models
             times.append(timed(command, files, flags)[0])
@@ -94,13 +94,15 @@ def main() -> None:
     parser.add_argument("measure", choices=["scaling", "growth"])
     parser.add_argument("command", choices=OUTPUTS)
     parser.add_argument("on", choices=["threads", "workers"])
-    parser.add_argument("--files", type=int, default=500, help="for scaling")
+    parser.add_argument("--files", type=int, default=1400, help="for scaling")
+    parser.add_argument("--rounds", type=int, default=1, help="of which the best counts")
     add_write_option(parser)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         setup = args.command, args.on, Path(scratch)
         if args.measure == "scaling":
-            SCALING.report(scaling(*setup, args.files), write=args.write, setup="2 cores")
+            rows = scaling(*setup, args.files, args.rounds)
+            SCALING.report(rows, write=args.write, setup="2 cores")
         else:
             GROWTH.report(growth(*setup), write=args.write, setup="2 cores")
 

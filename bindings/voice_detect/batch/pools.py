@@ -129,10 +129,8 @@ def _ahead(items: Iterable[T], depth: Callable[[], int]) -> Iterator[T]:
 
 
 def _result(future: Any, wait: Callable[[], None]) -> Any:
-    while True:
-        try:
-            return future.result(_POLL_SECONDS)
-        except TimeoutError:
-            if future.done():  # just now, or it is the task's own error
-                return future.result()
-            wait()
+    done = threading.Event()  # Dask's own timeout can strike while it fetches the result
+    future.add_done_callback(lambda _: done.set())
+    while not done.wait(_POLL_SECONDS) and not future.done():
+        wait()
+    return future.result()
