@@ -7,7 +7,7 @@
 
 #include "kernels/matrix.h"
 
-enum { MAX_QUANTISED_DEPTH = 8192, LARGEST_WEIGHT = 127 };
+enum { MIN_QUANTISED_DEPTH = 64, MAX_QUANTISED_DEPTH = 8192, LARGEST_WEIGHT = 127 };
 
 /* An output's largest weight, over its root mean square, sets its relative error: 1.4% at this. */
 #define MAX_CREST 6
@@ -25,9 +25,11 @@ static bool suits_quantised(const vd_filter * f) {
     if (g->sensitive) return false;
     /* Winograd's rules do not survive 8 bits, and at 16 they beat direct sums on many channels. */
     if (f->method == VD_WINOGRAD_2D && g->stride.frames == 1 && g->inputs >= 64) return false;
+    /* Strides along time alone shorten a waveform's features, whose level no one scale can span. */
+    if (g->stride.frames > 1 && g->kernel.bands == 1 && taps_of(g) > 1) return false;
     if (taps_of(g) == 1 && (g->pad_before.bands || g->pad_before.frames)) return false;
     return g->groups == 1 && g->inputs >= 16 && g->outputs >= 16 &&
-           vd_filter_depth(g) <= MAX_QUANTISED_DEPTH;
+           vd_filter_depth(g) >= MIN_QUANTISED_DEPTH && vd_filter_depth(g) <= MAX_QUANTISED_DEPTH;
 }
 
 /* Runs the statements with `w`, each vector of one output's weights, from the channel `c`. */
