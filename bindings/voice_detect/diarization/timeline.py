@@ -58,6 +58,12 @@ class Timeline:
             },
             notes=notes,
             _relabel=self,
+            _segments=tuple(
+                (e.spans[alone].ravel(), e.vectors[alone].astype(np.float16).ravel())
+                for e in self.evidence
+                for alone in [(e.segments.counts == 1) & e.vectors.any(axis=1)]
+            ),
+            _max_speakers=count.most,
         )
 
 
