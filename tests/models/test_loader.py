@@ -80,7 +80,8 @@ def test_a_one_call_function_does_not_keep_a_borrowed_model(live, samples):
 def test_a_worker_loads_once_and_is_sent_no_token(live):
     with vd.Diarizer(token="secret") as diarizer:
         sent = pickle.dumps(diarizer)
-    assert b"secret" not in sent and len(sent) < 10_000 and not live()
+    assert b"secret" not in sent and not live()
+    assert len(sent) < 100_000  # the fitted settings, but no network
     copies = [pickle.loads(sent) for _ in range(3)]
     del copies
     assert live() == {"campplus": 1, "segmentation": 1}
@@ -111,9 +112,9 @@ def test_a_download_holds_up_no_other_model(live, samples, monkeypatch):
 def like_metal(live, monkeypatch):
     """A device that refuses `exact` for a recurrence, as ggml's own GPU ops do."""
 
-    def load(path, *, fast, device):
-        refused = path.stem == "segmentation" and not fast
-        return LoadedModel(path, fast=fast, device="abacus" if refused else device)
+    def load(path, *, precision, device):
+        refused = path.stem == "segmentation" and precision == "exact"
+        return LoadedModel(path, precision=precision, device="abacus" if refused else device)
 
     monkeypatch.setattr("voice_detect.native.network.LoadedModel", load)
 

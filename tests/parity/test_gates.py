@@ -14,11 +14,13 @@ from gates.compare import compare
 from voice_detect.native import Network
 
 
-def failures(expected, actual, precision="exact", kind="speech"):
+def failures(expected, actual, precision="exact", kind="speech", samples=16000):
     def arrays(stages):
         return {name: np.array(values, np.float32) for name, values in stages.items()}
 
-    cases = [Case(Clip(kind, 1, i), np.zeros(1), arrays(each)) for i, each in enumerate(expected)]
+    cases = [
+        Case(Clip(kind, samples, i), np.zeros(1), arrays(each)) for i, each in enumerate(expected)
+    ]
     return compare(cases, {"alone": list(map(arrays, actual))}, precision).failures
 
 
@@ -30,6 +32,7 @@ def failures(expected, actual, precision="exact", kind="speech"):
         ("probabilities", "speech", "exact", 1e-5),
         ("probabilities", "tone", "exact", 5e-5),
         ("probabilities", "speech", "fast", 1e-2),
+        ("probabilities", "speech", "int8", 0.1),
         ("age", "speech", "exact", 0.01),
     ],
 )
@@ -60,6 +63,13 @@ def at_angles(*angles):
 def test_cosine_gate():
     assert not failures(at_angles(0), at_angles(0.014), "fast")
     assert failures(at_angles(0), at_angles(0.0143), "fast")[0].startswith("cosine")
+
+
+def test_int8_is_held_to_its_cosine_from_one_second():
+    assert not failures(at_angles(0), at_angles(0.099), "int8")
+    assert failures(at_angles(0), at_angles(0.101), "int8")[0].startswith("cosine")
+    assert not failures(at_angles(0), at_angles(0.101), "int8", samples=15999)
+    assert failures(at_angles(0), at_angles(0.101), "fast", samples=15999)
 
 
 def test_a_verdict_can_fail_where_the_cosine_holds():
