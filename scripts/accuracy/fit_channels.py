@@ -18,7 +18,7 @@ import voice_detect as vd
 from voice_detect.arrays import Ints, Samples
 from voice_detect.audio import Monitor, load
 from voice_detect.evaluation.channels import CHANNELS, Excerpts, fit_channel_model
-from voice_detect.evaluation.simulation import RandomChannel
+from voice_detect.evaluation.simulation import RandomChannel, random_channels
 from voice_detect.scoring.compensation import FITS
 
 T = TypeVar("T")
@@ -55,9 +55,7 @@ class Corpus:
             list(map(load, sorted((data / "sounds").glob(pattern))))
             for pattern in ("rooms/*.flac", "[mn]*/*.opus")
         )
-        return cls(
-            clips, speakers, ranks, [RandomChannel(n, rooms, noises) for n in range(CHANNELS)]
-        )
+        return cls(clips, speakers, ranks, random_channels(CHANNELS, rooms, noises))
 
     def excerpts(self, verifier: vd.Verifier, cache: Path | None) -> Excerpts:
         facts = self.clips, self.speakers, self.sessions, self.channels

@@ -9,7 +9,10 @@ import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option
@@ -20,6 +23,10 @@ NAMING = Table(
     "naming",
     "Recordings | Enrolled, named | Enrolled, misnamed | Impostors named | Target pairs linked"
     " | Non-target pairs linked",
+)
+STRAYS = Table(
+    "strays",
+    "Turns | Count | Named wrongly, by speaker | By turn | Named rightly, by speaker | By turn",
 )
 
 Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
@@ -53,24 +60,57 @@ def diarized(diarizer: vd.Diarizer, folder: Path, seconds: int | None) -> Iterat
 def new_labels(before: vd.Diarization, after: vd.Diarization) -> dict[str, str]:
     """What each label became: the new label of its longest exclusive turn."""
     longest = {t.speaker: t for t in sorted(before.exclusive, key=lambda turn: turn.duration)}
-    return {
-        label: next(t.speaker for t in after.exclusive if t.start <= turn.start < t.end)
-        for label, turn in longest.items()
-    }
+    return {label: label_at(after, turn.start) for label, turn in longest.items()}
+
+
+def label_at(result: vd.Diarization, time: float) -> str:
+    return next((t.speaker for t in result.exclusive if t.start <= time < t.end), "")
+
+
+def gallery(seed: int, encoder: vd.Encoder, prints: Prints) -> vd.Registry:
+    rng, voices = random.Random(seed), vd.Registry(encoder)
+    known = rng.sample(sorted(prints), ENROLLED)
+    voices.enroll_vectors({name: rng.sample(prints[name], CLIPS) for name in known}, force=True)
+    return voices
+
+
+def stray_turns(diarizer: vd.Diarizer, files: dict[str, list[str]], prints: Prints) -> list[Row]:
+    """Two people talk, and a third says 2 s. All are enrolled or not, as the draw has it."""
+    counts: dict[str, list[list[bool]]] = {"Of the two": [], "Stray": []}
+    for seed in range(len(files)):
+        a, b, stray = random.Random(-seed - 1).sample(sorted(files), 3)
+        order = [(a, 0), (b, 0), (a, 1), (stray, 0), (b, 1), (a, 2), (b, 2)]
+        clips = [load(files[n][k])[8000 : 40_000 if n == stray else 88_000] for n, k in order]
+        clips = [np.pad(clip, SAMPLE_RATE // 4) for clip in clips]
+        result = diarizer.diarize(np.concatenate(clips), sample_rate=SAMPLE_RATE)
+        voices = gallery(seed, diarizer.encoder, {n: own[3:] for n, own in prints.items()})
+        named = [vd.name_speakers(r, voices) for r in (replace(result, _segments=()), result)]
+        edges = np.cumsum([0, *map(len, clips)]) / SAMPLE_RATE
+        for (name, _), span in zip(order, itertools.pairwise(edges), strict=True):
+            times = np.arange(*span, 0.1)
+            heard = [Counter(filter(None, (label_at(r, t) for t in times))) for r in named]
+            given = [max(each, key=each.__getitem__, default="") for each in heard]
+            wrong = [label != name and label in voices for label in given]
+            counts["Stray" if name == stray else "Of the two"].append(
+                wrong + [label == name for label in given]
+            )
+    return [
+        [kind, str(len(rows)), *map(str, np.sum(rows, axis=0))] for kind, rows in counts.items()
+    ]
 
 
 def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> Row:
     counts: Counter[str] = Counter()
     for seed in range(SPLITS):
-        rng, voices = random.Random(seed), vd.Registry(encoder)
-        known = rng.sample(sorted(prints), ENROLLED)
-        voices.enroll_vectors({name: rng.sample(prints[name], CLIPS) for name in known}, force=True)
+        voices = gallery(seed, encoder, prints)
         for result, truth in cases:
             for label, name in new_labels(result, vd.name_speakers(result, voices)).items():
-                counts["enrolled" if truth[label] in known else "impostors"] += 1
+                counts["enrolled" if truth[label] in voices else "impostors"] += 1
                 counts["right"] += name == truth[label]
-                counts["wrong"] += name in known and name != truth[label] and truth[label] in known
-                counts["let in"] += name in known and truth[label] not in known
+                counts["wrong"] += (
+                    name in voices and name != truth[label] and truth[label] in voices
+                )
+                counts["let in"] += name in voices and truth[label] not in voices
     return [
         f"{counts['right']:,} of {counts['enrolled']:,}",
         f"{counts['wrong']:,}",
@@ -105,6 +145,7 @@ def main() -> None:
     files = files_by_speaker(args.data / "speakers")
     prints = {name: list(map(verifier.voiceprint, own)) for name, own in files.items()}
     encoder, rows = diarizer.encoder, list[Row]()
+    STRAYS.report(stray_turns(diarizer, files, prints), write=args.write)
     for seconds in None, 60:
         cases = list(diarized(diarizer, args.data / "conversations", seconds))
         title = f"{len(cases)} {f'parts of {seconds} s' if seconds else 'whole'}"

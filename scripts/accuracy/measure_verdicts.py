@@ -140,13 +140,17 @@ def calls(
 
     # The first and the last fold hold everybody once.
     for voices, left in galleries(verifier, corpus, [fits[0], fits[-1]], clean, 1):
-        people = [name for name, rows in left.items() if len(rows)]
+        # Those with the most speech are paired, so that as many calls as possible last a minute.
+        lengths = {n: sum(len(corpus.clips[row]) for row in rows) for n, rows in left.items()}
+        people = sorted(filter(lengths.get, lengths), key=lambda name: -lengths[name])
         for pair in zip(people[::2], people[1::2], strict=False):
             turns = itertools.chain(*itertools.zip_longest(*(left[name] for name in pair)))
             call = through([row for row in turns if row is not None], 60)
             labels = vd.name_speakers(diarizer.diarize(call), voices).speakers.keys()
+            seconds = sum(lengths[name] for name in pair) / SAMPLE_RATE
+            kind = "call of 50 to 60 s" if seconds >= 50 else "shorter call"
             for name in filter(voices.__contains__, pair):
-                count("Enrolled people named in a call", name in labels)
+                count(f"Enrolled people named in a {kind}", name in labels)
             count("Calls with a wrong name", any(n in voices and n not in pair for n in labels))
             count("Calls found to be a blend", verifier.voiceprint(call).several_speakers)
     for speaker in np.unique(corpus.speakers):
@@ -169,9 +173,6 @@ def main() -> None:
         for name, channel in channels.items()
     }
     fits = folds(verifier, excerpts)
-    CALLS.report(
-        calls(verifier, corpus, fits, prints["clean"], channels["phone"]), write=args.write
-    )
 
     def row(name: str, figures: list[float], left_out: str = "-") -> Row:
         return [name, f"{figures[0]:.3%}", left_out, *(f"{share:.1%}" for share in figures[1:])]
@@ -203,6 +204,9 @@ def main() -> None:
             for title, (enrolled, probed) in cases.items()
         ),
         write=args.write,
+    )
+    CALLS.report(
+        calls(verifier, corpus, fits, prints["clean"], channels["phone"]), write=args.write
     )
 
 

@@ -6,19 +6,20 @@ import pytest
 import voice_detect as vd
 from voice_detect.arrays import unit
 from voice_detect.evaluation.channels import CLEAN, Excerpts, fit_channel_model
-from voice_detect.evaluation.simulation import CODECS, RandomChannel
+from voice_detect.evaluation.simulation import CODECS, random_channels
 
 
 def test_every_kind_of_channel_keeps_the_length_and_follows_its_seed():
     samples, kinds = np.random.default_rng(0).normal(0, 0.3, 5001).astype(np.float32), set()
-    for seed in range(40):
-        changed = (channel := RandomChannel(seed))(samples)
+    for channel, twin in zip(random_channels(70), random_channels(70), strict=True):
+        changed = channel(samples)
         assert changed.shape == samples.shape and 0 < abs(changed).max() <= max(
             1, abs(samples).max()
         )
-        assert np.array_equal(changed, RandomChannel(seed)(samples))
+        assert np.array_equal(changed, twin(samples))
         kinds |= channel.steps.keys()
     assert kinds > {*CODECS, "room", "noise", "band-pass", "clipping", "upsampling", "hiss"}
+    assert kinds > {"shape", "images", "curve", "spectra"}
 
 
 def excerpts(seed):
@@ -30,7 +31,13 @@ def excerpts(seed):
     shifts = np.vstack([random.normal(size=(60, 3)) @ axes / 14, np.zeros(64)])
     sessions = 1 << random.integers(8, size=2100)
     return Excerpts(
-        unit(clean + shifts[channels]), clean, np.full(2100, 4.0), speakers, sessions, channels
+        unit(clean + shifts[channels]),
+        clean,
+        np.full(2100, 4.0),
+        speakers,
+        sessions,
+        channels,
+        channels >= 50,
     )
 
 

@@ -1,15 +1,17 @@
 """The decision policy, and the error rates that it is meant to hold."""
 
 import csv
+import functools
 import json
 
 import numpy as np
 import pytest
+from scipy import signal
 
 import voice_detect as vd
-from voice_detect.audio import Clip
+from voice_detect.audio import Clip, load
 from voice_detect.scoring.calibration import Impostors
-from voice_detect.scoring.compensation import ChannelModel
+from voice_detect.scoring.compensation import TRAITS, ChannelModel
 from voice_detect.scoring.decision import DecisionPolicy
 from voice_detect.scoring.embeddings import ModelIdentity
 from voice_detect.store.catalog import CATALOG
@@ -32,7 +34,7 @@ def pairs(vectors):
 def test_the_three_decisions_follow_the_probability(pairs):
     found = judge(*pairs)
     assert found.scores == pytest.approx(list(map(vd.cosine, *pairs)), abs=1e-12)
-    assert np.array_equal(found.accepted, found.probabilities >= 200 / 201)
+    assert np.array_equal(found.accepted, found.probabilities >= 160 / 161)
     assert np.array_equal(found.different, found.probabilities < 0.1)
     assert 0 < found.accepted.sum() < 200 - found.different.sum() < 200
     assert judge(*pairs[::-1]).thresholds == pytest.approx(found.thresholds)
@@ -48,6 +50,17 @@ def test_a_shared_channel_makes_no_match(pairs):
     found = judge(*(side[:20] + shift for side in pairs))
     assert found.scores.min() > judge(*pairs).thresholds[:20].mean()
     assert not found.accepted.any()
+
+
+def test_a_channel_of_no_known_kind_makes_no_match(samples):
+    """Two readers, with nothing left but 700 to 1,800 Hz."""
+    sos = signal.butter(8, (700, 1800), "bandpass", fs=16000, output="sos")
+    clips = [signal.sosfilt(sos, load(samples / f"{name}.flac")) for name in ("a1", "b1")]
+    a, b = vd.Encoder(threads=1).embed_many(clips, sample_rate=16000).vectors
+    assert judge(a, b).scores[0] > 0.48 and not judge(a, b).accepted[0]
+    odd = MODEL.sides(vd.normalize([a, b]), 5)[:, TRAITS - 1]
+    clean = vd.embed(samples / "a1.flac")
+    assert odd.min() > 10 * MODEL.sides(vd.normalize([clean]), 5)[0, TRAITS - 1]
 
 
 def test_published_thresholds_serve_pairs_and_few_voices(vectors):
@@ -73,7 +86,8 @@ def test_a_calibration_keeps_its_channels_and_refuses_damaged_ones(tmp_path, pai
         vd.Calibration.load(path)
 
 
-def test_enrolled_readers_are_named_and_strangers_are_not(shared):
+@functools.cache
+def naming_rates(shared):
     with (shared / "speakers" / "index.tsv").open() as file:
         rows = sorted(csv.DictReader(file, delimiter="\t"), key=lambda row: row["speaker"])
     listener = vd.Verifier(precision="fast").extractor
@@ -86,5 +100,14 @@ def test_enrolled_readers_are_named_and_strangers_are_not(shared):
         for n, clips in enumerate(readers[:30]):
             named += [registry.identify_vector(clip).name == str(n) for clip in clips[3:]]
         let_in += [bool(registry.identify_vector(clip)) for clip in readers[30:].flat]
-    assert np.mean(named) >= 0.97
-    assert np.mean(let_in) <= 0.002
+    return np.mean(named), np.mean(let_in)
+
+
+def test_nearly_all_enrolled_readers_are_named_and_strangers_are_not(shared):
+    named, let_in = naming_rates(shared)
+    assert named >= 0.97 and let_in <= 0.002
+
+
+@pytest.mark.xfail(strict=True, reason="97.5%: the odds that reach 98% name over 1% of strangers")
+def test_98_percent_of_enrolled_readers_are_named(shared):
+    assert naming_rates(shared)[0] >= 0.98

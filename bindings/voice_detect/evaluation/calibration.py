@@ -152,7 +152,7 @@ def _simulate(
     system: FreshVectors, data: Dataset, among: Mask, scorer: Scorer, monitor: Monitor
 ) -> tuple[ChannelModel, Float64, Mask]:
     from .channels import CHANNELS, Excerpts, fit_channel_model
-    from .simulation import RandomChannel
+    from .simulation import random_channels
 
     people = np.unique(data.speakers[among])
     own = [np.flatnonzero(among & (data.speakers == each)) for each in people[:_MOST_SPEAKERS]]
@@ -162,7 +162,7 @@ def _simulate(
     clips = [next(chunks(each.blocks(), _MOST_SECONDS * SAMPLE_RATE)) for each in sources]
     # Directions need many channels, whoever speaks. Weights alone need fewer.
     known = ChannelModel.shipped(system.origin.identity)
-    channels = [RandomChannel(n) for n in range(CHANNELS // (5 if known else 2))]
+    channels = random_channels(CHANNELS // (5 if known else 2))
     found = Excerpts.simulate(
         system.extractor, clips, data.speakers[rows], sessions, channels, monitor
     )

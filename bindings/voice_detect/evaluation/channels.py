@@ -15,18 +15,18 @@ from ..scoring.compensation import TRAITS, ChannelModel, Compensation, sigmoid
 from ..scoring.scorer import Scorer
 from ..speakers.extractor import EmbeddingExtractor
 from .metrics import PRIOR
-from .simulation import RandomChannel
+from .simulation import OddChannel, RandomChannel
 from .trials import Trials, draw_trials
 
-CHANNELS = 240
+CHANNELS = 400
 CLEAN = -1  # in place of a channel's number
-ACCEPT = float(np.log(200))  # odds at which about 1 stranger in 1,300 passes
+ACCEPT = float(np.log(160))  # odds at which about 1 stranger in 1,200 passes
 COMMON_AXES = 8
 _STEP = SAMPLE_RATE // 100
 _MARGIN = 20  # steps kept before the first word and after the last
 _DRAWN = 60_000  # trials of each kind
-# Of the loss: trials that are clean, that share a channel, and that have two.
-_SHARES = np.array([0.25, 0.55, 0.2])
+# Of the loss: trials that are clean, share a channel, have two, and share an odd one.
+_SHARES = np.array([0.25, 0.55, 0.2, 0.01])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,7 @@ class Excerpts:
     speakers: Ints
     sessions: Ints  # a bit for each of the speaker's sessions that it comes from
     channels: Ints
+    odd: Mask  # whether its channel is
 
     def __getitem__(self, chosen: Mask | Ints) -> Self:
         return type(self)(*(column[chosen] for column in vars(self).values()))
@@ -76,7 +77,8 @@ class Excerpts:
             monitor.report(number + 1, len(channels))
         bits = 1 << sessions[list(sources)] % 62
         facts = np.array(seconds)[rows], owners[rows], bits[rows], np.array(numbers)
-        made = cls(np.vstack(vectors), vectors[0][rows], *facts)
+        odd = np.isin(numbers, [n for n, c in enumerate(channels) if isinstance(c, OddChannel)])
+        made = cls(np.vstack(vectors), vectors[0][rows], *facts, odd)
         return made[np.flatnonzero(np.isfinite(made.vectors + made.clean).all(axis=1))]
 
     def with_averages(self) -> Self:
@@ -105,7 +107,7 @@ class Excerpts:
             rows = np.flatnonzero(self.channels == channel)
             parts.append(rows[np.array(np.triu_indices(len(rows), 1))])
         some = np.random.default_rng(0).uniform(size=len(clean)) < clean.mean()
-        for among in clean, clean | some:
+        for among in clean, clean | some & ~self.odd:
             drawn = draw_trials(np.where(among, self.speakers, -1), _DRAWN, 0, balanced=False)
             parts.append(np.array([drawn.left, drawn.right]))
         left, right = np.hstack(parts)
@@ -144,17 +146,17 @@ def fit_channel_model(
     scores, a, b = trials.apply(scorer.pairs, rows), sides[trials.left], sides[trials.right]
     shared = np.column_stack([model.shared(a, b, term) for term in np.eye(3)])
     traits, (left, right) = (a + b)[:, :TRAITS], excerpts.channels[[trials.left, trials.right]]
-    kinds = np.where(left == right, left != CLEAN, 2)
+    kinds = np.where(left == right, left != CLEAN, 2) + 2 * excerpts.odd[trials.left]
     weights = _weights(trials.same, kinds)
 
     # In units of a cosine, so that one starting point and one penalty serve every scorer.
     scale = np.polyfit(trials.apply(np.vecdot, excerpts.vectors), scores, 1)[0]
-    start = model.weights
+    start, first = model.weights, np.eye(TRAITS)[0]
     if not (known and scorer.is_cosine):
         plain = Logistic.fit(scores / scale - shared @ [1, -1, 0], trials.same)
         offset = plain.offset - np.log(trials.same.sum() / (~trials.same).sum())
-        start = np.array([1, -1, 0, np.log(max(plain.slope, 1)) / 2, 0, 0, 0, offset / 2, 0, 0, 0])
-    penalty = 0.1 / len(np.unique(excerpts.speakers)) * np.r_[1, 1, 1, 0, 1, 1, 1, 0, 1, 1, 1]
+        start = np.r_[1, -1, 0, np.log(max(plain.slope, 1)) / 2 * first, offset / 2 * first]
+    penalty = 0.1 / len(np.unique(excerpts.speakers)) * np.r_[1, 1, 1, 1 - first, 1 - first]
 
     def loss(x: Float64) -> tuple[float, Float64]:
         slopes = np.exp(traits @ x[3:-TRAITS])
@@ -175,7 +177,9 @@ def fit_channel_model(
 
 def _fit_directions(excerpts: Excerpts) -> ChannelModel:
     """All but the weights, rounded as a file holds them."""
+    every, excerpts = excerpts, excerpts[~excerpts.odd]
     compensation = Compensation.fit(excerpts.clean, excerpts.vectors, excerpts.channels)
+    rest = Compensation.fit(every.clean, every.vectors, every.channels, compensation.directions)
     clean, inputs = (
         excerpts.channels == CLEAN,
         np.pad(excerpts.vectors, [(0, 0), (0, 1)], constant_values=1),
@@ -189,7 +193,9 @@ def _fit_directions(excerpts: Excerpts) -> ChannelModel:
         return value + 3e-5 * float(x @ x) / 2, slope @ inputs + 3e-5 * x
 
     cleanness = minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
-    model = ChannelModel(compensation, common, cleanness, np.zeros(3 + 2 * TRAITS), ACCEPT)
+    model = ChannelModel(
+        compensation, common, cleanness, rest.readout, np.zeros(3 + 2 * TRAITS), ACCEPT
+    )
     return ChannelModel.from_dict(model.to_dict())
 
 

@@ -93,6 +93,62 @@ class RandomChannel:
         return np.asarray(samples + gain * noise.take(at, mode="wrap"))
 
 
+class OddChannel(RandomChannel):
+    """Some steps of a random channel, and one or two that copy no device.
+
+    They stand for the kinds of channel that nobody listed.
+    """
+
+    def __init__(
+        self, seed: int, rooms: Sequence[Samples] = (), noises: Sequence[Samples] = ()
+    ) -> None:
+        super().__init__(seed, rooms, noises)
+        random, uniform = self._random, self._random.uniform
+        hertz = np.linspace(0, SAMPLE_RATE / 2, 513)
+        slopes = np.interp(hertz, np.linspace(0, 1, 12) ** 2 * hertz[-1], random.normal(0, 7, 12))
+        low, high = uniform(0, 30) ** 2, uniform(40, 95) ** 2
+        holes = abs(hertz - uniform(20, 90, (3, 1)) ** 2) < uniform(-0.3, 0.3, (3, 1)) * hertz
+        gaps = holes.any(axis=0) | (hertz < low) | (hertz > high)
+        gains = 10 ** ((slopes * uniform() - gaps * uniform(20, 90)) / 20)
+        shape = signal.firwin2(513, hertz, gains, fs=SAMPLE_RATE)
+        odd = {
+            "shape": partial(_convolved, shape),
+            "images": partial(_modulated, uniform(2000, 8000), 10 ** uniform(-1.7, 0)),
+            "curve": partial(_bent, 2 ** uniform(-1, 0.6), 2 ** uniform(3, 9)),
+            "spectra": partial(_coarse_spectra, 1 << int(random.integers(7, 11)), uniform(0.2, 1)),
+        }
+        chosen = random.choice(list(odd), 1 + (uniform() < 0.6), False, [0.4, 0.25, 0.15, 0.2])
+        steps = [step for step in self.steps.items() if uniform() < 0.4]
+        self.steps = dict(steps + [(kind, odd[kind]) for kind in odd if kind in chosen])
+
+
+def random_channels(
+    count: int, rooms: Sequence[Samples] = (), noises: Sequence[Samples] = ()
+) -> list[RandomChannel]:
+    """Two in five are odd."""
+    kinds = (RandomChannel if n < 0.6 * count else OddChannel for n in range(count))
+    return [kind(seed, rooms, noises) for seed, kind in enumerate(kinds)]
+
+
+def _modulated(hertz: float, depth: float, samples: Float64) -> Float64:
+    """Adds a mirrored and a shifted image of the spectrum."""
+    carrier = np.cos(2 * np.pi * hertz / SAMPLE_RATE * np.arange(len(samples)))
+    return np.asarray(samples * (1 + depth * carrier))
+
+
+def _bent(power: float, levels: float, samples: Float64) -> Float64:
+    """Through a power law, and a quantiser."""
+    bent = (abs(samples) / max(abs(samples).max(), 1e-9)) ** power
+    return np.asarray(np.sign(samples) * np.round(bent * levels) / levels / 2)
+
+
+def _coarse_spectra(size: int, share: float, samples: Float64) -> Float64:
+    """Quantises each frame's spectrum, so that faint parts are lost, as in a noise suppressor."""
+    spectra = signal.stft(samples, nperseg=size)[2]
+    step = share * (abs(spectra).mean(axis=0) + abs(spectra).mean(axis=1, keepdims=True)) + 1e-9
+    return np.asarray(signal.istft(np.round(spectra / step) * step)[1])
+
+
 def _convolved(response: Float64, samples: Float64) -> Float64:
     return np.asarray(signal.oaconvolve(samples, response / np.linalg.norm(response)))
 

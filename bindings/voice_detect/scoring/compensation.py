@@ -16,7 +16,7 @@ FITS = Path(__file__).with_name("fits")  # named by the encoder's identity
 DIRECTIONS = 20
 RIDGE = 1.0  # of the vectors' mean variance
 ORDINARY_SECONDS = 5.0  # of speech, for a vector whose duration is not known
-TRAITS = 4  # the first columns of a side: 1, its brevity, the channel's strength, and its cleanness
+TRAITS = 5  # a side's first columns: 1, brevity, and its channel's strength, cleanness and oddness
 CLEANNESS = 3
 
 
@@ -37,13 +37,18 @@ class Compensation:
         return model.compensation if model else None
 
     @classmethod
-    def fit(cls, clean: Float64, degraded: Float64, channels: Ints) -> Self:
-        """From unit vectors of the same clips before and after the numbered `channels`."""
+    def fit(
+        cls, clean: Float64, degraded: Float64, channels: Ints, known: Float64 | None = None
+    ) -> Self:
+        """From unit vectors of the same clips before and after the numbered `channels`.
+
+        It looks beyond the `known` directions.
+        """
         added = degraded - clean * np.vecdot(clean, degraded)[:, None]
         shifts = [added[channels == each].mean(axis=0) for each in np.unique(channels)]
-        directions = np.linalg.svd([clean.mean(axis=0), *shifts], full_matrices=False)[2][
-            :DIRECTIONS
-        ]
+        moves = np.array([clean.mean(axis=0), *shifts])
+        moves -= 0 if known is None else moves @ known.T @ known
+        directions = np.linalg.svd(moves, full_matrices=False)[2][:DIRECTIONS]
         moments = degraded.T @ degraded
         moments += RIDGE * np.trace(moments) / len(moments) * np.eye(len(moments))
         return cls(directions, np.linalg.solve(moments, degraded.T @ added @ directions.T).T)
@@ -69,6 +74,7 @@ class ChannelModel:
     compensation: Compensation
     common: Float64 = field(repr=False)  # [m, dimensions]: the principal axes of clean vectors
     cleanness: Float64 = field(repr=False)  # [dimensions + 1]: a logistic regression, bias last
+    oddness: Float64 = field(repr=False)  # [k, dimensions]: reads what only odd channels add
     weights: Float64 = field(repr=False)  # 3 on what is shared; TRAITS on the slope, and the offset
     accept: float  # the ratio's log from which a pair is accepted
 
@@ -91,7 +97,8 @@ class ChannelModel:
         left = 1 - np.vecdot(moved, 2 * along - moved)  # the squared length once compensated
         clean = sigmoid(vectors @ self.cleanness[:-1] + self.cleanness[-1])
         brevity = np.where(np.isfinite(seconds), np.maximum(seconds, 0.5), ORDINARY_SECONDS) ** -0.5
-        traits = np.broadcast_arrays(1, brevity, -np.log(np.maximum(left, 0.01)), clean)
+        odd = (1 - clean) * (10 * np.square(vectors @ self.oddness.T).sum(axis=1)) ** 2
+        traits = np.broadcast_arrays(1, brevity, -np.log(np.maximum(left, 0.01)), clean, odd)
         return np.column_stack([*traits, moved, along, vectors @ self.common.T * clean[:, None]])
 
     def shared(self, a: NDArray[Any], b: NDArray[Any], weights: Float64) -> Float64:
@@ -112,7 +119,9 @@ class ChannelModel:
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON. The matrices are little-endian float16, in base64."""
-        matrices = vars(self.compensation) | {"common": self.common, "cleanness": self.cleanness}
+        matrices = vars(self.compensation) | {
+            k: getattr(self, k) for k in ("common", "cleanness", "oddness")
+        }
         coded = {
             k: base64.b64encode(m.astype("<f2").tobytes()).decode() for k, m in matrices.items()
         }
@@ -121,16 +130,18 @@ class ChannelModel:
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:
         """Raises a `ValueError`, `TypeError`, `KeyError` or `OverflowError` for anything else."""
-        keys = "cleanness", "directions", "readout", "common"
+        keys = "cleanness", "directions", "readout", "common", "oddness"
         cleanness, *flat = (np.frombuffer(base64.b64decode(content[k]), "<f2") for k in keys)
         numbers = np.array([content["accept"], *content["weights"]], float).reshape(4 + 2 * TRAITS)
-        directions, readout, common = (
+        directions, readout, common, oddness = (
             m.reshape(-1, len(cleanness) - 1).astype(float) for m in flat
         )
         if not (abs(np.concatenate([numbers, cleanness, *flat])) < 1e4).all():
             raise ValueError("a number is out of range")
         compensation = Compensation(directions, readout.reshape(directions.shape))
-        return cls(compensation, common, cleanness.astype(float), numbers[1:], float(numbers[0]))
+        return cls(
+            compensation, common, cleanness.astype(float), oddness, numbers[1:], float(numbers[0])
+        )
 
 
 def sigmoid(x: ArrayLike) -> Float64:

@@ -28,7 +28,7 @@ CLEAN = 0.4  # the probability that both clips are clean, from which a pair coun
 FEW_VOICES = 10
 # Each voice gives an impostor one more chance, so the odds asked grow with the number of voices.
 # Up to this many, a search is as strict as a pair.
-FREE_VOICES = 5
+FREE_VOICES = 6
 
 
 @dataclass(frozen=True, eq=False)
