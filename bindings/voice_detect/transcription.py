@@ -135,8 +135,8 @@ def _load(whisper: str, threads: int) -> Any:
     # Without its tokenizer, faster-whisper would fetch another model's.
     if missing := [n for n in ("model.bin", "tokenizer.json") if not Path(folder, n).is_file()]:
         raise ModelError(
-            f"{whisper}: has no {missing[0]}; convert Whisper with ct2-transformers-converter "
-            "--copy_files tokenizer.json preprocessor_config.json"
+            f"{whisper}: has no {missing[0]}; convert Whisper with ct2-transformers-converter, "
+            "and have it copy tokenizer.json and preprocessor_config.json"
         )
     try:
         return faster_whisper.WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=threads)
