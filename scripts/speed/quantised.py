@@ -87,7 +87,27 @@ def _for_onnx_runtime(source: Path, path: Path, inputs: list[Array]) -> None:
         folded = Path(folder, "folded.onnx")
         quant_pre_process(source, folded, skip_symbolic_shape=True)
         reader = SimpleNamespace(get_next=partial(next, feeds, None))
-        quantize_static(folded, path, reader, per_channel=True, activation_type=QuantType.QUInt8)
+        quantize_static(
+            folded,
+            path,
+            reader,
+            per_channel=True,
+            nodes_to_exclude=_on_shapes(folded),
+            activation_type=QuantType.QUInt8,
+        )
+
+
+def _on_shapes(path: Path) -> list[str]:
+    """The nodes that see only the input's shape. Calibrated, they would cap a clip's length."""
+    import onnx
+
+    from_values, names = {"input"}, []
+    for node in onnx.load(path).graph.node:
+        if node.op_type == "Shape" or from_values.isdisjoint(node.input):
+            names.append(node.name)
+        else:
+            from_values.update(node.output)
+    return names
 
 
 def _for_open_vino(source: Path, path: Path, inputs: list[Array]) -> None:
