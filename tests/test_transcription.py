@@ -67,9 +67,8 @@ def test_silence_has_no_words(transcriber):
 
 
 def test_words_go_to_who_said_them(transcriber):
-    """Given the count, so that this tests the words and not the counting of people."""
     made = [mixes.SCENES[scene](0) for scene in ("call", "overlap")]
-    counts = sum(count_words(transcriber, m.samples, m.turns, len(m.speakers)) for m in made)
+    counts = sum(count_words(transcriber, m.samples, m.turns) for m in made)
     assert counts[0] > 80 and counts[1] / counts[0] >= 0.97
 
 

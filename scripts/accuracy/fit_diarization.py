@@ -3,7 +3,7 @@
     python scripts accuracy.fit_diarization FITTING... --unseen UNSEEN... --write
 
 Each argument is a folder of recordings with their RTTM files. The fit is that of `voice-detect
-tune`. With no FITTING, the settings stay as they are.
+tune`. It starts from the settings as they are, and with no FITTING they stay so.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from voice_detect.evaluation.tuning import Example
 
 TERMS = Table("der-terms", "Settings | DER | False alarm | Confusion | Counts right")
 CONFIDENCE = Table("der-confidence", "Confidence | Share of speech | Mean | Labels right")
+EXCERPT_SECONDS = 30
 # The values that take each term out.
 WITHOUT: dict[str, object] = {
     "noise_seconds": 0.01,
@@ -35,10 +36,21 @@ WITHOUT: dict[str, object] = {
 del WITHOUT["cluster_distance"]
 
 
+def excerpts(example: Example) -> Iterator[Example]:
+    """Short clips, in which many people say only a few words."""
+    spans = example.evidence.spans
+    for start in range(0, int(spans.max(initial=0)) - EXCERPT_SECONDS, 2 * EXCERPT_SECONDS):
+        rows = np.flatnonzero((spans[:, 0] >= start) & (spans[:, 1] <= start + EXCERPT_SECONDS))
+        if len(rows):
+            first, last = spans[rows[0], 0], spans[rows[-1], 1]
+            turns = [t for t in example.turns if min(t.end, last) - max(t.start, first) > 0.1]
+            yield Example(example.evidence.take(rows), turns, [(first, last)])
+
+
 def term_rows(unseen: list[Example], fitted: DiarizationSettings) -> Iterator[Row]:
     variants = {f"without `{k}`": replace(fitted, **{k: v}) for k, v in WITHOUT.items()}  # type: ignore[arg-type]
     for name, settings in {"as fitted": fitted, **variants}.items():
-        method = Method.of(settings)
+        method = Method(settings)
         scores = (example.score(example.result(method)) for example in unseen)
         report = vd.DiarizationReport({str(k): errors for k, errors in enumerate(scores)})
         total = report.total
@@ -51,7 +63,7 @@ def confidence_rows(unseen: list[Example], settings: DiarizationSettings) -> Ite
     """Of the turns as users get them, weighted by their length."""
     rows = []
     for example in unseen:
-        turns = example.result(Method.of(settings)).turns
+        turns = example.result(Method(settings)).turns
         spans = np.reshape([(turn.start, turn.end) for turn in turns], (-1, 2))
         labels = np.unique([turn.speaker for turn in turns], return_inverse=True)[1]
         seconds, right = np.diff(spans)[:, 0], example.right_seconds(spans, labels)
@@ -66,20 +78,22 @@ def confidence_rows(unseen: list[Example], settings: DiarizationSettings) -> Ite
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fitting", type=Path, nargs="*")
+    parser.add_argument("--excerpts", type=Path, nargs="+", default=[], help="also fit on clips")
     parser.add_argument("--unseen", type=Path, nargs="+", required=True)
     parser.add_argument("--rounds", type=int, default=12)
     parser.add_argument("--cache", type=Path, help="a folder to keep the networks' evidence in")
     add_write_option(parser)
     args = parser.parse_args()
     diarizer = vd.Diarizer()
-    fitting, unseen = (
+    fitting, whole, unseen = (
         [
             example
             for folder in folders
             for example in examples(diarizer, folder, args.cache).values()
         ]
-        for folders in (args.fitting, args.unseen)
+        for folders in (args.fitting, args.excerpts, args.unseen)
     )
+    fitting += [clip for example in whole for clip in excerpts(example)]
     settings = shipped()
     if fitting:
         settings = tuning.fit(fitting, replace(settings, nonspeech=()), args.rounds)

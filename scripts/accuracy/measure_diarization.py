@@ -71,7 +71,7 @@ def examples(diarizer: vd.Diarizer, folder: Path, cache: Path | None) -> dict[st
 
 
 def measure(name: str, example: Example) -> Outcome:
-    method, people = Method.of(shipped()), len({turn.speaker for turn in example.turns})
+    method, people = Method(shipped()), len({turn.speaker for turn in example.turns})
     result, spectral = map(example.result, (method, replace(method, clustering="spectral")))
     errors, told, other = map(example.score, (result, result.recluster(speakers=people), spectral))
     print(f"{name}: {errors.der:.2%}, {len(result.speakers)} of {people}", flush=True)

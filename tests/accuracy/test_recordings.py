@@ -1,4 +1,4 @@
-"""Diarization of the long conversations and the real meetings in ../shared/data."""
+"""Diarization of the long conversations and the real meetings and calls in ../shared/data."""
 
 import pytest
 
@@ -25,4 +25,9 @@ def test_conversations(diarizer, shared):
 def test_meetings(diarizer, shared):
     errors = [score(audio, diarizer.diarize(audio)) for audio in shared.glob("meetings/*.flac")]
     assert len(errors) == 10
-    assert sum(errors, vd.DiarizationErrors()).der <= 0.19
+    assert sum(errors, vd.DiarizationErrors()).der <= 0.17
+
+
+def test_real_calls_have_the_right_count(diarizer, shared):
+    files = sorted(shared.glob("talk/*.opus"))
+    assert [len(diarizer.diarize(audio).speakers) for audio in files] == [2, 2, 2, 1]

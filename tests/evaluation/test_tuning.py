@@ -50,7 +50,7 @@ def test_the_scale_of_an_unknown_encoder_is_found(folder):
     start = replace(shipped(), identity="other", nonspeech=())
     fitted = tuning.fit(examples[::2], start, rounds=2)
     before, after = (
-        examples[1].score(examples[1].result(Method.of(each))) for each in (start, fitted)
+        examples[1].score(examples[1].result(Method(each))) for each in (start, fitted)
     )
     assert before.confusion > 0.4 * before.speech
     assert after.confusion < 0.1 * after.speech

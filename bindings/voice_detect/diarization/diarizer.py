@@ -1,7 +1,6 @@
 """The way in: load the networks, stream a recording to them, and label what they found."""
 
 import threading
-from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack
 
@@ -193,7 +192,7 @@ def _method(
     settings = tuned or default_for(encoder.name, encoder.network.identity)
     settings.require(encoder.name, encoder.network.identity, encoder.dimensions)
     known = tuned is not None or settings is shipped()
-    return replace(Method.of(settings), clustering=clustering, knows_distance=known)
+    return Method(settings, clustering, known)
 
 
 def _load_plda(plda: Plda | StrPath | None, encoder: Encoder, token: str | None) -> "Plda":

@@ -31,16 +31,15 @@ class Method:
     """How one encoder's evidence is labelled."""
 
     settings: DiarizationSettings
-    compensation: Compensation | None = None
     clustering: Clustering | None = None
     knows_distance: bool = True  # or else that of the settings is another encoder's
 
-    @classmethod
-    def of(cls, settings: DiarizationSettings) -> "Method":
-        if settings.centre:
-            direction = unit(np.array([settings.centre]))
-            return cls(settings, Compensation(direction, direction))
-        return cls(settings, Compensation.shipped(settings.identity))
+    @property
+    def compensation(self) -> Compensation | None:
+        if not self.settings.centre:
+            return Compensation.shipped(self.settings.identity)
+        direction = unit(np.array([self.settings.centre]))
+        return Compensation(direction, direction)
 
     def at(self, cluster_distance: float | None) -> "Method":
         """With the user's cluster distance, if there is one."""
@@ -62,7 +61,6 @@ class Method:
             brevity=old.brevity * joining,
             cluster_must_link=old.cluster_must_link * joining,
             turn_taking=old.turn_taking * parting,
-            cluster_cannot_link=old.cluster_cannot_link * parting,
         )
         return replace(self, settings=settings, knows_distance=True)
 
@@ -101,7 +99,7 @@ class Scene:
             labels[seeds] = spectral(self.vectors[seeds], count)
         else:
             labels[seeds] = counting.first_clusters(self.voices[seeds], count.least, self.settings)
-            labels = self._settle(labels, count)
+            labels = counting.merge(self.voices, self.constraints, labels, count, self.settings)
         return labels
 
     def regroup(self, labels: Ints, count: SpeakerCount) -> Ints:
@@ -112,11 +110,7 @@ class Scene:
         moved[seeds] = np.unique(best[seeds], return_inverse=True)[1]
         if moved.max() + 1 < count.least:
             return labels
-        return self._settle(moved, count)
-
-    def _settle(self, labels: Ints, count: SpeakerCount) -> Ints:
-        labels = counting.merge(self.voices, self.constraints, labels, count, self.settings)
-        return counting.prune(self.voices, labels, count.least, self.settings)
+        return counting.merge(self.voices, self.constraints, moved, count, self.settings)
 
     def scores(self, labels: Ints) -> Float32:
         """[segments, clusters]: log odds of each cluster against a stranger."""
@@ -128,8 +122,7 @@ class Scene:
         return resegmentation.score(self.segments, odds, self.constraints, labels)
 
     def _seeds(self, clustering: Clustering, count: SpeakerCount) -> Ints:
-        alone = self.segments.counts == 1
-        seconds = self.segments.seconds * (self.voices.seconds > 0)
+        alone, seconds = self.segments.counts == 1, self.voices.seconds
         shortest = _SHORTEST_SEED[clustering]
         if count.least > 1 and clustering == "agglomerative":
             shortest = 0  # someone who was missed is likelier to be brief than half of another

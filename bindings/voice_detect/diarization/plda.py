@@ -2,8 +2,8 @@
 
 An embedding is its speaker's direction plus noise that shrinks with its length, so the cosine of
 two is their voices' similarity times both their reliabilities. Part of the noise is drift in the
-voice itself, which no length averages out. The odds between two long clusters therefore level off,
-and neither hours of one person's speech nor hours of anyone else's can change who is who.
+voice itself, which no length averages out. The odds therefore level off, and hours of speech
+cannot change who is who.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ REFERENCE_SECONDS = 2.5  # the length of segment that a cluster distance is stat
 
 @dataclass(frozen=True)
 class Voices:
-    """All that the model needs of segments or clusters. To merge two, add their rows."""
+    """The embeddings and lengths of segments, or their sums for each cluster."""
 
     sums: Float32  # [n, dimensions]: unit vectors, each times its seconds
     seconds: Float32  # [n]
@@ -46,15 +46,44 @@ def threshold(settings: DiarizationSettings) -> float:
     return (1 - settings.cluster_distance) * (1 + settings.noise_seconds / REFERENCE_SECONDS)
 
 
-def log_odds(a: Voices, b: Voices, settings: DiarizationSettings) -> Float32:
-    """[a, b]"""
-    return _odds(unit(a.sums) @ unit(b.sums).T, a.seconds[:, None], b.seconds, settings)
+class Clusters:
+    """Sets of segments, each measured against how much its own segments vary.
+
+    A shared line makes all segments more alike, and a noisy room less. Both cancel in the ratio of
+    the similarity between two clusters to that within them, their cohesion.
+    """
+
+    def __init__(self, segments: Voices, labels: Ints, settings: DiarizationSettings) -> None:
+        self._settings, self._sums = settings, group_sums(segments.sums, labels)
+        signal = segments.seconds * reliability(segments.seconds, settings)
+        columns = np.column_stack([segments.seconds, signal])
+        self._moments = group_sums(np.hstack([columns, np.square(columns)]), labels)
+        self.seconds = self._moments[:, 0]
+
+    def merge(self, kept: int, gone: int) -> None:
+        for table in self._sums, self._moments:
+            table[kept] += table[gone]
+            table[gone] = 0
+
+    def log_odds(self, rows: Ints, columns: Ints) -> Float32:
+        """[rows, columns]"""
+        settings, (_, signal, own, own_signal) = self._settings, self._moments.T + np.float32(1e-6)
+        products, pairs = np.vecdot(self._sums, self._sums) - own, np.square(signal) - own_signal
+        # A brief cluster has few pairs of segments, and borrows the recording's cohesion.
+        prior = settings.cohesion_pairs
+        usual = (np.sum(products / signal) + prior) / (np.sum(pairs / signal) + prior)
+        cohesion = (products + prior * usual) / (pairs + prior)
+        scale = signal * np.maximum(cohesion, 0.1) ** (settings.adaptation / 2)
+        similarity = self._sums[rows] @ self._sums[columns].T / scale[rows, None] / scale[columns]
+        odds: Float32 = settings.cluster_sharpness * (similarity - threshold(settings))
+        return odds
 
 
 def member_odds(segments: Voices, labels: Ints, settings: DiarizationSettings) -> Float32:
     """[segments, clusters], where no segment vouches for itself."""
     clusters = segments.grouped(labels)
-    odds = log_odds(segments, clusters, settings)
+    cosines = unit(segments.sums) @ unit(clusters.sums).T
+    odds = _odds(cosines, segments.seconds[:, None], clusters.seconds, settings)
     rows = np.flatnonzero(labels >= 0)
     own, whole = segments[rows], clusters[labels[rows]]
     cosines = np.vecdot(unit(own.sums), unit(whole.sums - own.sums))

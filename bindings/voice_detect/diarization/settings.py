@@ -30,20 +30,24 @@ class DiarizationSettings:
     cluster_distance: float = _searched(0, 1, step=0.025)
     noise_seconds: float = _searched(0.01, 100)  # at which half of an embedding is noise
     drift: float = _searched(0.01, 1)  # the share of that noise which no length averages out
-    sharpness: float = _searched(0.1, 1000)  # log odds for each unit of similarity
+    sharpness: float = _searched(0.1, 1000)  # a segment's log odds for each unit of similarity
     clarity_power: float = _searched(0, 10)  # how much less a segment with mixed voices counts
     # Counting. The first clusters stop at this much similarity above the PLDA's threshold.
     first_margin: float = _searched(0, 1)
+    cluster_sharpness: float = _searched(0.1, 1000)  # as `sharpness`, between clusters
+    adaptation: float = _searched(0, 2)  # how far their cohesion scales that similarity
+    cohesion_pairs: float = _searched(0.01, 1000)  # squared seconds, to half trust a cluster's own
     brevity: float = _searched(0, 100)  # prior log odds that a brief cluster is no new person
     brief_seconds: float = _searched(0.01, 100)  # the length that halves those
+    clip_seconds: float = _searched(0, 1000)  # of speech in all, at which that length is halved
     turn_taking: float = _searched(0, 100)  # the most log odds against two who take turns
     turn_seconds: float = _searched(0.01, 100)  # of turns whose exchange counts half
+    answer_seconds: float = _searched(0.01, 1000)  # the wait over which an answer fades
     exchanges: float = _searched(0.01, 100)  # that earn half of those odds
-    least_lead: float = _searched(0, 1000)  # by which a speaker's segments prefer them to others
+    exchange_rate: float = _searched(0, 100)  # and as many more, for each second of the briefer
     overlap_seconds: float = _searched(0.01, 100)  # of two voices at once, to prove a second person
-    # Log odds from the segmentation network's constraints, between clusters and between segments.
+    # Log odds from the segmentation network's must-links, between clusters and between segments.
     cluster_must_link: float = _searched(0, 100)
-    cluster_cannot_link: float = _searched(0, 100)
     must_link: float = _searched(0, 100)
     link_seconds: float = _searched(0.01, 100)  # of neighbouring speech, for half of those
     reach_seconds: float = _searched(0.01, 100)  # the pause over which a must-link fades

@@ -38,7 +38,7 @@ _MISCOUNT = 0.02  # a speaker too many or too few weighs as much as confusing th
 _CAUTION = 0.005  # the loss, over all recordings, for moving one constant by one step
 _TRIES = 6  # pairs of opposite moves in each round of the search
 _FEWEST_NONSPEECH = 100  # segments to learn from
-_FEW_SECONDS = 10  # a recording with less speech counts less
+_USUAL_SECONDS = 60  # of speech, in a recording of weight 1
 
 Reference = tuple[list[Turn], list[Span] | None]  # the turns, and the spans to score
 
@@ -88,9 +88,10 @@ class Example:
         spans, labels = spans[given[0]], found.speakers[given]
         seconds, right = np.diff(spans)[:, 0], self.right_seconds(spans, labels)
         # Speech that gets no label at all counts too, but no constant of the search changes that.
-        wrong = 1 - (right.sum() + _FEW_SECONDS) / (self._seconds + _FEW_SECONDS)
+        wrong = 1 - (right.sum() + 1) / (self._seconds + 1)
         miscount = abs(len(set(labels.tolist())) - len(self._talk))
-        return wrong + _MISCOUNT * miscount, found.grounds()[given], seconds, right
+        weight = np.sqrt(self._seconds / _USUAL_SECONDS)  # so that neither clips nor hours rule
+        return weight * (wrong + _MISCOUNT * miscount), found.grounds()[given], seconds, right
 
     def result(self, method: Method) -> Diarization:
         label = partial(labelling.label, self.evidence, method)
@@ -135,14 +136,14 @@ def tune(
             report(len(examples))
 
     default, validated = {}, {}
-    untuned = replace(Method.of(start), knows_distance=start is shipped())
+    untuned = Method(start, knows_distance=start is shipped())
     for fold in range(folds):
         held = list(examples)[fold::folds]
         fitted = fit([example for file, example in examples.items() if file not in held], start)
         for file in held:
             example = examples[file]
             default[file] = example.score(example.result(untuned))
-            validated[file] = example.score(example.result(Method.of(fitted)))
+            validated[file] = example.score(example.result(Method(fitted)))
         report(len(examples) + fold + 1)
     settings = fit(list(examples.values()), start)
     report(len(examples) + folds + 1)
@@ -178,7 +179,7 @@ def fit(
         raise InputError("the recordings hold too little speech to tune on")
     settings = _fit_nonspeech(examples, start)
     if start.identity != shipped().identity:  # so nothing is known of its scale
-        if Method.of(start).compensation is None:
+        if Method(start).compensation is None:
             settings = replace(settings, centre=_rounded(vectors.mean(axis=0)))
         scan = (replace(settings, cluster_distance=step / 20) for step in range(1, 20))
         settings = min(scan, key=partial(loss, examples))
@@ -187,7 +188,7 @@ def fit(
 
 def loss(examples: Iterable[Example], settings: DiarizationSettings) -> float:
     """Speaker confusion and miscounting, summed over the recordings."""
-    method = Method.of(settings)
+    method = Method(settings)
     return sum(example.judge(method)[0] for example in examples)
 
 
@@ -238,7 +239,7 @@ def _fit_nonspeech(
 def _fit_confidence(
     examples: Sequence[Example], settings: DiarizationSettings
 ) -> DiarizationSettings:
-    method = Method.of(settings)
+    method = Method(settings)
     _, *columns = zip(*(example.judge(method) for example in examples), strict=True)
     grounds, seconds, right = map(np.concatenate, columns)
     hits = seconds * (right > seconds / 2)  # a pause within a turn does not make its label wrong
