@@ -96,7 +96,7 @@ _ENTRIES = [
         threshold=0.48,
         threshold_source="a guide for clean speech; each pair gets its own, by channel and length",
         min_seconds=1.0,
-        cluster_distance=0.625,
+        cluster_distance=0.626,
     ),
     Entry(
         name="campplus-en",
