@@ -81,7 +81,7 @@ def test_a_worker_loads_once_and_is_sent_no_token(live):
     with vd.Diarizer(token="secret") as diarizer:
         sent = pickle.dumps(diarizer)
     assert b"secret" not in sent and not live()
-    assert len(sent) < 100_000  # the fitted settings, but no network
+    assert len(sent) < 10_000  # the fitted settings, but no network
     copies = [pickle.loads(sent) for _ in range(3)]
     del copies
     assert live() == {"campplus": 1, "segmentation": 1}
