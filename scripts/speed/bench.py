@@ -18,10 +18,9 @@ from speed.export import exported
 from speed.timing import peak_flops
 from voice_detect.native import Network
 
-JOBS = ("diarize", "embed")
+JOBS = ("embed",)
 PEERS = ("onnxruntime", "openvino", "sherpa-onnx")
 PEAKS = Table("peaks", "Kernels | Float32 peak of a core, GFLOP/s | Peers | Seed", keys=1)
-RECORDING = Path("conversations", "mix_2spk_clean.opus")
 
 
 def loads_of(name: str, options: argparse.Namespace) -> list[networks.Load]:
@@ -67,15 +66,9 @@ def int8_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[st
             )
 
 
-def job_rows(names: list[str], options: argparse.Namespace) -> Iterator[list[str]]:
-    encoder, segmentation = (
-        exported(name, options.folder, [], networks.fixed_samples(name))
-        for name in ("campplus", "segmentation")
-    )
-    if "embed" in names:
-        yield from jobs.embed_process(encoder, options.threads)
-    if "diarize" in names:
-        yield from jobs.diarize(encoder, segmentation, options.data / RECORDING, options.threads)
+def job_rows(options: argparse.Namespace) -> Iterator[list[str]]:
+    encoder = exported("campplus", options.folder, [], networks.fixed_samples("campplus"))
+    yield from jobs.embed_process(encoder, options.threads)
 
 
 def main() -> None:
@@ -83,7 +76,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps the weights and their ONNX exports")
     parser.add_argument("names", nargs="*", metavar="name", help=f"of {', '.join(known)}")
-    parser.add_argument("--data", type=Path, help=f"the folder with {RECORDING}, for diarize")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--clips", choices=["short", "long"], help="by default both")
     kind = parser.add_mutually_exclusive_group()
@@ -111,7 +103,6 @@ def main() -> None:
         if SUBJECTS[name].checkout
         and not (options.checkout or (options.folder / f"{name}.onnx").exists())
     }
-    unfit |= {} if options.data else {"diarize": "needs --data"}
     unfit |= dict.fromkeys(JOBS if options.avx2 else (), "sherpa-onnx cannot be held to AVX2")
     for name in options.names:
         if name in unfit or name not in known:
@@ -124,8 +115,8 @@ def main() -> None:
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     if chosen := [name for name in names if name not in JOBS]:
         networks.TABLE.report(network_rows(chosen, options), write=options.write)
-    if chosen := [name for name in names if name in JOBS]:
-        jobs.TABLE.report(job_rows(chosen, options), write=options.write)
+    if "embed" in names:
+        jobs.TABLE.report(job_rows(options), write=options.write)
 
 
 if __name__ == "__main__":

@@ -220,8 +220,12 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
     warnings.simplefilter("ignore")
     every = list(jobs(options))
-    header = "Command | Small; large | Small, command | Python | Large, command | Python"
-    table = Table("commands", header, keys=1, order=[f"`{job.title}`" for job in every])
+    table = Table(
+        "commands",
+        "Command | Small; large | Small, command | Python | Large, command | Python",
+        keys=1,
+        order=[f"`{job.title}`" for job in every],
+    )
     with (
         tempfile.TemporaryDirectory() as small,
         tempfile.TemporaryDirectory() as large,

@@ -5,16 +5,13 @@ import sys
 import tempfile
 import wave
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-import voice_detect as vd
 from gates.clips import SAMPLES, SECOND, read_recordings
 from markdown_tables import Table
 from speed.export import Export
-from speed.timing import race
 
 TABLE = Table("jobs", "Job | Threads | sherpa-onnx | voice-detect | Lead", keys=2)
 
@@ -29,32 +26,6 @@ _, status, usage = os.wait4(child, 0)
 print(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 sys.exit(status != 0)
 """
-
-
-def diarize(
-    encoder: Export, segmentation: Export, recording: Path, thread_counts: Sequence[int]
-) -> Iterator[list[str]]:
-    """Default settings on both sides, with the models loaded and the audio decoded."""
-    import sherpa_onnx
-
-    (samples,) = read_recordings([recording])
-    for threads in thread_counts:
-        pyannote = sherpa_onnx.OfflineSpeakerSegmentationPyannoteModelConfig(str(segmentation.onnx))
-        config = sherpa_onnx.OfflineSpeakerDiarizationConfig(
-            segmentation=sherpa_onnx.OfflineSpeakerSegmentationModelConfig(
-                pyannote=pyannote, num_threads=threads
-            ),
-            embedding=sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(encoder.onnx), threads),
-            clustering=sherpa_onnx.FastClusteringConfig(),
-        )
-        sherpa = sherpa_onnx.OfflineSpeakerDiarization(config)
-        with vd.Diarizer(threads=threads) as diarizer:
-            ours = partial(diarizer.diarize, samples, sample_rate=SECOND)
-            tasks = {"sherpa": partial(sherpa.process, samples), "ours": ours}
-            times = race(tasks, seconds=0, rounds=2)
-        speeds = [f"{len(samples) / SECOND / taken:.0f}x real time" for taken in times.values()]
-        lead = f"{times['sherpa'] / times['ours']:.1f}x"
-        yield [f"`diarize` {recording.name}", str(threads), *speeds, lead]
 
 
 def embed_process(encoder: Export, thread_counts: Sequence[int]) -> Iterator[list[str]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import voice_detect as vd
 from browsers import PROGRAMS, Browser
 from markdown_tables import Table, add_write_option, duration
-from speed.bench_results import WORDS_A_TURN, meeting
+from speed.inputs import WORDS_A_TURN, meeting
 
 TABLE = Table("page", "Job | Chromium | Firefox")
 # Each job is what is done first, untimed, and what is timed. `n` counts the rounds.
