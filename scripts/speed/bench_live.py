@@ -31,7 +31,6 @@ from voice_detect.diarization import tracking
 from voice_detect.results import join_turns
 
 ERRORS = Table("live", "Set | Recordings | Offline | `result()` | Live, 2 s | Live, 1 s", keys=1)
-FIT = Table("live-fit", "Constant | Value | Live, 2 s | Live, 1 s")
 STREAMS = Table(
     "live-streams", "Latency | Streams | Core in use | Delay, 99th percentile | Longest", keys=2
 )
@@ -166,7 +165,8 @@ def main() -> None:
     if args.job == "errors":
         report(ERRORS, (errors(diarizer, name, audio) for name, audio in sets.items()))
     elif args.job == "fit":
-        FIT.report(fit(diarizer, pooled), write=False)
+        for name, value, at_2, at_1 in fit(diarizer, pooled):
+            print(f"{name} = {value}: DER {at_2} at 2 s, {at_1} at 1 s", flush=True)
     elif args.job == "streams":
         report(
             STREAMS, [streams(diarizer, np.hstack([*pooled.values()]), args.streams, args.latency)]
