@@ -13,7 +13,7 @@ MARKED = re.compile(r"^<!-- ([\w-]+) -->\n(.*?)^<!-- /\1 -->$", re.M | re.S)
 # The name and header of each Table(...).
 DECLARED = [
     (node.args[0].value, node.args[1].value)
-    for script in ROOT.glob("scripts/**/*.py")
+    for script in [*ROOT.glob("scripts/**/*.py"), *ROOT.glob("tests/**/bench.py")]
     for node in ast.walk(ast.parse(script.read_text("utf-8")))
     if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "Table"
 ]
