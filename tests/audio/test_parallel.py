@@ -75,8 +75,8 @@ def test_opus_straight_to_16_khz(alice, short_runs, container, layout):
     assert not notes + gaps
     for other in read(data, threads=6, exact=False), read(Pipe(data), live=True, exact=False):
         np.testing.assert_array_equal(other[0], samples)
-    ours, exact = (np.fft.rfft(x)[: len(x) * 7000 // RATE] for x in (samples, read(data)[0]))
-    assert 0 < np.linalg.norm(ours - exact) < 0.03 * np.linalg.norm(exact)
+    exact = read(data)[0]
+    assert 0 < np.linalg.norm(samples - exact) < 0.03 * np.linalg.norm(exact)
 
 
 def test_opus_at_16_khz_keeps_its_clock_and_is_band_limited(alice):

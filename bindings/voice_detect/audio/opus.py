@@ -1,7 +1,6 @@
 """Opus decoded straight to 16 kHz, by the libopus that PyAV brings.
 
-FFmpeg always gives 48 kHz, and going there and back takes as long as the decoding. The samples
-differ above 7 kHz, where the resampler would roll off.
+FFmpeg always gives 48 kHz, and going there and back takes as long as the decoding.
 """
 
 import ctypes
@@ -16,6 +15,9 @@ import numpy as np
 from .clock import JITTER, Piece
 from .recording import SAMPLE_RATE
 
+# Just off, so that the resampler still rolls off what lies above 7.3 kHz. That is the codec's
+# noise, in which segmentation finds voices.
+_RATE = SAMPLE_RATE + 1e-5
 _STEP = 48_000 // SAMPLE_RATE  # Opus counts samples at 48 kHz
 _LONGEST = SAMPLE_RATE * 120 // 1000  # frames in a packet
 # Windows finds a function only in the library that defines it, the others also in what it loads.
@@ -51,7 +53,7 @@ class Opus:
             jumps = packet.pts is not None and abs(packet.pts * self._tick - expected) > JITTER
             if jumps:
                 if held:
-                    yield Piece(time, SAMPLE_RATE, samples[:, :held].copy())
+                    yield Piece(time, _RATE, samples[:, :held].copy())
                 held, time = 0, (expected := (packet.pts or 0) * self._tick)
             count = decode(state, data, len(data), ctypes.byref(memory, held * stride), _LONGEST, 0)
             if count < 0:
@@ -64,10 +66,10 @@ class Opus:
                 count = end - start
                 time = time + start / SAMPLE_RATE if time is not None and not held else time
             if (held := held + count) >= self._block:
-                yield Piece(time, SAMPLE_RATE, samples[:, :held].copy())
+                yield Piece(time, _RATE, samples[:, :held].copy())
                 held, time = 0, None
         if held:
-            yield Piece(time, SAMPLE_RATE, samples[:, :held].copy())
+            yield Piece(time, _RATE, samples[:, :held].copy())
 
     def _without_padding(self, packet: "av.Packet[Any]", count: int) -> tuple[int, int]:
         """Which of a packet's `count` frames are sound. The encoder pads both ends of a stream."""
