@@ -18,7 +18,7 @@ _MAX_OVERLAP = 0.5
 
 class Piece(NamedTuple):
     time: float | None  # seconds by the timestamps, unless it simply follows the piece before
-    rate: int
+    rate: float
     samples: Samples
 
 
