@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Float32, Float64, Ints, Samples, unit
 from ..audio import SAMPLE_RATE, Bandwidth
@@ -28,6 +29,7 @@ class Evidence:
     subsegments: Subsegments  # empty if the encoder takes no masks
     n_samples: int
     speech_is_given: bool = False  # by the user, so all of it is to be labelled
+    overlap: NDArray[np.float16] | None = None  # [frames]: that two people speak, for `split`
 
     @cached_property
     def spans(self) -> Float64:
@@ -35,7 +37,7 @@ class Evidence:
 
     def take(self, rows: Ints) -> "Evidence":
         kept = self.segments.take(rows), self.vectors[rows], self.subsegments[rows]
-        return Evidence(*kept, self.n_samples, self.speech_is_given)
+        return Evidence(*kept, self.n_samples, self.speech_is_given, self.overlap)
 
 
 class SegmentEmbedder:
@@ -66,7 +68,8 @@ class SegmentEmbedder:
         last = [self._segmenter.push(batch) for batch in self._windows.finish()]
         self._embed(Segments.join([*last, self._segmenter.finish(frames.frame_count(n_samples))]))
         vectors, subsegments = np.concatenate(self._vectors), np.concatenate(self._subsegments)
-        return Evidence(Segments.join(self._segments), vectors, subsegments, n_samples, self._given)
+        segments, overlap = Segments.join(self._segments), np.concatenate(self._segmenter.overlap)
+        return Evidence(segments, vectors, subsegments, n_samples, self._given, overlap)
 
     def _embed(self, segments: Segments) -> None:
         spans = segments.spans * FRAME_STEP + FRAME_OFFSET

@@ -84,6 +84,7 @@ class StreamSegmenter:
     def __init__(self, speech: SpeechRule) -> None:
         self._speech = speech
         self.done = 0  # frames before this one are dealt with
+        self.overlap: list[NDArray[np.float16]] = []  # for those frames: that two people speak
         self._starts = np.empty(0, np.int64)
         self._probabilities = np.empty((0, WINDOW_FRAMES, 7), np.float32)
         self._past_segments = self._past_windows = 0
@@ -112,6 +113,7 @@ class StreamSegmenter:
         certainty = (1 - np.diff(silence)[:, 0] / np.diff(spans)[:, 0]).astype(np.float32)
         segments = Segments(spans + origin, counts[spans[:, 0]], certainty, views, heard, weights)
 
+        self.overlap.append(probabilities[self.done - origin : done, 2].astype(np.float16))
         self.done = done + origin
         past = int(np.sum(self._starts + WINDOW_FRAMES + frames.SMOOTHING < self.done))
         self._starts, self._probabilities = self._starts[past:], self._probabilities[past:]
