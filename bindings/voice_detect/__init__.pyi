@@ -85,3 +85,5 @@ from .store.manage import (
 )
 from .transcription import Transcriber as Transcriber
 from .words import Cue as Cue, Transcript as Transcript, Word as Word
+
+__version__: str
