@@ -184,6 +184,13 @@ def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
         raise OutputError(f"{path}: cannot write: {cause(error)}") from None
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot make the folder: {cause(error)}") from None
+
+
 def _partial_prefix(target: Path) -> str:
     return f".{zlib.crc32(os.fsencode(target.name)):08x}"
 

@@ -24,8 +24,8 @@ def read(path, data):
     """The data stands in the file as it is, and as a line with the right checksum."""
     path.write_bytes(b"voice-detect journal 1\n%s\nkey %08x %s" % (data, zlib.crc32(data), data))
     with contextlib.suppress(vd.VoiceDetectError):
-        journal = Journal(path, resume=True)
-        if "key" in journal:
+        journal = Journal(path)
+        if "key" in journal.offsets:
             journal.read("key")
 
 

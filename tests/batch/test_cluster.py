@@ -13,6 +13,7 @@ import voice_detect as vd
 from voice_detect.audio.guard import Guard
 from voice_detect.batch import pools
 from voice_detect.batch.jobs import Embedding
+from voice_detect.batch.run import Run
 
 distributed = pytest.importorskip("distributed")
 
@@ -73,7 +74,7 @@ def test_models_load_once_and_few_tasks_are_in_flight(client, calls, encoder, mo
     monkeypatch.setattr(client, "submit", submit := Mock(wraps=client.submit))
     files = ["calls/z.flac", "calls/mon/c1.flac"] * 20
     job = Embedding(encoder, raw=True)
-    with vd.Batch(files, client=client).run(job) as run:
+    with Run(job, list(map(vd.Clip, files)), client) as run:
         for at, result in run.results():
             flying.append(submit.call_count - at)
             found.append(result.vector)

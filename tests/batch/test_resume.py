@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,7 +84,20 @@ def test_only_changed_new_and_failed_inputs_are_redone(
     expect(*command(job, "out", "--resume"))
     assert sorted(opened) == ["calls/bad.flac", "calls/new.flac", "calls/z.flac"]
     expect(*command(job, "whole"))
-    assert {k: v for k, v in contents("out").items() if "resume" not in k} == contents("whole")
+    assert contents("out") == contents("whole")
+
+
+@pytest.mark.parametrize("job", [*JOBS, "split --link -o {}"])
+def test_no_journal_outlasts_a_finished_run(expect, calls, contents, job):
+    expect(*command(job, "out", "--resume"))
+    Path("calls/bad.flac").write_text("not audio")
+    expect(*command(job, "other"), status=2)
+    assert not any("resume" in name for name in contents("out") | contents("other"))
+
+
+def test_the_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    assert vd.__version__ == project["project"]["version"]
 
 
 @pytest.mark.parametrize(
@@ -163,16 +177,16 @@ def test_a_journal_cut_anywhere_gives_only_whole_results(tmp_path, make_result):
     word = vd.Word("é\n", 0.1, 0.2, "A", {"tokens": [1, {"Turn": None}]})
     words = vd.Transcript((vd.Cue("é", 0.1, 0.2, "A", (word,)),))
     result = make_result((0, 1, "A"), vectors={"A": np.ones(3)}, transcript=words)
-    journal = Journal(path := tmp_path / "journal", resume=True)
+    journal = Journal(path := tmp_path / "journal")
     journal.add("first", result)
     size = path.stat().st_size
     journal.add("second", result)
     whole = path.read_bytes()
     for cut in range(size, len(whole)):
         path.write_bytes(whole[:cut])
-        Journal(path, resume=True).add("third", result)
-        journal = Journal(path, resume=True)
-        assert "second" not in journal
+        Journal(path).add("third", result)
+        journal = Journal(path)
+        assert "second" not in journal.offsets
         assert journal.read("first") == journal.read("third") == result
     assert journal.read("third").transcript.cues[0].words[0].extra == word.extra
 

@@ -31,11 +31,6 @@ def manifest(folder):
     return list(csv.DictReader(Path(folder, "manifest.csv").read_text("utf-8").splitlines()))
 
 
-def contents(folder):
-    files = (p for p in Path(folder).rglob("*") if p.is_file() and p.name != ".resume")
-    return {str(p.relative_to(folder)): p.read_bytes() for p in files if p.name != ".voice-detect"}
-
-
 @pytest.fixture
 def talk(run, alice, bob):
     """Alice, Bob, both at once, and Alice, in talk.wav; gives the samples and each one's spans."""
@@ -59,6 +54,13 @@ def test_clips_are_one_voice_and_the_sources_own_samples(expect, talk):
         assert rate == 22050
         assert np.array_equal(clip, samples[round(start * rate) : round(end * rate)])
     assert found == {"SPEAKER_00": {0, 3}, "SPEAKER_01": {1}}
+
+
+def test_the_networks_run_once_and_find_what_a_second_pass_would(run, talk, opened):
+    clips = vd.split("talk.wav", "out")
+    assert opened == ["talk.wav"] * 2  # to diarize, and to cut
+    vd.save(vd.diarize("talk.wav"), "talk.json")
+    assert vd.split("talk.wav", "again", turns="talk.json") == clips
 
 
 def test_long_speech_is_cut_at_its_pauses(run, alice):
@@ -147,7 +149,7 @@ def test_a_later_run_replaces_only_its_own_clips(expect, talk, samples):
     assert all(path.exists() for path in [*listed, mine])
 
 
-def test_a_stopped_run_is_resumed(run, talk, samples, monkeypatch):
+def test_a_stopped_run_is_resumed(run, talk, samples, contents, monkeypatch):
     inputs, write = ["talk.wav", samples / "b1.flac"], Dataset.write_audio
     whole = vd.split(inputs, "whole", link=True)
 
@@ -170,7 +172,7 @@ def test_a_stopped_run_is_resumed(run, talk, samples, monkeypatch):
     assert len(vd.split(inputs, "out", link=True, resume=True, max_seconds=2)) > len(whole)
 
 
-def test_a_cluster_gives_the_same_folder(run, talk, samples):
+def test_a_cluster_gives_the_same_folder(run, talk, samples, contents):
     distributed = pytest.importorskip("distributed")
     inputs = ["talk.wav", samples / "b1.flac"]
     with distributed.Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:

@@ -169,7 +169,7 @@ def test_real_whisper_output(expect, talk, short, data, kind):
     shutil.copy(data / f"whisper_tiny_{kind}.json", "texts/talk.json")
     Path("texts/talk.srt").write_text("JSON goes first")
     result = expect("diarize", short, talk, "--transcript", "texts", "-o", "out", status=2)
-    assert "a1.flac: texts has no a1.json" in result.stderr
+    assert "texts has no a1.json" in result.stderr
     assert [line[7:] for line in Path("out/talk.txt").read_text().splitlines() if line] == [
         f"{S0}: I don't believe Anne knew any magic or she'd have worked before.",
         f"{S1}: He dropped back heavily into his chair by the fire.",

@@ -100,6 +100,7 @@ def test_one_clip_is_not_many(encoder, clip):
     for audio in clip, wav(clip):
         with pytest.raises(vd.InputError, match="use embed"):
             encoder.embed_many(audio, sample_rate=RATE)
+    assert len(encoder.embed_many(np.stack([clip] * 3), sample_rate=RATE)) == 3
 
 
 @pytest.mark.parametrize("rate", [22050, 44100, 48000])

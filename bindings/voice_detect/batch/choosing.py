@@ -1,21 +1,27 @@
 """The job of `split`: all that it needs to know of one recording."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..audio import Clip, Monitor
-from ..errors import InputError
-from ..files import StrPath
-from ..formats.saved import load_result, load_results, result_of
-from ..formats.transcripts.attribution import assign_speakers
-from ..formats.transcripts.reading import SUFFIXES, TranscriptFolder, read_transcript
+from ..errors import InputError, Note
+from ..formats.saved import load_results, result_of
 from ..models.segmentation import Segmenter
-from ..results import Diarization
-from ..speakers.clips import ClipChooser
-from .cutting import Chosen
-from .jobs import Diarizing, Failure, Job, Work, one_by_one
-from .stamps import fingerprint, stamp
+from ..results import Diarization, Region
+from ..speakers.clips import ClipChooser, PowerMeter
+from .diarizing import Diarizing
+from .jobs import Job, Work, one_by_one
+from .transcripts import path_of
+
+
+@dataclass(frozen=True)
+class Chosen:
+    result: Diarization
+    clips: Sequence[Region]
+    duration: float
+    notes: tuple[Note, ...]
 
 
 @dataclass
@@ -24,66 +30,39 @@ class Choosing(Job[Chosen]):
 
     diarizing: Diarizing
     chooser: ClipChooser
-    turns: StrPath | None
-    transcript: StrPath | None
-    use_names: bool
-    stamps: str = field(init=False)
-
-    def __post_init__(self) -> None:
-        # A cluster's workers have another current folder.
-        self.turns, self.transcript = (
-            p and str(Path(p).absolute()) for p in (self.turns, self.transcript)
-        )
-        self.stamps = fingerprint(*map(stamp, self.files()))
-
-    def files(self) -> Iterator[Path]:
-        """The turns and transcripts that may be read."""
-        for path in map(Path, filter(None, (self.turns, self.transcript))):
-            found = (
-                file for file in path.rglob("*") if file.suffix.lower() in (*SUFFIXES, ".rttm")
-            )
-            yield from sorted(found) if path.is_dir() else [path]
+    turns: Path | None  # a file or a folder; absolute, for a cluster's workers
 
     @property
     def lanes(self) -> int:
         return self.diarizing.lanes
 
+    def reads(self, clip: Clip) -> list[Path | None]:
+        return [*self.diarizing.reads(clip), self._turns_of(clip)]
+
     def start(self, threads: int | None) -> Work[Chosen]:
-        chooser = replace(
-            self.chooser, segmenter=Segmenter(self.chooser.segmenter, threads=threads)
-        )
-        diarize, turns, words = self.diarizing.start(threads), self.turns, self.transcript
-        saved = load_results(turns) if turns and not Path(turns).is_dir() else []
-        folder = TranscriptFolder(words) if words and Path(words).is_dir() else None
+        diarize, words = self.diarizing.pipeline(threads), self.diarizing.words
+        segmenter = Segmenter(self.diarizing.diarizer.segmenter, threads=threads)
+        load = functools.lru_cache(1)(load_results)  # one file may hold all recordings
 
         def choose(clip: Clip, monitor: Monitor) -> Chosen:
-            said = folder.read(clip.name) if folder else words and read_transcript(words)
-            result: Diarization | Failure
-            if turns:
-                result = (
-                    result_of(saved, turns, clip.name) if saved else _saved_in(turns, clip.name)
-                )
-                speakers = {k: replace(s, vector=None) for k, s in result.speakers.items()}
-                result = replace(result, speakers=speakers)
+            meter = PowerMeter()
+            if self.turns is None:  # Whisper has the clip's one tap
+                result = diarize(clip if words.whisper else replace(clip, tap=meter.push), monitor)
+            elif file := self._turns_of(clip):
+                result = words.added(result_of(load(file), file, clip.name), words.of(clip))
             else:
-                [result] = diarize([clip], monitor)
-            if isinstance(result, Failure):
-                raise result
-            if said:
-                said = assign_speakers(result, said)
-                result = result.with_transcript(said).rename(said.names if self.use_names else {})
-            return Chosen(
-                result, chooser.choose(clip, result, monitor), result.duration, result.notes
-            )
+                stem = Path(clip.name).stem
+                raise InputError(f"{clip.name}: {self.turns} has no {stem}.json or .rttm")
+            clips = self.chooser.choose(clip, result, meter, segmenter, monitor)
+            return Chosen(self.diarizing.trimmed(result), clips, result.duration, result.notes)
 
         return one_by_one(choose)
 
-
-def _saved_in(folder: StrPath, recording: str) -> Diarization:
-    """The file whose subfolders and stem match most of the recording's path."""
-    parts = Path(recording).absolute().with_suffix("").parts
-    for tail in (Path(*parts[at:]) for at in range(1, len(parts))):
-        for path in Path(folder, f"{tail}.json"), Path(folder, f"{tail}.rttm"):
-            if path.is_file():
-                return load_result(path, recording)
-    raise InputError(f"{recording}: {folder} has no {parts[-1]}.json or .rttm")
+    def _turns_of(self, clip: Clip) -> Path | None:
+        """In a folder, the file whose subfolders and stem match most of the recording's path."""
+        if self.turns is None or not self.turns.is_dir():
+            return self.turns
+        parts = Path(path_of(clip)).absolute().with_suffix("").parts
+        stems = (self.turns.joinpath(*parts[at:]) for at in range(1, len(parts)))
+        files = (Path(f"{stem}{suffix}") for stem in stems for suffix in (".json", ".rttm"))
+        return next(filter(Path.is_file, files), None)

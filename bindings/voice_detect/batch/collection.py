@@ -3,23 +3,25 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from typing import Unpack
+from pathlib import Path
+from typing import Any, Unpack
 
 from ..arguments import checked
-from ..audio import Audio, Monitor, Progress, Reading
+from ..audio import Audio, Monitor, Progress, Reading, Source
 from ..audio.listing import as_clips
 from ..diarization.diarizer import Diarizer
 from ..files import StrPath
 from ..formats.speech import Speech, read_speech
 from ..models.encoder import Encoder
-from ..models.frames import SPEECH_THRESHOLD, check_threshold
+from ..models.frames import SPEECH_THRESHOLD
 from ..models.loader import keep
 from ..models.segmentation import Segmenter
 from ..results import Diarization, SpeakerCount
 from ..scoring.embeddings import Embeddings
-from .jobs import Detecting, Diarizing, Embedding, Failure, Job, R
-from .journal import Journal
+from .diarizing import Detecting, Diarizing
+from .jobs import Embedding, Failure, Job, R
 from .run import Run
+from .transcripts import Words
 
 
 class Batch:
@@ -27,8 +29,7 @@ class Batch:
 
     `client` is a Dask `Client` or its scheduler's address, and needs the dask extra.
     `resume` is a file in which results are kept, and from which a later call takes those whose
-    input, model and options are unchanged. Give each job its own, and delete it when done: it
-    holds speakers' vectors.
+    input, model and options are unchanged. Delete it when done: it holds speakers' vectors.
     `progress` is given seconds of audio. A bad input gives a warning, and the rest go on.
     """
 
@@ -45,7 +46,8 @@ class Batch:
     ) -> None:
         self.clips = as_clips(inputs, reading)
         self.errors: dict[int, Failure] = {}  # of the latest call, by index in `clips`
-        self._client, self._resume, self._monitor = client, resume, Monitor(progress, cancel)
+        self._client, self._monitor = client, Monitor(progress, cancel)
+        self._journal = None if resume is None else Path(resume)
 
     @checked
     def diarize(
@@ -65,38 +67,31 @@ class Batch:
         `whisper` and `language` transcribe it too, as in `Transcriber`.
         """
         count = SpeakerCount.from_hints(speakers, min_speakers, max_speakers)
-        options = {
-            "per_channel": per_channel,
-            "speech": read_speech(speech) if isinstance(speech, str | os.PathLike) else speech,
-            "min_speakers": count.least,
-            "max_speakers": count.most,
-        }
-        words = None if whisper is None else os.fspath(whisper), language
-        return self.results(Diarizing(diarizer or keep(Diarizer()), options, True, *words))
+        speech = read_speech(speech) if isinstance(speech, str | os.PathLike) else speech
+        words = Words(whisper=os.fspath(whisper) if whisper else None, language=language)
+        job = Diarizing(diarizer or keep(Diarizer()), count, per_channel, speech, words)
+        return (result for _, result in self._results(job))
 
     @checked
     def vad(
         self, segmenter: Segmenter | None = None, *, speech_threshold: float = SPEECH_THRESHOLD
     ) -> Iterator[Diarization]:
         """Each good input's speech as it comes, as turns that are labelled "speech"."""
-        check_threshold(speech_threshold)
-        return self.results(Detecting(segmenter or keep(Segmenter()), speech_threshold))
+        job = Detecting(segmenter or keep(Segmenter()), speech_threshold)
+        return (result for _, result in self._results(job))
 
     @checked
     def embed(self, encoder: Encoder | None = None, *, raw: bool = False) -> Embeddings:
         """One row for each input."""
-        job = Embedding(encoder or keep(Encoder()), raw)
-        with self.run(job) as run:
-            return job.collect(self.clips, run.results(), run.errors)
+        encoder, sources = encoder or keep(Encoder()), list(map(Source, self.clips))
+        rows: dict[int, Any] = {}
+        for at, found in self._results(Embedding(encoder, raw)):
+            rows[at], sources[at].notes = found.vector, list(found.notes)
+        rows |= self.errors
+        return encoder.collect(sources, [rows[at] for at in range(len(sources))], raw=raw)
 
-    def results(self, job: Job[R]) -> Iterator[R]:
-        """Internal."""
-        with self.run(job) as run:
-            yield from (result for _, result in run.results())
-
-    def run(self, job: Job[R]) -> Run[R]:
-        """Internal."""
-        journal = None if self._resume is None else Journal(self._resume, resume=True)
-        run = Run(job, self.clips, client=self._client, journal=journal, monitor=self._monitor)
-        self.errors = run.errors
-        return run
+    def _results(self, job: Job[R]) -> Iterator[tuple[int, R]]:
+        kept: dict[str, Any] = {"journal": self._journal, "resume": True, "keep_journal": True}
+        with Run(job, self.clips, self._client, self._monitor, **kept) as run:
+            self.errors = run.errors
+            yield from run.results()

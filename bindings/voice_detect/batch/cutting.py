@@ -5,27 +5,17 @@ import re
 import tempfile
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ..audio import Clip
 from ..audio.windows import SampleBuffer
-from ..errors import Note
 from ..formats.dataset import Dataset, Excerpt
-from ..results import Diarization, Region, Turn
+from ..results import Diarization, Turn
 from ..words import Cue, Word, join_texts
-from .stamps import fingerprint
 
 NUMBERED = re.compile(r"SPEAKER_\d+")
-
-
-@dataclass(frozen=True)
-class Chosen:
-    result: Diarization
-    clips: tuple[Region, ...]
-    duration: float
-    notes: tuple[Note, ...]
 
 
 class Cutter:
@@ -57,19 +47,15 @@ class Cutter:
             times = turn.start, turn.end, turn.confidence
             rows[turn] = Excerpt(f"{path}.wav", clip.name, speaker, *times, text)
 
-        recipe = key and fingerprint(key, "clip")
-        left, spooled = list(turns), {}
-        if self._resume and recipe:
-            left = [
-                t for t in left if not dataset.guard.holds(dataset.folder / rows[t].path, recipe)
-            ]
+        left = [turn for turn in turns if not (self._resume and dataset.has(rows[turn].path, key))]
+        spooled = {}
         for channel in {result.speakers[turn.speaker].channel for turn in left}:
             own = [turn for turn in left if result.speakers[turn.speaker].channel == channel]
             for turn, rate, data in _samples(Clip(clip, channel=channel), own):
                 if self._spool:
                     spooled[turn] = rate, self._spool.tell(), self._spool.write(data)
                 else:
-                    dataset.write_audio(rows[turn].path, rate, [data], recipe)
+                    dataset.write_audio(rows[turn].path, rate, [data], key)
         for row, turn in enumerate(turns if self._spool else (), len(self._excerpts)):
             self._waiting.setdefault(rows[turn].path, []).append((row, *spooled[turn]))
         self._excerpts += rows.values()

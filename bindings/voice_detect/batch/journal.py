@@ -4,23 +4,22 @@ import contextlib
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from ..errors import Note, OutputError
-from ..files import StrPath, atomic_write, cause, remove_partials
+from ..files import StrPath, cause
 from ..results import Diarization, Region, Speaker, Turn
 from ..words import Cue, Transcript, Word
-from .cutting import Chosen
+from .choosing import Chosen
 from .jobs import Embedded
 from .stamps import plain
 
 _HEADER = b"voice-detect journal 1\n"
-_KEPT = b"kept"  # a line of its own
 # All that reading a journal can make.
 _FLOATS = {"<f2": np.float16, "<f4": np.float32, "<f8": np.float64}
 _KINDS = Diarization, Turn, Speaker, Region, Note, Transcript, Cue, Word, Embedded, Chosen
@@ -40,31 +39,26 @@ def _revived(value: Any) -> Any:
 class Journal:
     """A private file that gains a line for each result: its key, a checksum, and JSON.
 
-    It only grows until a batch is complete, so a kill costs at most its last line. With `resume`,
-    the results in it are used. One that began so is kept for later runs; any other is there only
-    in case its batch is stopped.
+    It only grows, so a kill costs at most its last line.
     """
 
-    def __init__(self, path: StrPath, *, resume: bool) -> None:
-        self.path, self._kept = Path(path), resume
-        self._offsets: dict[str | None, int] = {}
-        if self.path.exists():
-            if not self.path.is_file():
-                raise OutputError(f"{path}: a journal must be a plain file")
-            with self._opened("rb") as file:
-                if (header := file.readline(len(_HEADER))) not in (_HEADER, b""):
-                    raise OutputError(f"{path}: is not a journal that this release can resume from")
-                found = _index(file)
-            self._kept = _KEPT.decode() in found if header else resume
-            self._offsets = found if resume else {}
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self.offsets: dict[str | None, int] = {}  # of the whole lines that were there, by key
+        if not self.path.exists():
+            return
+        with self._opened("rb") if self.path.is_file() else contextlib.nullcontext() as file:
+            if file is None or file.readline(len(_HEADER)) not in (_HEADER, b""):
+                raise OutputError(f"{path}: is not a journal that this release can resume from")
+            for line in file:
+                key, _, rest = line.rstrip().partition(b" ")
+                if rest[:8] == b"%08x" % zlib.crc32(rest[9:]):
+                    self.offsets[key.decode("latin-1")] = file.tell() - len(line)
             self.path.chmod(0o600)  # it may be an empty file that was made for us
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._offsets
 
     def read(self, key: str | None) -> Any:
         with self._opened("rb") as file:
-            file.seek(self._offsets[key])
+            file.seek(self.offsets[key])
             line = file.readline()
         with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
             its, _, text = line.decode().split(" ", 2)
@@ -74,22 +68,9 @@ class Journal:
 
     def add(self, key: str, result: object) -> None:
         text = json.dumps(plain(result), separators=(",", ":")).encode()
+        line = b"\n%s %08x %s" % (key.encode(), zlib.crc32(text), text)
         with self._opened("ab") as file:
-            start = b"" if file.tell() else _HEADER + _KEPT * self._kept
-            file.write(start + b"\n%s %08x %s" % (key.encode(), zlib.crc32(text), text))
-
-    def finish(self, keys: Iterable[str | None]) -> None:
-        """Removes the file, or if it is kept, all results but those of these keys."""
-        remove_partials([self.path])
-        if not self._kept:
-            self.path.unlink(missing_ok=True)
-        elif self.path.exists():
-            with atomic_write(self.path, private=True) as new, self._opened("rb") as file:
-                last = _index(file)
-                new.write(_HEADER + _KEPT)
-                for key in filter(last.__contains__, dict.fromkeys(keys)):
-                    file.seek(last[key])
-                    new.write(b"\n" + file.readline().rstrip())
+            file.write(line if file.tell() else _HEADER + line)
 
     @contextlib.contextmanager
     def _opened(self, mode: str) -> Iterator[Any]:
@@ -98,15 +79,3 @@ class Journal:
                 yield file
         except OSError as error:
             raise OutputError(f"{self.path}: cannot keep the journal: {cause(error)}") from None
-
-
-def _index(file: BinaryIO) -> dict[str | None, int]:
-    """Where each key's last line starts, of those that are whole."""
-    offsets: dict[str | None, int] = {}
-    at = file.tell()
-    for line in file:
-        key, _, rest = line.rstrip().partition(b" ")
-        if key == _KEPT or rest[:8] == b"%08x" % zlib.crc32(rest[9:]):
-            offsets[key.decode("latin-1")] = at
-        at += len(line)
-    return offsets

@@ -7,21 +7,20 @@ import os
 import pickle
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ..audio import Clip, Monitor, Progress
+from ..audio import Clip, Monitor
 from ..errors import AudioError, VoiceDetectError, from_extra, warn
-from .jobs import Failure, Job, R, Work
-
-T = TypeVar("T")
+from .jobs import Job, R, Results, Work
 
 AHEAD = 8  # tasks in flight for each thread, so that one long input holds up no others
-TASK_BYTES = 4 << 20  # small files share a cluster's task, which costs some milliseconds
-TASK_CLIPS = 64
+TASK_BYTES = 8 << 20  # small files share a cluster's task, which costs some milliseconds
+TASK_CLIPS = 128
 _POLL_SECONDS = 0.2
 _starting = threading.Lock()
 
@@ -30,23 +29,21 @@ def on_threads(
     job: Job[R],
     clips: Sequence[Clip],
     sizes: Sequence[int],
-    progress: Callable[[int], Progress],
+    progress: Callable[[int, float, float | None], None],
     wait: Callable[[], None],
-) -> Generator[R | Failure, None, None]:
+) -> Results[R]:
     """Each input gets the share of the threads that it has of the bytes in flight."""
-    from concurrent.futures import ThreadPoolExecutor
-
     start, stop, depth = functools.cache(job.start), threading.Event(), AHEAD * job.lanes
 
-    def run(at: int) -> R | Failure:
+    def run(at: int) -> list[Any]:
         threads = math.ceil(job.lanes * sizes[at] / sum(sizes[at : at + depth]))
-        [result] = start(threads)([clips[at]], Monitor(progress(at), stop))
-        return result
+        return list(start(threads)([clips[at]], Monitor(functools.partial(progress, at), stop)))
 
     pool = ThreadPoolExecutor(job.lanes)
     try:
-        for future in _ahead((pool.submit(run, at) for at in range(len(clips))), lambda: depth):
-            yield _result(future, wait)
+        futures = (pool.submit(run, at) for at in range(len(clips)))
+        for future in _in_order(futures, lambda: depth, wait):
+            yield from future.result()
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
@@ -54,7 +51,7 @@ def on_threads(
 
 def on_cluster(
     job: Job[R], clips: Sequence[Clip], sizes: Sequence[int], client: Any, wait: Callable[[], None]
-) -> Generator[R | Failure, None, None]:
+) -> Results[R]:
     """`client` may be an address. Workers write nothing, so Dask may run a lost task again."""
     with from_extra("dask", "a cluster"):
         import distributed
@@ -68,34 +65,33 @@ def on_cluster(
                 raise VoiceDetectError(f"{client}: no Dask scheduler answers: {error}") from None
         if not (threads := sum(client.nthreads().values())):
             warn("the cluster has no workers yet; waiting for one")
-        sent = pickle.dumps(job)  # as bytes, or the scheduler would load the models too
-        tasks = (
-            (group, client.submit(_task, sent, list(map(_portable, group)), pure=False))
-            for group in _groups(clips, sizes, AHEAD * max(threads, 1))
-        )
+        sent, name = pickle.dumps(job), f"voice-detect-{os.urandom(8).hex()}"
+
+        def submit(first: int, stop: int) -> Any:
+            # As bytes, or the scheduler would load the models too. Under keys of one group, the
+            # tasks wait there for a free worker, and are not dealt out in advance.
+            group = pickle.dumps(list(map(_portable, clips[first:stop])))
+            return client.submit(_task, sent, group, key=(name, first, stop), priority=-first)
+
+        futures = itertools.starmap(submit, _groups(sizes, 2 * max(threads, 1)))
         try:
-            for group, future in _ahead(tasks, lambda: AHEAD * sum(client.nthreads().values())):
+            for future in _in_order(futures, lambda: AHEAD * sum(client.nthreads().values()), wait):
                 try:
-                    results = _result(future, wait)
+                    yield from future.result()
                 except distributed.KilledWorker:
-                    results = [
-                        AudioError(f"{c.name}: each worker that took it died") for c in group
-                    ]
-                for result in results:
-                    for note in getattr(result, "notes", ()):
-                        note.warn()  # the worker's own warning is only in its log
-                    yield result
+                    for clip in clips[slice(*future.key[1:])]:
+                        yield AudioError(f"{clip.name}: each worker that took it died")
         except (OSError, RuntimeError, ImportError, distributed.CancelledError) as error:
             raise VoiceDetectError(f"the Dask cluster failed: {error!r}") from error
 
 
-def _groups(clips: Sequence[Clip], sizes: Sequence[int], parts: int) -> Iterator[list[Clip]]:
+def _groups(sizes: Sequence[int], parts: int) -> Iterator[tuple[int, int]]:
     """Each is at most one of so many `parts` of what is left, so that the workers end together."""
     first, held, left = 0, 0, sum(sizes)
     for stop, size in enumerate(sizes, 1):
         held, left = held + size, left - size
         if held >= min(TASK_BYTES, left / parts) or stop == first + TASK_CLIPS:
-            yield list(clips[first:stop])
+            yield first, stop
             first, held = stop, 0
 
 
@@ -106,10 +102,10 @@ def _portable(clip: Clip) -> Clip:
     return clip
 
 
-def _task(job: bytes, clips: list[Clip]) -> list[Any]:
+def _task(job: bytes, clips: bytes) -> list[Any]:
     with _starting:
         work = _started(job)
-    return list(work(clips, Monitor()))
+    return list(work(pickle.loads(clips), Monitor()))
 
 
 @functools.lru_cache(2)
@@ -118,19 +114,16 @@ def _started(job: bytes) -> Work[Any]:
     return work
 
 
-def _ahead(items: Iterable[T], depth: Callable[[], int]) -> Iterator[T]:
-    """The items, of which `depth` are taken before they are due."""
-    items, taken = iter(items), deque[T]()
-    while True:
-        taken.extend(itertools.islice(items, max(0, (depth() or AHEAD) - len(taken))))
-        if not taken:
-            return
-        yield taken.popleft()
-
-
-def _result(future: Any, wait: Callable[[], None]) -> Any:
-    done = threading.Event()  # Dask's own timeout can strike while it fetches the result
-    future.add_done_callback(lambda _: done.set())
-    while not done.wait(_POLL_SECONDS) and not future.done():
-        wait()
-    return future.result()
+def _in_order(
+    futures: Iterator[Any], depth: Callable[[], int], wait: Callable[[], None]
+) -> Iterator[Any]:
+    """Each future once it is done. `depth` are in flight, and `wait` is called meanwhile."""
+    flying = deque(itertools.islice(futures, depth() or AHEAD))
+    while flying:
+        future, done = flying.popleft(), threading.Event()
+        # Dask's own timeout could strike while it fetches the result.
+        future.add_done_callback(lambda _, done=done: done.set())
+        while not done.wait(_POLL_SECONDS) and not future.done():
+            wait()
+        yield future
+        flying.extend(itertools.islice(futures, max(0, (depth() or AHEAD) - len(flying))))

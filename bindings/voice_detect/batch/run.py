@@ -1,108 +1,124 @@
 """One job over many inputs: what is done already, what is left, and how far it has come."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Generic, Self
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Self
 
+from .. import __version__
 from ..audio import Clip, Monitor
 from ..errors import InputError, warn
 from ..files import is_stream
-from .jobs import Failure, Job, R
+from .jobs import Failure, Job, R, Results
 from .stamps import fingerprint, stamp
 
-if TYPE_CHECKING:
-    from .journal import Journal
+
+def warn_of(error: Failure) -> None:
+    warn(str(error))
 
 
+@dataclass
 class Run(Generic[R]):
-    """For a `with` block that also writes the results: the journal lasts until it has ended well.
+    """For a `with` block that also writes the results: the journal lasts until that is done."""
 
-    `client` is a Dask client, or its scheduler's address. `monitor` is told the seconds of audio
-    that are done. Each bad input goes to `on_error`, and the rest go on.
-    """
+    job: Job[R]
+    clips: Sequence[Clip]
+    client: Any = None  # of Dask, or its scheduler's address
+    monitor: Monitor = Monitor()  # noqa: RUF009 (it is frozen); is told the seconds of audio done
+    on_error: Callable[[Failure], object] = warn_of  # is given each bad input; the rest go on
+    journal: Path | None = None
+    resume: bool = False  # whether what an earlier run has done counts
+    keep_journal: bool = False
 
-    def __init__(
-        self,
-        job: Job[R],
-        clips: Sequence[Clip],
-        *,
-        client: Any = None,
-        journal: "Journal | None" = None,
-        monitor: Monitor = Monitor(),  # noqa: B008 (it is frozen)
-        on_error: Callable[[Failure], object] = lambda error: warn(str(error)),
-    ) -> None:
-        self._job, self._clips, self._client, self._journal = job, clips, client, journal
-        self._monitor, self._on_error = monitor, on_error
-        self._stack = ExitStack()
+    def __post_init__(self) -> None:
         self.errors: dict[int, Failure] = {}  # by the input's index
-        if client is not None and (piped := next(filter(_is_piped, clips), None)):
-            raise InputError(
-                f"{piped.name}: a cluster's workers cannot read a pipe or an open file"
-            )
+        self._stack, self._journal = ExitStack(), None
+        if self.journal:
+            from .journal import Journal
+
+            self._journal = Journal(self.journal)
+        if self.client is not None and (piped := next(filter(_is_piped, self.clips), None)):
+            raise InputError(f"{piped.name}: a cluster's workers cannot read a pipe or open file")
 
     @cached_property
     def keys(self) -> list[str | None]:
-        """For each input, a hash of all that its result depends on; None unless it is a file."""
-        from importlib.metadata import version
+        """For each input, a hash of all that its result depends on; None unless those are files."""
+        job = fingerprint(__version__, self.job)
 
-        job = fingerprint(version("voice-detect"), self._job)
-        stamps = (stamp(clip.audio) for clip in self._clips)
-        return [
-            its and fingerprint(job, its, c.name, c.channel, c.track, c.sample_rate, c.encoding)
-            for c, its in zip(self._clips, stamps, strict=True)
-        ]
+        def key(clip: Clip) -> str | None:
+            reading = clip.channel, clip.track, clip.sample_rate, clip.encoding
+            files = clip.audio, *filter(None, self.job.reads(clip))
+            stamps = list(map(stamp, files))
+            return fingerprint(job, clip.name, reading, stamps) if all(stamps) else None
 
-    def results(self, wanted: Iterable[int] | None = None) -> Iterator[tuple[int, R]]:
+        return list(map(key, self.clips))
+
+    @cached_property
+    def _key_of_all(self) -> str | None:
+        return fingerprint(*self.keys) if all(self.keys) else None
+
+    def recipe(self, *settings: object, at: int | None = None) -> str | None:
+        """Stands for an output of one input's result, or of all. None if that cannot be known."""
+        key = self.keys[at] if at is not None else None if self.errors else self._key_of_all
+        return key and fingerprint(key, settings)
+
+    def results(self, wanted: Sequence[int] | None = None) -> Iterator[tuple[int, R]]:
         """The index and result of each good input among those `wanted`, in order."""
-        wanted = range(len(self._clips)) if wanted is None else list(wanted)
-        journal = self._journal
-        keys = self.keys if journal else [None] * len(self._clips)
-        left = [at for at in wanted if not (journal and keys[at] in journal)]
-        fresh = self._stack.enter_context(closing(self._work([self._clips[at] for at in left])))
+        wanted = range(len(self.clips)) if wanted is None else wanted
+        journal, keys = self._journal, self.keys if self._journal else []
+        done = {at for at in wanted if journal and self.resume and keys[at] in journal.offsets}
+        left = [self.clips[at] for at in wanted if at not in done]
+        fresh = self._stack.enter_context(closing(self._work(left)))
         for at in wanted:
-            self._monitor.check(self._clips[at].name)
-            if journal and keys[at] in journal:
-                result = journal.read(keys[at])
-                for note in result.notes:
-                    note.warn()
-            elif isinstance(result := next(fresh), Failure):
+            self.monitor.check(self.clips[at].name)
+            result = journal.read(keys[at]) if journal and at in done else next(fresh)
+            if isinstance(result, Failure):
                 self.fail(at, result)
                 continue
-            elif journal and (key := keys[at]):
+            if at in done or self.client is not None:  # its warnings were given elsewhere
+                words = getattr(result, "transcript", None)
+                for note in result.notes + (words.notes if words else ()):
+                    note.warn()
+            if journal and at not in done and (key := keys[at]):
                 journal.add(key, result)
             yield at, result
 
     def fail(self, at: int, error: Failure) -> None:
         self.errors[at] = error
-        self._on_error(error)
+        self.on_error(error)
 
-    def _work(self, clips: Sequence[Clip]) -> Generator[Any, None, None]:
+    def _work(self, clips: Sequence[Clip]) -> Results[R]:
         sizes = [max(1, (stamp(clip.audio) or [0])[0]) for clip in clips]
-        meter = _Meter(sizes, self._monitor)
-        if self._client is not None:
+        meter = _Meter(sizes, self.monitor)
+        if self.client is not None:
             from .pools import on_cluster
 
-            found = on_cluster(self._job, clips, sizes, self._client, meter.report)
-        elif self._job.lanes > 1 and len(clips) > 1 and not any(map(_is_piped, clips)):
+            found = on_cluster(self.job, clips, sizes, self.client, meter.report)
+        elif self.job.lanes > 1 and len(clips) > 1 and not any(map(_is_piped, clips)):
             from .pools import on_threads
 
-            found = on_threads(self._job, clips, sizes, meter.of, meter.report)
+            found = on_threads(self.job, clips, sizes, meter.note, meter.report)
         else:  # on this thread, which Ctrl-C reaches even while it waits for a pipe
-            found = self._job.start(None)(clips, Monitor(meter.follow, self._monitor.cancel))
+            found = self.job.start(None)(clips, Monitor(meter.follow, self.monitor.cancel))
         with closing(found):
             for result in found:
-                meter.finish(getattr(result, "duration", None))
+                meter.finish(None if isinstance(result, Failure) else result.duration)
                 yield result
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *exception: object) -> None:
+    def __exit__(self, stopped: object, *exception: object) -> None:
         self._stack.close()
-        if kind is None and self._journal:
-            self._journal.finish(self.keys)
+        if stopped or self.keep_journal or not (self.journal and self.journal.is_file()):
+            return
+        if self.resume and self.errors:
+            warn(f"{self.journal} keeps the results until the bad inputs are mended or left out")
+        else:
+            self.journal.unlink()
 
 
 def _is_piped(clip: Clip) -> bool:
@@ -119,16 +135,13 @@ class _Meter:
         self._count, self._seconds, self._read, self._total = 0, 0.0, 0, sum(sizes)
         self._open: dict[int, tuple[float, float]] = {}  # inputs under way: seconds, bytes
 
-    def of(self, at: int) -> Callable[[float, float | None], None]:
-        """The `progress=` of one input, for any thread."""
-        return partial(self._note, at)
-
-    def _note(self, at: int, done: float, total: float | None) -> None:
+    def note(self, at: int, done: float, total: float | None) -> None:
+        """The progress of one input, from any thread."""
         self._open[at] = done, self._sizes[at] * done / total if total else 0
 
     def follow(self, done: float, total: float | None) -> None:
         """The `progress=` of inputs that run one after another."""
-        self._note(self._count, done, total)
+        self.note(self._count, done, total)
         self.report()
 
     def finish(self, seconds: float | None) -> None:

@@ -1,8 +1,7 @@
 """Cutting recordings into clips of one speaker."""
 
-import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Unpack
@@ -14,22 +13,20 @@ from ..diarization.diarizer import Diarizer
 from ..errors import AudioError, InputError, warn
 from ..files import StrPath
 from ..formats.dataset import Dataset, Excerpt, is_clip_in
-from ..formats.transcripts.reading import TranscriptFolder
 from ..models.loader import keep
-from ..results import Diarization, SpeakerCount
-from ..scoring.decision import FEW_VOICES
+from ..results import SpeakerCount
 from ..speakers.clips import ClipChooser, labelled
 from ..speakers.extractor import rereadable
-from ..speakers.naming import require_threshold
 from ..speakers.registry import Registry
 from .choosing import Choosing
 from .cutting import NUMBERED, Cutter
-from .jobs import Diarizing, Failure
-from .journal import Journal
-from .linking import named
+from .diarizing import Diarizing
+from .jobs import Failure
+from .linking import Done, named, open_voices
 from .names import mirrored
-from .run import Run
-from .stamps import combined, fingerprint
+from .run import Run, warn_of
+from .stamps import fingerprint
+from .transcripts import Words
 
 
 @checked
@@ -59,7 +56,7 @@ def split(
     client: object = None,
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
-    on_error: Callable[[Failure], object] = lambda error: warn(str(error)),
+    on_error: Callable[[Failure], object] = warn_of,
     **reading: Unpack[Reading],
 ) -> list[Excerpt]:
     """Writes clips of one speaker and their manifests into `folder`, and returns the rows.
@@ -73,67 +70,43 @@ def split(
         raise InputError("`turns=` takes the place of counting, naming and transcribing")
     if threshold is not None and voices is None and not link:
         raise InputError("`threshold=` is for `voices=` and `link=`")
-    diarizer = diarizer or keep(Diarizer())
-    if isinstance(voices, str | os.PathLike):
-        voices = Registry.open(voices, model=diarizer.encoder, create=False, threshold=threshold)
-    people: dict[str, object]
-    people = {} if voices is None else {voice.name: voice.vector for voice in voices.voices}
-    if matching := turns is None and (link or voices is not None):
-        require_threshold(
-            diarizer.encoder, threshold, voices=FEW_VOICES + 1 if link else len(people)
-        )
+    clips = [rereadable(c) for c in as_clips(inputs, reading) if not is_clip_in(folder, c.name)]
+    names, words = [clip.name for clip in clips], Words(transcript, use_names, whisper, language)
+    read = words.open(names)
+
+    diarizer, matches = diarizer or keep(Diarizer()), link and turns is None
+    known = open_voices(voices, diarizer, threshold, matches)
+    people: dict[str, object] = {each.name: each.vector for each in known.voices} if known else {}
     if turns is None and not use_names:
         _require({name for name in wanted if not NUMBERED.fullmatch(name)}, people)
+    kept = matches or bool(known), bool(known)
     job = Choosing(
-        Diarizing(
-            diarizer,
-            {"per_channel": per_channel, "min_speakers": count.least, "max_speakers": count.most},
-            matching,
-            whisper,
-            language,
-            naming=voices is not None,
-        ),
-        ClipChooser(diarizer.segmenter, min_seconds, max_seconds),
-        turns,
-        transcript,
-        use_names,
+        Diarizing(diarizer, count, per_channel, None, words, *kept),
+        ClipChooser(min_seconds, max_seconds),
+        None if turns is None else Path(turns).absolute(),
     )
-    clips = [rereadable(c) for c in as_clips(inputs, reading) if not is_clip_in(folder, c.name)]
-    names = [clip.name for clip in clips]
-    if transcript is not None and Path(transcript).is_dir():
-        TranscriptFolder(transcript).files_for(names)
-    elif transcript is not None and len(clips) > 1:
-        raise InputError("for several recordings, `transcript=` takes a folder")
-    stems, dataset = mirrored(names, []), Dataset(folder, names, job.files(), overwrite=overwrite)
-    journal, monitor = Journal(Path(folder, ".resume"), resume=resume), Monitor(progress, cancel)
-
+    read += (file for clip in clips for file in job.reads(clip) if file)
+    stems, dataset = mirrored(names, []), Dataset(folder, names, read, overwrite=overwrite)
+    settings = fingerprint(people, link, threshold, sorted(wanted), join)
+    monitor, journal = Monitor(progress, cancel), Path(folder, ".resume")
     with (
-        Run(job, clips, client=client, journal=journal, monitor=monitor, on_error=on_error) as run,
+        Run(job, clips, client, monitor, on_error, journal, resume) as run,
         closing(Cutter(dataset, wanted, join, resume, len(clips) > 1 and not link)) as cutter,
     ):
-        recipe = combined([*run.keys, fingerprint(people, link, threshold, sorted(wanted), join)])
-        if resume and recipe and dataset.holds(recipe):
+        if resume and dataset.holds(run.recipe(settings)):
             return dataset.earlier
         spans = {}
 
-        def done() -> Iterator[tuple[int, Diarization]]:
+        def done() -> Done:
             for at, chosen in run.results():
                 spans[at] = chosen.clips
                 yield at, chosen.result
 
-        for at, result in named(
-            done(),
-            voices,
-            link=link and matching,
-            model=diarizer.encoder,
-            threshold=threshold,
-            least=count.least,
-        ):
+        for at, result in named(done(), known, diarizer, threshold, matches, count.least):
             people |= dict.fromkeys(result.speakers)
+            own = list(labelled(spans.pop(at), result))
             try:
-                cutter.add(
-                    clips[at], stems[at], result, [*labelled(spans.pop(at), result)], run.keys[at]
-                )
+                cutter.add(clips[at], stems[at], result, own, run.keys[at])
             except AudioError as error:
                 run.fail(at, error)
         if len(run.errors) == len(clips):
@@ -141,7 +114,7 @@ def split(
         _require(wanted, people)
         failed = set() if join else {names[at] for at in run.errors}  # these keep their clips
         excerpts = cutter.finish() + [row for row in dataset.earlier if row.file in failed]
-        dataset.finish(excerpts, join, None if run.errors else recipe)
+        dataset.finish(excerpts, join, run.recipe(settings))
     if not excerpts:
         who = " or ".join(sorted(wanted)) or "anyone"
         warn(f"there are no clips: found no {min_seconds:g} s of {who} alone")

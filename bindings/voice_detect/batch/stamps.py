@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +30,13 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(plain(values)).encode()).hexdigest()[:32]
 
 
-def combined(keys: Sequence[str | None]) -> str | None:
-    """One key for what depends on all of these, if all are known."""
-    return fingerprint(*keys) if all(keys) else None
-
-
 def plain(value: Any) -> Any:
     """As JSON's values, exactly: whatever has parts becomes [its kind, *parts]."""
     kind, parts = type(value).__name__, list[Any]()
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray):

@@ -41,27 +41,15 @@ class Batching:
         path = next((path for path in paths if path.is_dir() or not is_stream(path)), None)
         if self.resume and path is None:
             raise click.UsageError("--resume needs a file or a folder as -o")
-        kept = None
+        place = None
         if journal and path and len(clips) > 1:
-            from ..batch.journal import Journal
-
             name = os.fsdecode(os.fsencode(path.name)[:240])  # a name has at most 255 bytes
             place = path / ".resume" if path.is_dir() else path.with_name(f".{name}.resume")
-            kept = Journal(place, resume=self.resume)
         label, unit = ("", "h") if len(clips) > 1 else (Path(clips[0].name).name, "s")
-        with (
-            Failures() as failures,
-            progress_bar(label, unit=unit) as progress,
-            Run(
-                job,
-                clips,
-                client=self.scheduler,
-                journal=kept,
-                monitor=Monitor(progress),
-                on_error=failures.add,
-            ) as run,
-        ):
-            yield run
+        with Failures() as failures, progress_bar(label, unit=unit) as progress:
+            monitor = Monitor(progress)
+            with Run(job, clips, self.scheduler, monitor, failures.add, place, self.resume) as run:
+                yield run
 
 
 # As the argument `batching: Batching`.

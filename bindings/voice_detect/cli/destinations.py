@@ -1,74 +1,75 @@
 """Which result goes to which file, settled and checked before any work."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..audio.guard import Guard
 from ..batch.names import check_names, from_common_folder, mirrored
 from ..errors import OutputError
-from ..files import StrPath, cause
+from ..files import StrPath, make_folder
 from ..formats.document import recording_name
 from ..formats.render import FORMATS, default_format, format_of
 from ..formats.rttm import rttm_field
+
+_ADVICE = "give a folder with -o"
 
 
 class Destination(NamedTuple):
     format: str
     path: Path | None  # None is standard output
-    shared: bool  # with the other recordings
-    typed: bool = True  # the user gave this very name
+    typed: bool = True  # the user gave this very name, so all recordings share it
 
 
-def plan(
-    files: Sequence[str],
-    formats: Sequence[str],
-    outputs: Sequence[str],
-    guard: Guard,
-    roots: Sequence[StrPath] = (),
-) -> Callable[[int], list[Destination]]:
-    """Gives a recording's destinations. Makes the folders, which mirror those below `roots`.
+class Plan:
+    """Makes the folders, which mirror those below `roots`.
 
     An output is a folder if it is one, if it ends in a slash, or if there are several results and
     it has no suffix; with `formats`, none that names one.
     """
-    several = len(files) > 1 or len(formats) > 1
-    single: list[Destination] = []
-    folders: list[Path] = []
-    for output in outputs or ["-"]:
-        path = None if output == "-" else Path(output)
-        unnamed = path and not (format_of(path) if formats else path.suffix[1:2].isalpha())
-        if path and (
-            path.is_dir()
-            or output.endswith(("/", os.sep))
-            or (several and unnamed and not path.exists())
-        ):
-            folders.append(path)
-        else:
+
+    def __init__(
+        self,
+        files: Sequence[str],
+        formats: Sequence[str],
+        outputs: Sequence[str],
+        guard: Guard,
+        roots: Sequence[StrPath],
+    ) -> None:
+        several = len(files) > 1 or len(formats) > 1
+        self.typed: list[Destination] = []
+        self._foldered: list[tuple[str, Path]] = []
+        for output in outputs or ["-"]:
+            path = None if output == "-" else Path(output)
+            unnamed = path and not (format_of(path) if formats else path.suffix[1:2].isalpha())
+            may_be_folder = path and several and unnamed and not path.exists()
+            if path and (path.is_dir() or output.endswith(("/", os.sep)) or may_be_folder):
+                self._foldered += ((format, path) for format in formats or ["text"])
+                continue
             guard.check(typed=[path] if path else [])  # before its suffix is taken for a format
             format = _format_for(path, formats, len(outputs))
-            single.append(Destination(format, path, len(files) > 1))
-            _check_sharing(single[-1])
-    if not folders and (unused := set(formats) - {each.format for each in single}):
-        raise OutputError(f"no output takes the format {min(unused)}; add a folder, a file or -o -")
+            if len(files) > 1 and not FORMATS[format].holds_many:
+                raise OutputError(f"{_called(path)}: {format} holds only one recording; {_ADVICE}")
+            self.typed.append(Destination(format, path))
+        if not self._foldered and (unused := set(formats) - {each.format for each in self.typed}):
+            lack = f"no output takes the format {min(unused)}"
+            raise OutputError(f"{lack}; add a folder, a file or -o -")
 
-    foldered = [(folder, format) for folder in folders for format in formats or ["text"]]
-    names = mirrored(files, roots) if folders else [""] * len(files)
+        self._names = mirrored(files, roots) if self._foldered else []
+        for folder in {path.parent for path in self.chosen()}:
+            make_folder(folder)
+        guard.check(typed=(each.path for each in self.typed if each.path), chosen=self.chosen())
 
-    def own(index: int) -> Iterator[tuple[str, Path]]:
-        return ((f, folder / (names[index] + FORMATS[f].suffix)) for folder, f in foldered)
+    def own(self, index: int) -> list[Destination]:
+        """The files that are this recording's alone."""
+        return [
+            Destination(format, folder / (self._names[index] + FORMATS[format].suffix), False)
+            for format, folder in self._foldered
+        ]
 
-    def chosen() -> Iterator[Path]:
-        return (path for index in range(len(files)) for _, path in own(index))
-
-    for folder in {path.parent for path in chosen()}:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OutputError(f"{folder}: cannot make the folder: {cause(error)}") from None
-    guard.check(typed=(each.path for each in single if each.path), chosen=chosen())
-    return lambda at: single + [Destination(*each, shared=False, typed=False) for each in own(at)]
+    def chosen(self) -> Iterator[Path]:
+        return (to.path for index in range(len(self._names)) for to in self.own(index) if to.path)
 
 
 def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:
@@ -80,18 +81,12 @@ def _format_for(path: Path | None, formats: Sequence[str], outputs: int) -> str:
     if by_suffix and not (by_suffix == "text" and outputs == 1 and formats):
         return by_suffix
     if len(formats) > 1:
-        raise OutputError(
-            f"{path or 'standard output'}: holds only one format; give a folder with -o"
-        )
+        raise OutputError(f"{_called(path)}: holds only one format; {_ADVICE}")
     return formats[0] if formats else default_format(path or "")
 
 
-def _check_sharing(destination: Destination) -> None:
-    format, path, shared, _ = destination
-    if shared and not FORMATS[format].holds_many:
-        raise OutputError(
-            f"{path or 'standard output'}: {format} holds only one recording; give a folder with -o"
-        )
+def _called(path: Path | None) -> object:
+    return path or "standard output"
 
 
 def rttm_files(files: Sequence[str]) -> list[str]:

@@ -61,9 +61,13 @@ def gathered(name: str, make: Callable[..., object], **options: Command) -> Comm
             value = make(**{key: values.pop(key) for key in options})
             return command(*args, **values, **{name: value})
 
-        return functools.reduce(lambda f, option: option(f), reversed(options.values()), gather)
+        return stacked(*options.values())(gather)  # type: ignore[no-any-return]
 
     return decorate
+
+
+def stacked(*options: Command) -> Command:
+    return lambda command: functools.reduce(lambda f, option: option(f), options[::-1], command)
 
 
 def runtime_options(precision: Precision | None = None) -> Command:

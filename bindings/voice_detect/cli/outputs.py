@@ -1,24 +1,20 @@
 """What `diarize`, `vad` and `edit` share: the options that choose outputs, and their writing."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from tempfile import SpooledTemporaryFile as Spool
 from typing import IO, Self
 
 import click
 
 from ..audio.guard import Guard
-from ..batch.stamps import fingerprint
+from ..batch.run import Run
 from ..files import StrPath, remove_partials
-from ..formats.render import FORMATS, READING_GAP, encoded, format_of, prepare, write
-from ..models.segmentation import Segmentation
+from ..formats.render import FORMATS, READING_GAP, encoded, format_of, write
 from ..results import Diarization
 from . import options
 from .console import drop_output, echo, is_closed_pipe, printable
-from .destinations import Destination, plan, rttm_files
+from .destinations import Destination, Plan, rttm_files
 
 
 @dataclass
@@ -41,11 +37,6 @@ class Choice:
             raise click.UsageError(f"--min-gap takes zero or more seconds, not {self.min_gap}")
 
 
-overwrite_option = click.option(
-    "--overwrite",
-    is_flag=True,
-    help="In an output folder, also replace files that were corrected, or written by others.",
-)
 exclusive_option = click.option(
     "--exclusive", is_flag=True, help="One speaker at a time: no overlapping turns."
 )
@@ -70,7 +61,11 @@ output_options = options.gathered(
         metavar="PATH",
         help="A file, or a folder for several inputs or formats. May be repeated.",
     ),
-    overwrite=overwrite_option,
+    overwrite=click.option(
+        "--overwrite",
+        is_flag=True,
+        help="In an output folder, also replace files that were corrected, or written by others.",
+    ),
     min_gap=click.option(
         "--min-gap",
         type=float,
@@ -93,7 +88,6 @@ class Outputs:
         roots: Sequence[StrPath] = (),
         embeddings: bool = False,
         correction: bool = False,
-        resume: bool = False,
     ) -> None:
         """A `correction` keeps the vectors that its result has, and later runs leave it alone.
 
@@ -102,78 +96,76 @@ class Outputs:
         self._guard = Guard(
             [*files, *roots, *keep], overwrite=choice.overwrite, correction=correction
         )
-        self._plan = plan(files, choice.formats, choice.outputs, self._guard, roots)
-        one_rttm = any(each.shared and each.format == "rttm" for each in self._plan(0))
-        self._rttm_files = rttm_files(files) if one_rttm else files
-        if embeddings and all(each.format != "json" for each in self._plan(0)):
+        self._plan = plan = Plan(files, choice.formats, choice.outputs, self._guard, roots)
+        self.are_shared = len(files) > 1 and bool(plan.typed)
+        one_rttm = self.are_shared and any(to.format == "rttm" for to in plan.typed)
+        self._files = rttm_files(files) if one_rttm else files
+        if embeddings and all(to.format != "json" for to in plan.typed + plan.own(0)):
             raise click.UsageError("--embeddings needs the json format")
-        for format, path, *_ in self._plan(0):  # a missing extra shows before the work
+        for format, path, _ in plan.typed + plan.own(0):  # a missing extra shows before the work
             if isinstance(write(Diarization((), (), {}, 0.0), format), bytes) and not path:
                 raise click.UsageError(f"{format} is not text; give a file with -o")
         self._min_gap, self._embeddings, self._correction = choice.min_gap, embeddings, correction
-        self._shared: dict[Destination, IO[bytes]] = defaultdict(partial(Spool, 1 << 20))
+        self._spools: dict[Destination, IO[bytes]] = {}
         self._private: set[Destination] = set()
-        self._resume = resume
-        self._done: set[Destination] = set()  # shared files that an earlier run completed
-        self._recipes: list[str | None] = []  # of the results so far
-        self.are_shared = any(each.shared for each in self._plan(0))
-        if resume:
-            groups = map(self._plan, range(len(files)))
-            remove_partials(each.path for group in groups for each in group if each.path)
+        self._recipe: Callable[[Destination, int], str | None] = lambda to, index: None
+        self._resume = False
 
-    def missing(self, recipes: Sequence[str | None]) -> list[int]:
-        """The inputs that an output still needs. A recipe is a hash of all that makes a result."""
-        whole = [each for each in self._plan(0) if each.shared]
-        self._done = {each for each in whole if self._holds(each, recipes)}
-        if len(self._done) < len(whole):
-            return list(range(len(recipes)))
-        return [
-            index
-            for index, recipe in enumerate(recipes)
-            if not all(self._holds(each, [recipe]) for each in self._plan(index)[len(whole) :])
-        ]
+    def missing(self, run: Run[Diarization], *settings: object, linked: bool = False) -> list[int]:
+        """The inputs that an output still needs. From now on, each file is marked with its recipe.
 
-    def write(
-        self,
-        index: int,
-        result: Diarization | Segmentation,
-        *,
-        exclusive: bool = False,
-        recipe: str | None = None,
-    ) -> None:
+        `settings` shape the results after the run. If they are `linked`, each depends on all.
+        """
+        plan, inputs = self._plan, list(range(len(run.clips)))
+
+        def recipe(to: Destination, index: int) -> str | None:
+            at = None if to.typed or linked else index
+            return run.recipe(to.format, self._min_gap, self._embeddings, settings, at=at)
+
+        if any(to.path for to in plan.typed + plan.own(0)):
+            run.recipe()  # the inputs are stamped before they are read
+        self._recipe, self._resume = recipe, run.resume
+        if not run.resume:
+            return inputs
+        remove_partials([*(to.path for to in plan.typed if to.path), *plan.chosen()])
+        if not all(self._holds(to, 0) for to in plan.typed):
+            return inputs
+        plan.typed.clear()
+        lacking = [at for at in inputs if not all(self._holds(to, at) for to in plan.own(at))]
+        return inputs if linked and lacking else lacking
+
+    def write(self, index: int, result: Diarization, *, exclusive: bool = False) -> None:
         """Writes the result of the input at `index`."""
-        self._recipes.append(recipe)
-        result = prepare(result)
         has_vectors = any(speaker.vector is not None for speaker in result.speakers.values())
-        for destination in (destinations := self._plan(index)):
-            if destination in self._done:
-                continue
-            format, path, shared, _ = destination
+        for to in (destinations := self._plan.typed + self._plan.own(index)):
+            format, path, shared = to.format, to.path, to.typed and self.are_shared
             vectors = format == "json" and (self._embeddings or (self._correction and has_vectors))
             if vectors:
-                self._private.add(destination)
-            folder = path.parent if path else "."
-            named = result
-            if shared and format == "rttm":
-                named = replace(result, file=self._rttm_files[index])
-            content = write(named, format, exclusive, self._min_gap, vectors, folder)
+                self._private.add(to)
+            file = self._files[index] if shared and format == "rttm" else result.file
+            options = exclusive, self._min_gap, vectors, path.parent if path else "."
+            content = write(replace(result, file=file), format, *options)
             if shared:
-                first = destination not in self._shared
-                content = _continuing(str(content), format, result.file, first=first)
-                self._shared[destination].write(encoded(content) if path else b"")
+                content = _continuing(str(content), format, file, first=to not in self._spools)
+                self._spool(to).write(encoded(content) if path else b"")
             if path is None:
                 self._print(str(content), alone=len(destinations) == 1)
             elif not shared:
-                self._save(destination, encoded(content), [recipe])
+                self._save(to, index, encoded(content))
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *exception: object) -> None:
-        for destination, spool in self._shared.items():
+    def __exit__(self, stopped: object, *exception: object) -> None:
+        for to, spool in self._spools.items():
             with spool:
-                if kind is None:
-                    self._save(destination, spool, self._recipes)
+                if not stopped:
+                    self._save(to, 0, spool)
+
+    def _spool(self, to: Destination) -> IO[bytes]:
+        from tempfile import SpooledTemporaryFile
+
+        return self._spools.setdefault(to, SpooledTemporaryFile(1 << 18))
 
     def _print(self, text: str, *, alone: bool) -> None:
         try:
@@ -184,20 +176,15 @@ class Outputs:
                 raise
             drop_output()
 
-    def _save(
-        self, to: Destination, data: bytes | IO[bytes], recipes: Sequence[str | None]
-    ) -> None:
-        if to.path and not self._holds(to, recipes):
+    def _save(self, to: Destination, index: int, data: bytes | IO[bytes]) -> None:
+        if to.path and not (self._resume and self._holds(to, index)):
             self._guard.write(to.path, data, typed=to.typed, private=to in self._private)
-            if all(recipes):
-                self._guard.vouch(to.path, self._recipe(to, recipes), typed=to.typed)
+            if recipe := self._recipe(to, index):
+                self._guard.vouch(to.path, recipe, typed=to.typed)
 
-    def _holds(self, to: Destination, recipes: Sequence[str | None]) -> bool:
-        known = self._resume and all(recipes)
-        return bool(known and to.path and self._guard.holds(to.path, self._recipe(to, recipes)))
-
-    def _recipe(self, to: Destination, recipes: Sequence[str | None]) -> str:
-        return fingerprint(to.format, self._min_gap, self._embeddings, *recipes)
+    def _holds(self, to: Destination, index: int) -> bool:
+        recipe = self._recipe(to, index)
+        return bool(to.path and recipe and self._guard.holds(to.path, recipe))
 
 
 def _continuing(text: str, format: str, file: str, *, first: bool) -> str:

@@ -1,20 +1,13 @@
-"""The options that say how to diarize."""
+"""The options that say how to diarize, and what to add to the turns: words and names."""
+
+from typing import Any
 
 import click
 
-from ..diarization.diarizer import Diarizer
+from ..batch.linking import open_voices as open_voices
+from ..batch.transcripts import Words
 from ..models.frames import SPEECH_THRESHOLD
-from ..speakers.naming import require_threshold
-from ..speakers.registry import Registry
 from . import options
-
-
-def open_voices(path: str | None, diarizer: Diarizer, threshold: float | None) -> Registry | None:
-    if path is None:
-        return None
-    voices = Registry.open(path, model=diarizer.encoder, create=False, threshold=threshold)
-    require_threshold(diarizer.encoder, threshold, voices=len(voices))
-    return voices
 
 
 def _count_option(name: str, help: str) -> options.Command:
@@ -30,17 +23,15 @@ hint_options = options.gathered(
     max_speakers=_count_option("--max-speakers", "At most this many."),
 )
 
-voices_option = click.option(
-    "--voices", metavar="V", help="Name the people who are enrolled in this file."
-)
-link_option = click.option(
-    "--link", is_flag=True, help="Give each person one label across all inputs."
-)
-match_option = click.option(
-    "--threshold",
-    type=float,
-    metavar="X",
-    help="The least score at which --voices and --link match.  [default: fitted to the case]",
+matching_options = options.stacked(
+    click.option("--voices", metavar="V", help="Name the people who are enrolled in this file."),
+    click.option("--link", is_flag=True, help="Give each person one label across all inputs."),
+    click.option(
+        "--threshold",
+        type=float,
+        metavar="X",
+        help="The least score at which --voices and --link match.  [default: fitted to the case]",
+    ),
 )
 speech_threshold_option = click.option(
     "--speech-threshold",
@@ -49,9 +40,6 @@ speech_threshold_option = click.option(
     show_default=True,
     metavar="P",
     help="The probability above which a sound is speech; less finds more.",
-)
-speech_option = click.option(
-    "--speech", metavar="PATH", help="Take where speech is from this RTTM or UEM file, or folder."
 )
 per_channel_option = click.option(
     "--per-channel/--mix-channels",
@@ -89,4 +77,40 @@ pipeline_options = options.gathered(
     settings=click.option("--settings", metavar="FILE", help="The settings that tune fitted."),
     speech_threshold=speech_threshold_option,
     plda=click.option("--plda", metavar="PATH", help="Your own copy of community-1's PLDA."),
+)
+
+
+def _words(transcribe: bool, whisper: str | None, **others: Any) -> Words:
+    if transcribe and not whisper:
+        from ..transcription import DEFAULT_WHISPER
+
+        whisper = DEFAULT_WHISPER
+    return Words(whisper=whisper, **others)
+
+
+use_names_option = click.option(
+    "--use-names", is_flag=True, help="Call the speakers as the transcript's own labels do."
+)
+
+# As the argument `words: Words`.
+word_options = options.gathered(
+    "words",
+    _words,
+    transcribe=click.option(
+        "--transcribe", is_flag=True, help="Write down the words, with the transcribe extra."
+    ),
+    whisper=click.option(
+        "--whisper",
+        metavar="MODEL",
+        help="Transcribe with this Whisper: a name or a folder.  [default: small]",
+    ),
+    language=click.option(
+        "--language", metavar="CODE", help="What is spoken, such as de.  [default: detected]"
+    ),
+    transcript=click.option(
+        "--transcript",
+        metavar="PATH",
+        help="Give speakers to Whisper JSON, SRT or VTT; or to a folder of them, matched by stem.",
+    ),
+    use_names=use_names_option,
 )

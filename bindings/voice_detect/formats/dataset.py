@@ -13,7 +13,7 @@ from typing import IO
 
 from ..audio.guard import Guard
 from ..errors import OutputError
-from ..files import StrPath, composed, csv_text
+from ..files import StrPath, composed, csv_text, make_folder
 from ..words import join_texts
 from .tables import spreadsheet_text
 
@@ -50,7 +50,7 @@ class Dataset:
     ) -> None:
         self.folder, self.guard = Path(folder), Guard([*recordings, *inputs], overwrite=overwrite)
         self.manifests = [self.folder / name for name in MANIFESTS]
-        _make_folder(self.folder)
+        make_folder(self.folder)
         self.guard.check(chosen=self.manifests)
         self.earlier: list[Excerpt] = []  # as the last complete run left it
         with contextlib.suppress(OSError, OutputError):
@@ -75,7 +75,7 @@ class Dataset:
 
     def write_audio(self, path: str, rate: int, parts: Iterable[bytes], recipe: str | None) -> None:
         """As a mono WAV file, from 16-bit samples."""
-        _make_folder((self.folder / path).parent)
+        make_folder((self.folder / path).parent)
         with tempfile.SpooledTemporaryFile(1 << 24, dir=str(self.folder)) as content:
             with wave.open(content, "wb") as file:
                 file.setparams((1, 2, rate, 0, "NONE", ""))
@@ -90,10 +90,14 @@ class Dataset:
         if recipe:
             self.guard.vouch(path, recipe)
 
-    def holds(self, recipe: str) -> bool:
+    def has(self, path: str, recipe: str | None) -> bool:
+        """Whether this file was made by this recipe."""
+        return recipe is not None and self.guard.holds(self.folder / path, recipe)
+
+    def holds(self, recipe: str | None) -> bool:
         """Whether the folder was finished by this recipe, and lacks nothing."""
         clips = ((self.folder / each.path).exists() for each in self.earlier)
-        return all(self.guard.holds(path, recipe) for path in self.manifests) and all(clips)
+        return all(self.has(name, recipe) for name in MANIFESTS) and all(clips)
 
     def finish(self, excerpts: Sequence[Excerpt], joined: bool, recipe: str | None) -> None:
         """Removes the clips of earlier runs, unless changed or moved, and writes the manifests."""
@@ -126,13 +130,6 @@ def is_clip_in(folder: StrPath, file: str) -> bool:
             Guard().check(chosen=[file])
             return True
     return False
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot make the folder: {error.strerror}") from None
 
 
 def _row(excerpt: Excerpt) -> list[str]:

@@ -59,6 +59,7 @@ class Encoder(Model):
         """
         if _is_one_clip(inputs):
             raise InputError("embed_many takes a list of inputs; for one input, use embed")
+        inputs = list(inputs) if isinstance(inputs, np.ndarray) else inputs
         sources, results = [Source(clip) for clip in as_clips(inputs, reading)], []
         for _, result in self.embed_sources(sources, raw=raw, cancel=cancel):
             results.append(result)

@@ -1,10 +1,11 @@
 """Speaker embeddings with the identity of their model, and the .npy and .npz files of them."""
 
 import io
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,20 +73,9 @@ class Embeddings:
     @checked
     def save(self, path: StrPath) -> None:
         """Writes every row to .npy, or those that did not fail, with their names, to .npz."""
-        if output_format(path) == ".npy":
-            return save_array(path, self.vectors)
-        check_outputs([path], [])
-        good = [row for row in range(len(self)) if row not in self.errors]
-        with atomic_write(path, private=True) as file:
-            np.savez(
-                file,
-                files=np.array([self.files[row] for row in good], str),
-                embeddings=self.vectors[good] if self.errors else self.vectors,
-                model=self.model,
-                identity=self.identity,
-                raw=self.raw,
-                format_version=FORMAT_VERSION,
-            )
+        found = (each for each in enumerate(self.vectors) if each[0] not in self.errors)
+        model = ModelIdentity(self.model, self.identity)
+        save_vectors(path, self.files, found, self.vectors.shape, model, self.raw)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -114,11 +104,53 @@ def output_format(path: StrPath) -> str:
     return suffix
 
 
-def save_array(path: StrPath, array: Float32) -> None:
+def save_vectors(
+    path: StrPath,
+    files: Sequence[str],
+    found: Iterable[tuple[int, Float32]],
+    shape: tuple[int, ...],
+    model: ModelIdentity,
+    raw: bool,
+) -> None:
+    """`found` has the good rows, in order; many of them wait on disk. `shape` is that of .npy."""
+    suffix, good = output_format(path), np.zeros(len(files), bool)
     check_outputs([path], [])
-    np.save(content := io.BytesIO(), array)  # straight to a file, NumPy hides why a write failed
-    with atomic_write(path, private=True) as file:
-        file.write(content.getbuffer())
+    with _spool(len(files)) as spool:
+        for row, vector in found:
+            good[row] = spool.write(np.asarray(vector, np.float32).tobytes())
+        spool.seek(0)
+        gap = np.full(shape[-1], np.nan, np.float32).tobytes()
+        rows = (spool.read(len(gap)) if is_good else gap * (suffix == ".npy") for is_good in good)
+        with atomic_write(path, private=True) as file:
+            if suffix == ".npy":
+                return _write_array(file, np.float32, shape, rows)
+            import zipfile
+
+            text, count = f"U{max(map(len, files), default=1)}", int(good.sum())
+            names = (np.array(name, text).tobytes() for name in itertools.compress(files, good))
+            about = {"model": model.name, "identity": model.identity, "raw": raw}
+            with zipfile.ZipFile(file, "w") as archive:
+                with archive.open("files.npy", "w", force_zip64=True) as member:
+                    _write_array(member, text, (count,), names)
+                with archive.open("embeddings.npy", "w", force_zip64=True) as member:
+                    _write_array(member, np.float32, (count, shape[-1]), rows)
+                for name, value in (about | {"format_version": FORMAT_VERSION}).items():
+                    with archive.open(f"{name}.npy", "w") as member:
+                        np.save(member, np.array(value))
+
+
+def _spool(rows: int) -> IO[bytes]:
+    if rows < 100:  # and so a one-shot `embed` starts without tempfile
+        return io.BytesIO()
+    import tempfile
+
+    return tempfile.TemporaryFile()
+
+
+def _write_array(file: Any, dtype: Any, shape: tuple[int, ...], data: Iterable[bytes]) -> None:
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    file.writelines(data)
 
 
 def read_vectors(path: StrPath) -> Embeddings:

@@ -3,12 +3,15 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Float64, Mask, Samples, runs
+from ..arrays import Float32, Float64, Mask, Samples, runs
 from ..audio import SAMPLE_RATE, Clip, Monitor
+from ..diarization.timeline import evidence_of
 from ..errors import InputError
+from ..models.frames import middle_seconds
 from ..models.segmentation import Segmenter
 from ..results import Diarization, Region, Turn, join_spans
 from ..words import Cue, Word
@@ -24,9 +27,22 @@ LONGEST_PAUSE, SHORTEST_PAUSE = 1.0, 0.12  # seconds: within a clip, and to cut 
 PAUSE_DECIBELS = 15  # below the speaker's loud sounds, where noise allows it
 
 
+class PowerMeter:
+    """A clip's `tap`, which keeps the power of each frame."""
+
+    def __init__(self) -> None:
+        self.powers: list[Float32] = []  # [channels, frames]
+        self._rest: Samples | None = None
+
+    def push(self, block: Samples) -> None:
+        block, step = np.atleast_2d(block), SAMPLE_RATE // RATE
+        block = block if self._rest is None else np.hstack([self._rest, block])
+        whole, self._rest = np.hsplit(block, [block.shape[1] // step * step])
+        self.powers.append(whole.reshape(len(block), -1, step).var(axis=2))
+
+
 @dataclass(frozen=True)
 class ClipChooser:
-    segmenter: Segmenter
     min_seconds: float
     max_seconds: float
 
@@ -37,33 +53,28 @@ class ClipChooser:
                 "give `min_seconds=` from 0 up, and a greater `max_seconds=` from 0.1 up"
             )
 
-    def choose(self, clip: Clip, result: Diarization, monitor: Monitor) -> tuple[Region, ...]:
-        """The clips, in order."""
-        clips = list[Region]()
+    def choose(
+        self,
+        clip: Clip,
+        result: Diarization,
+        meter: PowerMeter,
+        segmenter: Segmenter,
+        monitor: Monitor,
+    ) -> list[Region]:
+        """The clips, in order. The audio is read only if no `meter` heard it being diarized."""
+        clips, evidence = list[Region](), evidence_of(result)
         for channel in {speaker.channel for speaker in result.speakers.values()}:
-            overlap, power = self._listen(Clip(clip, channel=channel), result, monitor)
+            if evidence and meter.powers:
+                two, powers = evidence[channel or 0].overlap, np.hstack(meter.powers)
+                power = powers.sum(axis=0) if channel is None else powers[channel]
+            else:
+                two, power = _listen(Clip(clip, channel=channel), result, segmenter, monitor)
+            times = middle_seconds(np.flatnonzero(_smoothed(two, 15) > OVERLAP))
+            overlap = _mask(map(Region, times, times), len(power), PADDING / 2)
+            power = _smoothed(power, round(SHORTEST_PAUSE * RATE))
             for label in (k for k, each in result.speakers.items() if each.channel == channel):
                 clips += self._clips(result, label, overlap, power)
-        return tuple(sorted(clips))
-
-    def _listen(self, clip: Clip, result: Diarization, monitor: Monitor) -> tuple[Mask, Float64]:
-        """For each frame: whether a second voice may be near, and the power around it."""
-        step, powers, rest = SAMPLE_RATE // RATE, [np.zeros(0)], np.zeros(0, np.float32)
-
-        def measure(block: Samples) -> None:
-            nonlocal rest
-            whole, rest = np.split(np.r_[rest, block], [(len(rest) + len(block)) // step * step])
-            powers.append(whole.reshape(-1, step).var(axis=1))
-
-        heard = self.segmenter.segment(replace(clip, tap=measure), cancel=monitor.cancel)
-        excess = result.duration - heard.duration
-        if (abs(excess) if result.duration_known else excess) > LENGTH_TOLERANCE:
-            lengths = f"is {heard.duration:.1f} s, but its turns are of {result.duration:.1f} s"
-            raise InputError(f"{clip.name}: {lengths}")
-        power = np.concatenate(powers)
-        times = heard.times[_smoothed(heard.count_probabilities[:, 2], 15) > OVERLAP]
-        overlap = _mask(map(Region, times, times), len(power), PADDING / 2)
-        return overlap, _smoothed(power, round(SHORTEST_PAUSE * RATE))
+        return sorted(clips)
 
     def _clips(
         self, result: Diarization, label: str, overlap: Mask, power: Float64
@@ -106,6 +117,19 @@ class ClipChooser:
         yield start, end
 
 
+def _listen(
+    clip: Clip, result: Diarization, segmenter: Segmenter, monitor: Monitor
+) -> tuple[Any, Any]:
+    """For each of the network's frames, that two people speak; and for each of ours, the power."""
+    meter = PowerMeter()
+    heard = segmenter.segment(replace(clip, tap=meter.push), cancel=monitor.cancel)
+    excess = result.duration - heard.duration
+    if (abs(excess) if result.duration_known else excess) > LENGTH_TOLERANCE:
+        lengths = f"is {heard.duration:.1f} s, but its turns are of {result.duration:.1f} s"
+        raise InputError(f"{clip.name}: {lengths}")
+    return heard.count_probabilities[:, 2], np.hstack([np.zeros((1, 0)), *meter.powers])[0]
+
+
 def labelled(clips: Iterable[Region], result: Diarization) -> Iterator[Turn]:
     """Each clip with the label of its turns, unless naming has found two people in it."""
     turns, ends = result.exclusive, [turn.end for turn in result.exclusive]
@@ -124,5 +148,5 @@ def _mask(spans: Iterable[Turn | Region | Word | Cue], frames: int, margin: floa
     return mask
 
 
-def _smoothed(values: np.ndarray, width: int) -> Float64:
+def _smoothed(values: Any, width: int) -> Float64:
     return np.convolve(np.r_[values, 0], np.ones(width) / width)[width // 2 :][: len(values)]

@@ -4,47 +4,34 @@ from typing import Any
 
 import click
 
-from ...batch.jobs import Detecting, Diarizing
-from ...batch.linking import named
+from ...batch.diarizing import Detecting, Diarizing
+from ...batch.linking import named, open_voices
 from ...batch.names import check_names
-from ...batch.stamps import combined, fingerprint, stamp
+from ...batch.stamps import stamp
+from ...batch.transcripts import Words
 from ...diarization.diarizer import Diarizer
 from ...formats.speech import name_in_labels, read_speech
-from ...models.frames import check_threshold
 from ...models.loader import Runtime
 from ...models.segmentation import Segmenter
 from ...results import SpeakerCount
-from ...speakers.naming import require_threshold
-from .. import options
+from .. import options, pipeline
 from ..batches import Batching, batch_options
 from ..live import live_options
 from ..outputs import Choice, Outputs, exclusive_option, output_options
-from ..pipeline import (
-    hint_options,
-    link_option,
-    match_option,
-    open_voices,
-    per_channel_option,
-    pipeline_options,
-    speech_option,
-    speech_threshold_option,
-    voices_option,
-)
-from ..transcripts import Words, word_options
 
 
 @click.command()
 @output_options
-@hint_options
+@pipeline.hint_options
 @exclusive_option
-@per_channel_option
-@speech_option
-@word_options
-@voices_option
-@link_option
-@match_option
+@pipeline.per_channel_option
+@click.option(
+    "--speech", metavar="PATH", help="Take where speech is from this RTTM or UEM file, or folder."
+)
+@pipeline.word_options
+@pipeline.matching_options
 @click.option("--embeddings", is_flag=True, help="Put speakers' vectors (biometric data) in json.")
-@pipeline_options
+@pipeline.pipeline_options
 @options.reading_options
 @batch_options
 @options.runtime_options(precision="int8")
@@ -76,61 +63,37 @@ def diarize(
       voice-detect diarize calls/ --format rttm,srt -o results/
       ffmpeg -f pulse -i default -f wav - | voice-detect diarize - --live
     """
-    least = SpeakerCount.from_hints(**hints).least
+    count = SpeakerCount.from_hints(**hints)
     if threshold is not None and voices is None and not link:
         raise click.UsageError("--threshold is for --voices and --link; see --cluster-distance")
     clips = reading.clips(files, folders=True)
     if per_channel and any(clip.channel is not None for clip in clips):
         raise click.UsageError("give --per-channel or --channel, not both")
-    inputs = (
-        *words.files_for(clips),
-        voices,
-        *map(pipeline.get, ("model", "segmentation", "plda", "settings")),
-        speech,
-    )
     names = [clip.name for clip in clips]
     if speech is not None:
         check_names(names, list(map(name_in_labels, names)), "regions of speech")
-    hints |= {"per_channel": per_channel, "speech": None if speech is None else read_speech(speech)}
-    outputs = Outputs(
-        choice,
-        names,
-        keep=filter(None, inputs),
-        roots=files,
-        embeddings=embeddings,
-        resume=batching.resume,
-    )
+    regions = None if speech is None else read_speech(speech)
+    models = map(pipeline.get, ("model", "segmentation", "plda", "settings"))
+    keep = filter(None, (*words.open(names), voices, speech, *models))
+    outputs = Outputs(choice, names, keep=keep, roots=files, embeddings=embeddings)
 
     with Diarizer(**pipeline, **runtime) as diarizer:
-        known = open_voices(voices, diarizer, threshold)
-        if link:
-            require_threshold(diarizer.encoder, threshold)
-        vectors = link or embeddings or voices is not None
-        job = Diarizing(diarizer, hints, vectors, words.whisper, words.language, known is not None)
-        with batching.run(job, clips, choice.outputs, journal=link or outputs.are_shared) as run:
-            later = exclusive, link, threshold, stamp(voices), words.use_names
-            recipes = [
-                key and fingerprint(key, later, stamp(words.file_of(clip)))
-                for clip, key in zip(clips, run.keys, strict=True)
-            ]
-            if link:  # each output depends on all inputs
-                recipes = [combined(recipes)] * len(clips)
-            wanted = outputs.missing(recipes)
-            done = words.added(run, clips, range(len(clips)) if link and wanted else wanted)
-            done = named(
-                done, known, link=link, model=diarizer.encoder, threshold=threshold, least=least
-            )
-            with outputs:
-                for at, result in done:
-                    recipe = None if link and run.errors else recipes[at]
-                    outputs.write(at, result, exclusive=exclusive, recipe=recipe)
+        known = open_voices(voices, diarizer, threshold, link)
+        vectors = link or embeddings or bool(known)
+        job = Diarizing(diarizer, count, per_channel, regions, words, vectors, bool(known))
+        journal = link or outputs.are_shared
+        with batching.run(job, clips, choice.outputs, journal=journal) as run, outputs:
+            wanted = outputs.missing(run, exclusive, link, threshold, stamp(voices), linked=link)
+            done = named(run.results(wanted), known, diarizer, threshold, link, count.least)
+            for at, result in done:
+                outputs.write(at, result, exclusive=exclusive)
 
 
 @click.command()
 @options.files_argument
 @output_options
 @options.segmentation_option
-@speech_threshold_option
+@pipeline.speech_threshold_option
 @options.reading_options
 @batch_options
 @options.runtime_options()
@@ -147,12 +110,11 @@ def vad(
 
     FILE may also be a folder or a list. A recording without speech gives no turns.
     """
-    check_threshold(speech_threshold)
     clips = reading.clips(files, folders=True)
     names = [clip.name for clip in clips]
-    outputs = Outputs(choice, names, keep=[segmentation], roots=files, resume=batching.resume)
+    outputs = Outputs(choice, names, keep=[segmentation], roots=files)
     with Segmenter(segmentation, **runtime) as segmenter:
         job = Detecting(segmenter, speech_threshold)
         with batching.run(job, clips, choice.outputs, journal=outputs.are_shared) as run, outputs:
-            for at, result in run.results(outputs.missing(run.keys)):
-                outputs.write(at, result, recipe=run.keys[at])
+            for at, result in run.results(outputs.missing(run)):
+                outputs.write(at, result)

@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import click
 
+from ...audio import Clip
+from ...batch.transcripts import Words
+from ...files import StrPath
 from ...formats.render import format_of
 from ...formats.saved import load_result, load_results
 from ...results import Diarization
 from ..outputs import Choice, Outputs, exclusive_option, output_options
-from ..transcripts import use_names_option, with_words
+from ..pipeline import use_names_option
 
 _TIME = r"\s*((?:\d+:){0,2}(?:\d+[.,]?\d*|\.\d+))\s*"
 _ASSIGNMENT = re.compile(rf"{_TIME}[-\u2013]{_TIME}=(.+)")
@@ -100,10 +103,9 @@ def edit(
         results = [replace(load_result(path, recording), file=recording) for path in paths]
     if len(results) > 1 and (assignments or transcript is not None):
         raise click.UsageError("--assign and --transcript are for one recording; give --recording")
-    if transcript is not None:
-        results = [with_words(results[0], transcript, use_names)]
-    elif use_names:
-        raise click.UsageError("--use-names is for --transcript")
+    words = Words(transcript, use_names)
+    keep: list[StrPath] = [*words.open([result.file for result in results])]
+    results = [words.added(result, words.of(Clip(result.file))) for result in results]
     labels = dict.fromkeys(label for result in results for label in result.speakers)
     known = {*labels, *names.values(), *(name for *_, name in assignments)}
     if unknown := (names.keys() - labels) | (set(removed) - known):
@@ -112,8 +114,7 @@ def edit(
 
     # JSON may be corrected in place, as long as all that it holds is written again.
     whole = recording is None and not exclusive and not choice.min_gap
-    keep = [path for path in paths if not (whole and format_of(path) == "json")]
-    keep += filter(None, [transcript])
+    keep += (path for path in paths if not (whole and format_of(path) == "json"))
     recordings = [result.file for result in results]
     with Outputs(choice, recordings, keep=keep, correction=True) as outputs:
         for index, result in enumerate(results):

@@ -1,19 +1,21 @@
 """`voice-detect embed` and `dump`."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import click
 
+from ...arrays import Float32
 from ...audio.guard import Guard
 from ...batch.jobs import Embedded, Embedding
-from ...batch.stamps import combined
+from ...batch.run import Run
 from ...files import remove_partials
 from ...models import dump as stages
 from ...models.encoder import Encoder
 from ...models.loader import Runtime
-from ...scoring.embeddings import output_format, save_array
+from ...scoring.embeddings import ModelIdentity, output_format, save_vectors
 from .. import options
 from ..batches import Batching, batch_options
 from ..console import echo, echo_json, printable
@@ -46,39 +48,42 @@ def embed(
     clips = reading.clips(files, folders=True)
     names = [clip.name for clip in clips]
     if output is not None:
-        suffix, guard = output_format(output), Guard([*files, *names, model])
-        guard.check(typed=[output])
-    job = Embedding(Encoder(model, **runtime), raw)
+        output_format(output)
+        Guard([*files, *names, model]).check(typed=[output])
+    encoder = Encoder(model, **runtime)
 
-    def printed(found: Iterable[tuple[int, Embedded]]) -> Iterator[tuple[int, Embedded]]:
-        for at, result in found:
-            numbers = [f"{value:.9g}" for value in result.vector.tolist()]  # all of a float32
-            if as_json:
-                vector = {"embedding": list(map(float, numbers)), "notes": result.notes}
-                echo_json({"file": names[at], "model": job.encoder.name} | vector)
-            else:
-                echo(f"{printable(names[at])}\t{' '.join(numbers)}")
-            yield at, result
+    def vectors(run: Run[Embedded]) -> Iterator[tuple[int, Float32]]:
+        for at, result in run.results():
+            if as_json or output is None:
+                _echo_vector(names[at], result, encoder.name, as_json)
+            yield at, result.vector
 
-    with batching.run(job, clips, [] if output is None else [output]) as run:
-        found = printed(run.results()) if as_json or output is None else run.results()
+    with batching.run(Embedding(encoder, raw), clips, [] if output is None else [output]) as run:
+        found = vectors(run)
         if output is None:
             deque(found, maxlen=0)
             return
-        recipe = combined(run.keys) if len(clips) > 1 or batching.resume else None
-        if batching.resume:
+        recipe = run.recipe() if len(clips) > 1 or run.resume else None
+        if run.resume:
             remove_partials([output])
-            if recipe and not as_json and guard.holds(Path(output), recipe):
+            if recipe and not as_json and Guard().holds(Path(output), recipe):
                 return
-        embeddings = job.collect(clips, found, run.errors)
-        if len(run.errors) == len(clips):
-            return
-        if suffix == ".npy" and len(files) == 1 and names == list(files):
-            save_array(output, embeddings[0])
-        else:
-            embeddings.save(output)
+        if first := next(found, None):  # or else all inputs were bad
+            is_one_file = len(files) == 1 and names == list(files)
+            shape = (encoder.dimensions,) if is_one_file else (len(names), encoder.dimensions)
+            origin = ModelIdentity(encoder.name, encoder.network.identity)
+            save_vectors(output, names, chain([first], found), shape, origin, raw)
         if recipe and not run.errors:
-            guard.vouch(Path(output), recipe, typed=True)
+            Guard().vouch(Path(output), recipe, typed=True)
+
+
+def _echo_vector(file: str, result: Embedded, model: str, as_json: bool) -> None:
+    numbers = [f"{value:.9g}" for value in result.vector.tolist()]  # all of a float32
+    if as_json:
+        vector = list(map(float, numbers))
+        echo_json({"file": file, "model": model, "embedding": vector, "notes": result.notes})
+    else:
+        echo(f"{printable(file)}\t{' '.join(numbers)}")
 
 
 @click.command()

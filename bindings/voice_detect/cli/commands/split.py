@@ -5,20 +5,12 @@ from typing import Any
 import click
 
 from ...batch import splitting
+from ...batch.transcripts import Words
 from ...diarization.diarizer import Diarizer
 from ...models.loader import Runtime
-from .. import options
+from .. import options, pipeline
 from ..batches import Batching, batch_options
 from ..console import Failures, echo, printable, progress_bar
-from ..pipeline import (
-    hint_options,
-    link_option,
-    match_option,
-    per_channel_option,
-    pipeline_options,
-    voices_option,
-)
-from ..transcripts import Words, word_options
 
 
 @click.command()
@@ -34,14 +26,12 @@ from ..transcripts import Words, word_options
     is_flag=True,
     help="Also replace other recordings' clips, and manifests that were changed.",
 )
-@voices_option
-@link_option
-@match_option
-@hint_options
-@per_channel_option
-@word_options
+@pipeline.matching_options
+@pipeline.hint_options
+@pipeline.per_channel_option
+@pipeline.word_options
 @batch_options
-@pipeline_options
+@pipeline.pipeline_options
 @options.reading_options
 @options.runtime_options(precision="int8")
 def split(
