@@ -16,7 +16,7 @@ from huggingface_hub import constants
 import voice_detect as vd
 from torch_files import seeded, torch_bytes
 from voice_detect.store import download, sources
-from voice_detect.store.catalog import CATALOG, Entry
+from voice_detect.store.catalog import CATALOG, ModelInfo
 from voice_detect.store.sources import Source
 
 STATE = seeded("wespeaker_resnet34")
@@ -167,11 +167,11 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv("VOICE_DETECT_MODELS", str(folder))
     digest = hashlib.sha256(CHECKPOINT).hexdigest()
     source = Source("huggingface", "org/open", "v1", "sub/tiny.pt", len(CHECKPOINT), digest)
-    tiny = Entry(
+    tiny = ModelInfo(
         name="tiny",
         task="encoder",
         description="a small ResNet",
-        sources=(source,),
+        source=source,
         license="MIT",
         attribution="By its makers.",
         threshold=0.4,
@@ -182,9 +182,10 @@ def store(tmp_path, monkeypatch):
     other_file = replace(source, repo="org/other", sha256="0" * 64)
     entries = [
         tiny,
-        replace(tiny, name="mirrored", sources=(on_modelscope, other_file, source)),
-        replace(tiny, name="gated", sources=(replace(source, repo="org/gated", gated=True),)),
-        replace(tiny, name="unpinned", sources=(tagged,)),
+        replace(tiny, name="mirrored", source=on_modelscope, other=source),
+        replace(tiny, name="unmirrored", source=on_modelscope, other=other_file),
+        replace(tiny, name="gated", source=replace(source, repo="org/gated", gated=True)),
+        replace(tiny, name="unpinned", source=tagged),
         replace(tiny, name="restricted", license="CC-BY-NC-SA-4.0"),
         replace(tiny, name="arrays", task="plda"),
         replace(tiny, name="campplus"),

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 import voice_detect as vd
 from torch_files import save, seeded
 from voice_detect.cli import main
-from voice_detect.store import locate
-from voice_detect.store.catalog import CATALOG, entry_for
+from voice_detect.store import entry_for, locate
+from voice_detect.store.catalog import CATALOG
 
 
 def run(*arguments):

@@ -44,6 +44,12 @@ def test_the_error_gives_each_addresss_cause(modelscope, hub, failure):
     assert [len(server.requests) for server in (*modelscope, hub)] == [6, 1, 1]
 
 
+def test_another_file_of_the_model_is_no_mirror(modelscope, hub, failure):
+    for site in modelscope:
+        site.usual = MISHAPS["absent"]
+    assert "HTTP 404" in failure("unmirrored") and hub.requests == []
+
+
 @pytest.mark.parametrize("form", ["https://{}", "{}/"])
 def test_modelscope_endpoint_replaces_both_sites(modelscope, monkeypatch, form):
     chinese, chosen = modelscope

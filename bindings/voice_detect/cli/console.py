@@ -7,6 +7,7 @@ import math
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ INTERRUPTED = 130
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 _KEYWORD = re.compile(r"`(\w+)=`")  # as the library's messages name an option
 _HOURS = "{l_bar}{bar}| {remaining} left"
-_bars: list[Any] = []  # the progress bars on screen
+_bars: list[Any] = []  # the progress bar on screen, if any
 
 
 def printable(text: object) -> str:
@@ -102,36 +103,28 @@ def progress_bar(
 
     The unit "h" is given in seconds.
     """
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    import time
+    due = time.monotonic() + 0.5 if sys.stderr.isatty() else math.inf
 
-    due = time.monotonic() + 0.5
-    with contextlib.ExitStack() as stack:
-        bar = None
+    def update(done: float, total: float | None) -> None:
+        if time.monotonic() < due:
+            return
+        if not _bars:
+            from tqdm import tqdm
 
-        def update(done: float, total: float | None) -> None:
-            nonlocal bar
-            if bar is None:
-                if time.monotonic() < due:
-                    return
-                from tqdm import tqdm
+            style: dict[str, Any] = {"bar_format": _HOURS, "smoothing": 0} if unit == "h" else {}
+            bar = tqdm(desc=printable(label), unit=unit, initial=int(done), leave=False, **style)
+            _bars.append(bar)
+        [bar] = _bars
+        if unit == "h":
+            bar.desc = f"{done / 3600:.2f} h of audio done"
+        bar.total = None if total is None else int(max(total, done))
+        bar.update(int(done) - bar.n)
 
-                style: dict[str, Any] = (
-                    {"bar_format": _HOURS, "smoothing": 0} if unit == "h" else {}
-                )
-                bar = tqdm(
-                    desc=printable(label), unit=unit, initial=int(done), leave=False, **style
-                )
-                _bars.append(stack.enter_context(bar))
-                stack.callback(_bars.pop)
-            if unit == "h":
-                bar.desc = f"{done / 3600:.2f} h of audio done"
-            bar.total = None if total is None else int(max(total, done))
-            bar.update(int(done) - bar.n)
-
+    try:
         yield update
+    finally:
+        while _bars:
+            _bars.pop().close()
 
 
 def describe_score(score: float, threshold: float | None, probability: float | None) -> str:

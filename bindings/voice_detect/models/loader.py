@@ -15,8 +15,8 @@ from ..files import StrPath
 from ..native import Network, Precision
 from ..native.library import UnsupportedError
 from ..scoring.embeddings import ModelIdentity
-from ..store import locate
-from ..store.catalog import CATALOG, Entry, entry_for
+from ..store import entry_for, locate
+from ..store.catalog import CATALOG, ModelInfo
 
 M = TypeVar("M", bound="Model")
 H = TypeVar("H", bound="Holder")
@@ -142,7 +142,7 @@ class Model(Holder):
             }
             self._slot: _Slot | None = None  # its lender decides how long the network stays
             self._shared: Network | None = model._shared
-            self.entry: Entry | None = model.entry
+            self.entry: ModelInfo | None = model.entry
             self.origin: ModelIdentity = model.origin
             self.network: Network = model.network.share(self._runtime["threads"])
         else:

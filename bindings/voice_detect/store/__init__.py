@@ -6,36 +6,32 @@ This module is on every command's path, so downloading and converting are import
 import os
 from pathlib import Path
 
+from ..arguments import checked
 from ..errors import ModelError
-from .catalog import CATALOG, Entry
+from ..files import StrPath
+from ..native import Network
+from .catalog import CATALOG, ModelInfo, folder, stored_path
 
-__all__ = ["find_entry", "folder", "is_stored", "locate", "stored_path"]
-
-
-def folder() -> Path:
-    """VOICE_DETECT_MODELS, or else the user's cache folder. It may not exist yet."""
-    if chosen := os.environ.get("VOICE_DETECT_MODELS"):
-        return Path(chosen).expanduser()
-    import platformdirs
-
-    return platformdirs.user_cache_path("voice-detect", appauthor=False) / "models"
+__all__ = ["entry_for", "folder", "is_stored", "list_models", "locate", "model_info", "stored_path"]
 
 
-def stored_path(entry: Entry) -> Path:
-    return folder() / entry.file_name
-
-
-def find_entry(name: str) -> Entry:
+@checked
+def model_info(name: str) -> ModelInfo:
+    """What the catalog says of a model, and where it is stored. Downloads nothing."""
     if name not in CATALOG:
         raise ModelError(f"{name}: no such model; the models are {', '.join(CATALOG)}")
     return CATALOG[name]
 
 
+def list_models() -> list[ModelInfo]:
+    return list(CATALOG.values())
+
+
 def is_stored(name: str) -> bool:
-    return os.path.isfile(stored_path(find_entry(name)))  # noqa: PTH113 (False if unreadable)
+    return model_info(name).path is not None
 
 
-def locate(model: str | os.PathLike[str], *, token: str | None = None) -> Path:
+def locate(model: StrPath, *, token: str | None = None) -> Path:
     """The file of a catalogued model, downloaded if it is not stored yet, or a GGUF's own path.
 
     A catalog name wins over a file of the same name; write `./name` for the file.
@@ -46,6 +42,13 @@ def locate(model: str | os.PathLike[str], *, token: str | None = None) -> Path:
 
             pull(CATALOG[model], token=token)
         return stored_path(CATALOG[model])
-    if not os.path.isfile(model):  # noqa: PTH113
+    if not os.path.isfile(model):  # noqa: PTH113 (False if unreadable)
         raise ModelError(f"{model}: no such file or model; the models are {', '.join(CATALOG)}")
     return Path(model)
+
+
+def entry_for(network: Network) -> ModelInfo | None:
+    """The model that a loaded GGUF was converted from, wherever the file now lies."""
+    entry = CATALOG.get(network.text("voice_detect.catalog") or "")
+    pins = (None, network.text("voice_detect.source_sha256"))
+    return entry if entry and any(source.sha256 in pins for source in entry.sources) else None

@@ -1,26 +1,55 @@
 """Puts a publisher's file into the store: verified, converted, and only then renamed into place."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
+from ..arguments import checked
 from ..errors import DownloadError, ModelError, warn
-from . import folder, is_stored, stored_path
-from .catalog import CATALOG, Entry
+from ..files import StrPath, atomic_write
+from . import model_info
+from .catalog import CATALOG, DEFAULT_MODELS, ModelInfo, folder, stored_path
 from .sources import Source
 
 
-def pull(entry: Entry, *, token: str | None = None, force: bool = False) -> None:
+@checked
+def pull_models(*names: str, token: str | None = None, force: bool = False) -> list[ModelInfo]:
+    """Downloads the models not yet stored; with no names, those that the defaults need.
+
+    `force` downloads stored ones again; each is replaced only once its new copy is verified.
+    """
+    entries = [model_info(name) for name in names or DEFAULT_MODELS]
+    for entry in entries:
+        if force or not entry.path:
+            pull(entry, token=token, force=force)
+    return entries
+
+
+def add_models(*files: StrPath) -> list[ModelInfo]:
+    """Stores publishers' files that were fetched by hand. Each is recognised by its SHA-256."""
+    return [_add(Path(file)) for file in files]
+
+
+def remove_models(*names: str) -> list[str]:
+    """Deletes stored models, and returns the names of those that were there."""
+    entries = list(map(model_info, names))
+    stored = [entry.name for entry in entries if entry.path]
+    for entry in entries:
+        if entry.path or _scratch(entry).exists():  # what a killed download left goes too
+            with _workspace(entry):
+                stored_path(entry).unlink(missing_ok=True)
+                _notice(entry).unlink(missing_ok=True)
+    return stored
+
+
+def pull(entry: ModelInfo, *, token: str | None = None, force: bool = False) -> None:
     from .download import download
 
     source = entry.source
     with _workspace(entry) as scratch:
-        if is_stored(entry.name) and not force:
+        if entry.path and not force:
             return  # another process got there first
         _show_license(entry)
         copies = [other for other in entry.sources if other.sha256 == source.sha256]
@@ -34,10 +63,9 @@ def pull(entry: Entry, *, token: str | None = None, force: bool = False) -> None
         _install(entry, source, fetched, digest, scratch)
 
 
-def add(path: Path) -> Entry:
+def _add(path: Path) -> ModelInfo:
     digest = sha256_of(path)
-    found = published_as(digest, path.name)
-    if found is None:
+    if (found := published_as(digest, path.name)) is None:
         raise ModelError(
             f"{path}: its SHA-256 is not that of any catalogued file, so it is another model or a "
             "damaged copy; `voice-detect convert` takes checkpoints of your own"
@@ -47,18 +75,6 @@ def add(path: Path) -> Entry:
     with _workspace(entry) as scratch:
         _install(entry, source, path, digest, scratch)
     return entry
-
-
-def remove(entry: Entry) -> bool:
-    """Whether it was stored. What a killed download left goes too."""
-    path = stored_path(entry)
-    if not (path.is_file() or _scratch(entry).exists()):
-        return False
-    with _workspace(entry):
-        stored = path.is_file()
-        path.unlink(missing_ok=True)
-        _notice(entry).unlink(missing_ok=True)
-    return stored
 
 
 def sha256_of(path: Path) -> str:
@@ -77,7 +93,7 @@ def sha256_of(path: Path) -> str:
         raise ModelError(f"{path}: {error.strerror}") from None
 
 
-def published_as(sha256: str, file_name: str | None = None) -> tuple[Entry, Source] | None:
+def published_as(sha256: str, file_name: str | None = None) -> tuple[ModelInfo, Source] | None:
     """A file with no known hash can only be told by the name that its publisher gave it."""
     sources = [(entry, source) for entry in CATALOG.values() for source in entry.sources]
     pinned = [(entry, s) for entry, s in sources if s.sha256 == sha256]
@@ -85,7 +101,7 @@ def published_as(sha256: str, file_name: str | None = None) -> tuple[Entry, Sour
     return next(iter(pinned + named), None)
 
 
-def published_metadata(entry: Entry) -> dict[str, str]:
+def published_metadata(entry: ModelInfo) -> dict[str, str]:
     return {
         "general.name": entry.name,
         "general.license": entry.license,
@@ -95,11 +111,13 @@ def published_metadata(entry: Entry) -> dict[str, str]:
 
 
 @contextmanager
-def _workspace(entry: Entry) -> Iterator[Path]:
+def _workspace(entry: ModelInfo) -> Iterator[Path]:
     """An empty folder inside the store, and the sole right to change this model.
 
     The system frees the lock of a killed process, and the next holder clears what that one left.
     """
+    from filelock import FileLock
+
     scratch = _scratch(entry)
     try:
         scratch.parent.mkdir(parents=True, exist_ok=True)
@@ -117,24 +135,22 @@ def _workspace(entry: Entry) -> Iterator[Path]:
         ) from None
 
 
-def _scratch(entry: Entry) -> Path:
+def _scratch(entry: ModelInfo) -> Path:
     return folder() / ".work" / entry.name
 
 
-def _notice(entry: Entry) -> Path:
+def _notice(entry: ModelInfo) -> Path:
     """Where the attribution of a file stands that, unlike a GGUF, cannot hold it."""
-    return folder() / f"{entry.file_name}.NOTICE"
+    return Path(f"{stored_path(entry)}.NOTICE")
 
 
-def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Path) -> None:
+def _install(entry: ModelInfo, source: Source, file: Path, sha256: str, scratch: Path) -> None:
     from ..convert import ConvertError, convert
 
-    ready = scratch / entry.file_name
+    ready = scratch / stored_path(entry).name
     if entry.task == "plda":
-        with file.open("rb") as original, ready.open("wb") as copy:
-            shutil.copyfileobj(original, copy)
-            copy.flush()
-            os.fsync(copy.fileno())
+        with atomic_write(ready) as copy:
+            copy.write(file.read_bytes())
         _notice(entry).write_text(f"{entry.attribution}\n", encoding="utf-8")
     else:
         published = published_metadata(entry)
@@ -151,6 +167,6 @@ def _install(entry: Entry, source: Source, file: Path, sha256: str, scratch: Pat
         warn(f"{entry.name} is not pinned by hash; this copy's SHA-256 is {sha256}")
 
 
-def _show_license(entry: Entry) -> None:
+def _show_license(entry: ModelInfo) -> None:
     if entry.non_commercial:
         warn(f"{entry.name} is licensed under {entry.license}. {entry.attribution}")

@@ -1,16 +1,16 @@
 """`voice-detect models`: the store."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 
 import click
 
 from ...errors import ModelError
-from ...store import find_entry, folder, manage
-from ...store.catalog import DEFAULT_MODELS
-from ...store.manage import ModelInfo
+from ...store import folder, install, list_models, model_info
+from ...store.catalog import DEFAULT_MODELS, ModelInfo
 from ..console import Failures, echo, echo_json, printable, report
 
+_JSON_KEYS = """name task description path url size sha256 gated license non_commercial attribution
+threshold threshold_source min_seconds"""
 _json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object for each model."
 )
@@ -28,7 +28,7 @@ def models() -> None:
 @_json_option
 def list_(as_json: bool) -> None:
     """List the catalog, and which models are stored."""
-    infos = manage.list_models()
+    infos = list_models()
     if as_json:
         for info in infos:
             _echo_json(info)
@@ -49,7 +49,7 @@ def list_(as_json: bool) -> None:
 @_json_option
 def info(name: str, as_json: bool) -> None:
     """Show a model's source, pin, licence and threshold."""
-    model = manage.model_info(name)
+    model = model_info(name)
     if as_json:
         _echo_json(model)
         return
@@ -68,11 +68,6 @@ def info(name: str, as_json: bool) -> None:
         )
         if model.min_seconds:
             fields["minimum"] = f"{model.min_seconds:g} s of speech for a verdict"
-        fields["clustering"] = (
-            "spectral, since no merging distance is known"
-            if model.cluster_distance is None
-            else f"merges up to a cosine distance of {model.cluster_distance:g}"
-        )
     fields |= {"licence": model.license, "attribution": model.attribution}
     for label, value in fields.items():
         echo(f"{label + ':':13}{value}")
@@ -87,8 +82,8 @@ def pull(names: tuple[str, ...], force: bool, as_json: bool) -> None:
 
     A gated model needs a token: HF_TOKEN, or the one that `hf auth login` saved.
     """
-    known = [find_entry(name).name for name in names or DEFAULT_MODELS]
-    _store_each(known, lambda name: manage.pull_models(name, force=force), as_json)
+    known = [model_info(name).name for name in names or DEFAULT_MODELS]
+    _store_each(known, lambda name: install.pull_models(name, force=force), as_json)
 
 
 @models.command()
@@ -96,7 +91,7 @@ def pull(names: tuple[str, ...], force: bool, as_json: bool) -> None:
 @_json_option
 def add(files: tuple[str, ...], as_json: bool) -> None:
     """Store publishers' files that you fetched yourself. Each is recognised by its SHA-256."""
-    _store_each(files, manage.add_models, as_json)
+    _store_each(files, install.add_models, as_json)
 
 
 @models.command()
@@ -104,7 +99,7 @@ def add(files: tuple[str, ...], as_json: bool) -> None:
 @_json_option
 def remove(names: tuple[str, ...], as_json: bool) -> None:
     """Delete stored models."""
-    removed = manage.remove_models(*names)
+    removed = install.remove_models(*names)
     for name in names:
         if as_json:
             echo_json({"name": name, "removed": name in removed})
@@ -131,7 +126,8 @@ def _store_each(
 
 
 def _echo_json(model: ModelInfo) -> None:
-    echo_json(asdict(model) | {"url": model.url, "path": model.path and str(model.path)})
+    fields = {name: getattr(model, name) for name in _JSON_KEYS.split()}
+    echo_json(fields | {"path": model.path and str(model.path)})
 
 
 def _megabytes(model: ModelInfo) -> str:
