@@ -69,17 +69,16 @@ from .speakers.verification import (
     Verifier as Verifier,
     verify as verify,
 )
+from .store import list_models as list_models, model_info as model_info
+from .store.catalog import ModelInfo as ModelInfo
 from .store.checkpoints import (
     Conversion as Conversion,
     TensorInfo as TensorInfo,
     convert_checkpoint as convert_checkpoint,
     inspect_checkpoint as inspect_checkpoint,
 )
-from .store.manage import (
-    ModelInfo as ModelInfo,
+from .store.install import (
     add_models as add_models,
-    list_models as list_models,
-    model_info as model_info,
     pull_models as pull_models,
     remove_models as remove_models,
 )

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from ..audio import microphone
+from ..batch.linking import open_voices
 from ..diarization.diarizer import Diarizer
 from ..diarization.live import LATENCY, LEAST_LATENCY, MOST_LATENCY, DiarizationStream
 from ..errors import CancelledError
@@ -19,7 +20,6 @@ from ..results import Turn
 from . import options
 from .console import echo, echo_json, printable
 from .outputs import Choice, Outputs
-from .pipeline import open_voices
 
 _NOT_LIVE = ["speech", "link", "transcribe", "whisper", "transcript", "resume", "scheduler"]
 _FOR_FILES = ["exclusive", "min_gap", "embeddings"]

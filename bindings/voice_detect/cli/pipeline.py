@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from ..batch.linking import open_voices as open_voices
 from ..batch.transcripts import Words
 from ..models.frames import SPEECH_THRESHOLD
 from . import options
