@@ -128,11 +128,7 @@ segmentation_option = click.option(
     metavar="MODEL",
     help="The network that finds speech: a catalog name or a GGUF path.",
 )
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object for each input."
-)
-
-
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 cohort_option = click.option(
     "--cohort", metavar="FILE", help="Normalise scores (AS-norm) against these vectors from embed."
 )
@@ -159,3 +155,12 @@ def model_option(
     return click.option(
         "-m", "--model", default=default, show_default=True, metavar="MODEL", help=text, **more
     )
+
+
+def speech_options(model: Command | None = None, precision: Precision | None = None) -> Command:
+    """All that a command takes which finds the speech in clips, and runs a model on it."""
+    networks = model or model_option(), segmentation_option
+    return stacked(json_option, *networks, reading_options, runtime_options(precision))
+
+
+scoring_options = stacked(calibration_option, cohort_option, plda_option)

@@ -6,6 +6,7 @@ import click
 
 from ...convert.settings import show
 from ...store.checkpoints import convert_checkpoint, inspect_checkpoint
+from .. import options
 from ..console import echo, echo_json, printable
 
 
@@ -20,7 +21,7 @@ from ..console import echo, echo_json, printable
     help="State what the tensors do not show, as in dilations=1,2,3,4,1. May be repeated.",
 )
 @click.option("--inspect", is_flag=True, help="List the tensors, and write nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.json_option
 def convert(
     checkpoint: str, output: str | None, pairs: tuple[str, ...], inspect: bool, as_json: bool
 ) -> None:

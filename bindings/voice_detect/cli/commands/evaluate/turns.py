@@ -30,7 +30,7 @@ Row = tuple[str, "DiarizationErrors", str]  # the last is about the speaker coun
     "NIST's 0.25 s on each side is 0.5.",
 )
 @click.option("--skip-overlap", is_flag=True, help="Leave out where several people speak at once.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.json_option
 def diarization(
     reference: str,
     hypothesis: str,
@@ -84,11 +84,7 @@ def _echo_table(title: str, rows: list[Row]) -> None:
 @click.command()
 @click.argument("folder")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The settings file to write.")
-@options.model_option()
-@options.segmentation_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@options.reading_options
-@options.runtime_options(precision="int8")
+@options.speech_options(precision="int8")
 def tune(
     folder: str,
     output: str,
