@@ -30,6 +30,19 @@ def test_joined_files_are_read_whole(container, codec, rate, source):
     assert correlation(samples[2 * RATE :], tone(440)) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("container", "codec", "rate"),
+    [("flv", "aac", 44100), ("tta", "tta", RATE), ("voc", "pcm_s16le", RATE)],
+)
+def test_joined_files_that_state_no_size(container, codec, rate):
+    data = b"".join(encoded(tone(hertz), container, codec, rate) for hertz in (440, 700, 440))
+    samples, notes, _ = read(data)
+    assert len(samples) == pytest.approx(3 * RATE, abs=3000) and not notes
+    assert correlation(samples[RATE : 2 * RATE], tone(700)) > 0.9
+    piped, notes, _ = read(Pipe(data))
+    assert notes == ["damaged"] if container == "flv" else np.array_equal(piped, samples)
+
+
 @pytest.mark.parametrize("source", [bytes, Pipe])
 def test_tags_between_joined_wavs_and_a_cut_second_one(alice, source):
     data = wav(alice) + b"LIST\4\0\0\0INFO" + b"TAG" + bytes(125) + wav(alice)

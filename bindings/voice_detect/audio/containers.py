@@ -121,7 +121,7 @@ class Container:
 
     def _finish(self) -> None:
         """Says what was lost."""
-        whole = self._part.finish()
+        whole = self._part.finish(max(decoder.end for _, decoder, _ in self._read))
         for part in self._parts:
             part.check()
         failures = self._failures + [f for _, decoder, _ in self._read for f in decoder.failures]

@@ -51,6 +51,11 @@ class Decoder:
             return Workers().run(self._runs(packets, sys.maxsize, 0))
         return workers.run(self._runs(packets, *_RUNS[codec.name]))
 
+    @property
+    def end(self) -> int:
+        """Where the last packet ends in its container, or 0 if FFmpeg does not say."""
+        return max((packet.pos + packet.size for packet in self._recent if packet.pos), default=0)
+
     def ends_inside_a_frame(self) -> bool:
         """These decoders say nothing of that, but at one bit rate their frames have one size."""
         if len(self._recent) < 2 or self._codec.name not in _EVEN_FRAMES:

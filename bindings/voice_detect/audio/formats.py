@@ -12,7 +12,7 @@ SIGNATURE_BYTES = 16
 class AudioFormat(NamedTuple):
     suffixes: str
     signature: bytes = b""  # a pattern for the first bytes
-    indexed: bool = False  # its index or tags may stand at the end
+    indexed: bool = False  # FFmpeg must seek in it, as for an index or tags at its end
     framed: bool = False  # a bare run of frames, whose first bytes could as well be samples
     timed: bool = False  # it stores timestamps; for the others FFmpeg makes them up
 
@@ -57,8 +57,8 @@ CONTAINERS = {
     "sox": AudioFormat(".sox", rb"\.SoX"),
     "tak": AudioFormat(".tak", b"tBaK"),
     "truehd": AudioFormat(".thd", framed=True),
-    "tta": AudioFormat(".tta", b"TTA1"),
-    "voc": AudioFormat(".voc", b"Creative Voice"),
+    "tta": AudioFormat(".tta", b"TTA1", indexed=True),
+    "voc": AudioFormat(".voc", b"Creative Voice", indexed=True),
     "w64": AudioFormat(".w64", rb"riff\.\x91"),
     "wav": AudioFormat(".bwf .rf64 .wav .wave", b"(RIF[FX]|RF64|BW64).{4}WAVE"),
     "wv": AudioFormat(".wv", b"wvpk", indexed=True),

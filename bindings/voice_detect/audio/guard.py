@@ -175,7 +175,7 @@ def _may_be_recording(head: bytes) -> bool:
     return len(head) >= _SHORTEST_RECORDING or by_signature(head[:16]) is not None
 
 
-def _identity(path: StrPath) -> tuple[int, int] | str:
+def _identity(path: StrPath) -> int | str:
     """Equal for all names of one file: links, and other spellings."""
     try:
         status = Path(path).stat()
@@ -183,4 +183,4 @@ def _identity(path: StrPath) -> tuple[int, int] | str:
         return os.path.normcase(os.path.realpath(path))
     except ValueError:  # a NUL: no file has this name
         return os.fspath(path)
-    return status.st_dev, status.st_ino
+    return status.st_ino << 64 | status.st_dev

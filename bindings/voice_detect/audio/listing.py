@@ -55,14 +55,14 @@ def audio_files(folder: StrPath) -> list[str]:
     def refuse(error: OSError) -> NoReturn:
         raise InputError(f"{error.filename}: {cause(error)}")
 
-    found: list[Path] = []
+    found: list[str] = []
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(parent)
         folders[:] = [f for f in folders if not f.startswith(".") and not _loops(here / f)]
-        found += filter(_is_taken, (here / name for name in sorted(names)))
+        found += map(str, filter(_is_taken, (here / name for name in sorted(names))))
     if not found:
         raise InputError(f"{folder}: holds no audio files")
-    return [str(path) for path in sorted(found)]
+    return sorted(found, key=lambda path: os.path.normcase(path).replace(os.sep, "\0"))
 
 
 def _is_taken(path: Path) -> bool:
@@ -71,9 +71,7 @@ def _is_taken(path: Path) -> bool:
     if _UNREAD_MEDIA.fullmatch(path.suffix):
         warn(f"{path}: left out, as its format is not read")
     elif by_signature(_head(path, SIGNATURE_BYTES)):
-        warn(
-            f"{path}: left out for its name, but seems to be media; give it as an input to read it"
-        )
+        warn(f"{path}: left out for its name, but seems to be media; name it to have it read")
     return False
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..errors import AudioError, Note
+from .formats import CONTAINERS, SIGNATURE_BYTES
 from .reader import Reader
 from .recording import Blocks, Track
 
@@ -44,6 +45,24 @@ def joined(reader: Reader, read_part: Callable[[], Track]) -> Track:
     return replace(first, blocks=blocks(), gaps=gaps, may_stall=reader.size is None)
 
 
+class _Headers:
+    """Where containers of one kind seem to start. One past the last packet is a joined file's."""
+
+    def __init__(self, kind: str | None) -> None:
+        self.signature = CONTAINERS[kind].signature if kind and kind != "mp3" else b""
+        self._found: list[int] = []
+        self._before = b""  # the last bytes, in which a signature may have begun
+
+    def search(self, data: bytes, at: int) -> None:
+        if self.signature:
+            found = re.finditer(self.signature, seen := self._before + data, re.DOTALL)
+            self._found += (at - len(self._before) + match.start() for match in found)
+            self._before = seen[-SIGNATURE_BYTES:]
+
+    def after(self, offset: int) -> int | None:
+        return next((at for at in self._found if at >= offset), None)
+
+
 class Part:
     """The container at which the reader stands. Each `Part` has a position of its own in a file."""
 
@@ -53,6 +72,7 @@ class Part:
         self._error: BaseException | None = None
         self._stated = _stated_size(reader, self._kind)
         self._size = 0
+        self._headers = _Headers(None if self._stated else self._kind)
         if reader.size is not None:
             joined = self._stated and reader.container(self._stated) == self._kind
             self._size = self._stated if joined else reader.size - reader.position
@@ -75,6 +95,8 @@ class Part:
             data = b"" if self._error else self._read(count)
         except BaseException as error:
             self._error, data = error, b""
+        if not self.seekable():
+            self._headers.search(data, self._at)
         self._at += len(data)
         return data
 
@@ -82,12 +104,20 @@ class Part:
         if self._error:
             raise self._error
 
-    def finish(self) -> bool:
-        """Moves the reader past this part. False if it was cut short."""
+    def finish(self, used: int) -> bool:
+        """Moves the reader past this part, whose packets end at `used`. False if it was cut."""
         if self.seekable():
-            self._reader.skip(self.seek(0, io.SEEK_END))
-        while self._at < self._stated and self.read(1 << 16):
-            pass
+            at = used if used and self._headers.signature else self._size
+            while at < self._size and self._headers.after(used) is None:
+                self._headers.search(self._reader.peek(1 << 16, at), at)
+                at += 1 << 16
+            self._reader.skip(self.seek(self._headers.after(used) or self._size))
+        else:
+            while self._at < self._stated and self.read(1 << 16):
+                pass
+            if used and self._headers.after(used):
+                lost = "the files that are joined to it are lost in a pipe; give it as a file"
+                self._reader.note(Note("damaged", lost))
         return self._at + _SLACK >= self._stated
 
     def _read(self, count: int) -> bytes:
@@ -104,12 +134,13 @@ class OggLink(Part):
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader)
+        self._headers = _Headers(None)
         self._left, self._ended, self._past_headers = 0, False, False
 
     def seekable(self) -> bool:
         return False
 
-    def finish(self) -> bool:
+    def finish(self, used: int) -> bool:
         while self.read(1 << 16):
             pass
         # A radio station may start the next link with no word that this one is over.
