@@ -6,7 +6,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -179,8 +178,8 @@ class Diarization:
 
         Talk times stay as measured. The exclusive view is joined only where nobody else spoke.
         """
-        join = partial(join_turns, min_gap=min_gap)
-        return replace(self, turns=join(self.turns), exclusive=join(self.exclusive, exclusive=True))
+        exclusive = join_turns(self.exclusive, min_gap=min_gap, exclusive=True)
+        return replace(self, turns=join_turns(self.turns, min_gap=min_gap), exclusive=exclusive)
 
     @checked
     def to_annotation(self, *, exclusive: bool = False) -> Any:
@@ -199,6 +198,7 @@ class Diarization:
                 raise InputError(f"no speaker is labelled {label}; there are: {known}")
 
     def _with_turns(self, turns: Iterable[Turn], transcript: Transcript | None) -> Diarization:
+        """Other turns and words, with all that follows from them."""
         turns, before = join_turns(turns), talk_times(self.turns)
         times = talk_times(turns)
         for label in transcript.speakers if transcript else ():
@@ -207,7 +207,9 @@ class Diarization:
         for label, seconds in times.items():
             speaker = self.speakers.get(label, Speaker(label, 0.0))
             # A share of the turns is talk: less than all, if pauses were joined.
-            share = speaker.talk_time / before[label] if before.get(label) else 1.0
+            share = (
+                speaker.talk_time / before[label] if speaker.talk_time and before.get(label) else 1
+            )
             speakers[label] = replace(speaker, talk_time=round(seconds * share, 3))
         return replace(
             self,

@@ -4,10 +4,12 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from .errors import Note
+from .files import StrPath
 
+# The large patterns take milliseconds to compile, which is left to their first use.
 # Kana and Han characters: each counts as a word.
 _UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 # Thai, Lao, Tibetan, Burmese and Khmer, where a space ends a phrase. A consonant with its vowels
@@ -19,11 +21,11 @@ _MARKS = (
 )
 _LEADS = "\u0e40-\u0e44\u0ec0-\u0ec4\u1039\u17d2"  # these need the next consonant
 _CLUSTER = f"[{_PHRASED}](?:(?<=[{_LEADS}])[{_PHRASED}]|[{_MARKS}])*"
-_TOKEN = re.compile(f"[{_UNSPACED}]|{_CLUSTER}|[^\\s{_UNSPACED}{_PHRASED}]+")
-_TAKES_NO_SPACE = re.compile(f"[{_UNSPACED}{_PHRASED}\u3001-\u303f\u30fb\u30fc\uff01-\uff60]")
-_BOUND = re.compile(f"[{_LEADS}]\\S|\\S[{_MARKS}]")
-_PHRASE_END = re.compile(f"[{_PHRASED}] ")
-_SENTENCE_END = re.compile("[.?!\u2026\u3002\uff01\uff1f\u061f\u0964][\"')\u201d\u2019\u300d]?$")
+_TOKEN = f"[{_UNSPACED}]|{_CLUSTER}|[^\\s{_UNSPACED}{_PHRASED}]+"
+_TAKES_NO_SPACE = f"[{_UNSPACED}{_PHRASED}\u3001-\u303f\u30fb\u30fc\uff01-\uff60]"
+_BOUND = f"[{_LEADS}]\\S|\\S[{_MARKS}]"
+_PHRASE_END = f"[{_PHRASED}] "
+_SENTENCE_END = "[.?!\u2026\u3002\uff01\uff1f\u061f\u0964][\"')\u201d\u2019\u300d]?$"
 _TITLES = {"Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St."}
 _NOT_LETTERS = re.compile(r"\W+")
 
@@ -43,9 +45,9 @@ def letters(text: str) -> int:
 
 def ends_sentence(word: str) -> bool:
     """The word may have the space that follows it."""
-    if _PHRASE_END.match(word[-2:]):
+    if re.match(_PHRASE_END, word[-2:]):
         return True
-    return word.strip() not in _TITLES and _SENTENCE_END.search(word.strip()) is not None
+    return word.strip() not in _TITLES and re.search(_SENTENCE_END, word.strip()) is not None
 
 
 def split_words(text: str) -> list[str]:
@@ -56,7 +58,7 @@ def split_words(text: str) -> list[str]:
     """
     starts: list[int] = []
     open_word = False  # whether the last piece still has no letters
-    for token in _TOKEN.finditer(text):
+    for token in re.finditer(_TOKEN, text):
         spoken = letters(token[0]) > 0
         if not open_word and (spoken or not starts or token[0] in "-\u2013\u2014"):
             starts.append(token.start())
@@ -71,7 +73,7 @@ def join_texts(texts: Iterable[str]) -> str:
     """Joins with spaces, except within a script that has none."""
     parts: list[str] = []
     for text in filter(None, texts):
-        if parts and not (_TAKES_NO_SPACE.match(parts[-1][-1]) and _TAKES_NO_SPACE.match(text)):
+        if parts and not re.match(_TAKES_NO_SPACE * 2, parts[-1][-1] + text[0]):
             parts.append(" ")
         parts.append(text)
     return "".join(parts)
@@ -80,8 +82,8 @@ def join_texts(texts: Iterable[str]) -> str:
 def runs_on(before: str, after: str) -> bool:
     """Whether two texts that bring their own spaces are parts of one word."""
     edges = before[-1] + after[0]
-    apart = any(map(str.isspace, edges)) or _TAKES_NO_SPACE.search(edges)
-    return not apart or _BOUND.match(edges) is not None
+    apart = any(map(str.isspace, edges)) or re.search(_TAKES_NO_SPACE, edges)
+    return not apart or re.match(_BOUND, edges) is not None
 
 
 def tidy(text: str) -> str:
@@ -119,21 +121,18 @@ class Cue:
             done = self.text.index(word.text, done) + len(word.text)
             yield word.text + " " * self.text.startswith(" ", done)
 
-    def split(self, at: Iterable[int]) -> Iterator["Cue"]:
-        """Internal: the cue in parts, of which a new one starts at each of these words."""
-        pieces = list(self.pieces())
-        for first, stop in itertools.pairwise([0, *at, len(self.words)]):
-            words, text = self.words[first:stop], "".join(pieces[first:stop]).strip()
-            start = words[0].start if first else self.start
-            end = words[-1].end if stop < len(self.words) else self.end
-            yield Cue(text, start, max(start, end), words[0].speaker, words, self.label)
-
     def spoken_by(self, speakers: Sequence[str | None]) -> Iterator["Cue"]:
         """Internal: gives each word its speaker, and splits the cue where that changes."""
-        pairs = zip(self.words, speakers, strict=True)
-        words = tuple(Word(w.text, w.start, w.end, speaker, w.extra) for w, speaker in pairs)
-        changes = (at for at in range(1, len(words)) if speakers[at] != speakers[at - 1])
-        return replace(self, words=words).split(changes)
+        pieces, stop = list(self.pieces()), 0
+        for speaker, same in itertools.groupby(speakers):
+            first, stop = stop, stop + len(list(same))
+            words = tuple(
+                Word(w.text, w.start, w.end, speaker, w.extra) for w in self.words[first:stop]
+            )
+            start = words[0].start if first else self.start
+            end = words[-1].end if stop < len(self.words) else self.end
+            text = "".join(pieces[first:stop]).strip()
+            yield Cue(text, start, max(start, end), speaker, words, self.label)
 
 
 @dataclass(frozen=True)
@@ -169,27 +168,22 @@ class Transcript:
     @property
     def dialogue(self) -> tuple[Cue, ...]:
         """Paragraphs: one speaker's consecutive cues, up to a long pause or a minute's talk."""
-        return tuple(
-            Cue(
-                join_texts(cue.text for cue in cues),
-                cues[0].start,
-                max(cue.end for cue in cues),
-                cues[0].speaker,
-                tuple(word for cue in cues for word in cue.words),
-            )
-            for cues in self._paragraphs()
-        )
-
-    def _paragraphs(self) -> Iterator[list[Cue]]:
-        cues: list[Cue] = []
+        paragraphs: list[list[Cue]] = [[]]
         for cue in self.cues:
-            if cues and (
+            if (cues := paragraphs[-1]) and (
                 cue.speaker != cues[-1].speaker
                 or cue.start - cues[-1].end > PARAGRAPH_PAUSE
                 or cue.start - cues[0].start > PARAGRAPH_SECONDS
             ):
-                yield cues
-                cues = []
-            cues.append(cue)
-        if cues:
-            yield cues
+                paragraphs.append([])
+            paragraphs[-1].append(cue)
+        return tuple(map(_joined, filter(None, paragraphs)))
+
+
+# `object` is a recogniser's own result, which is told by its fields.
+TranscriptLike: TypeAlias = Transcript | StrPath | Mapping[str, Any] | Iterable[Any] | object
+
+
+def _joined(cues: Sequence[Cue]) -> Cue:
+    text, words = join_texts(c.text for c in cues), tuple(w for c in cues for w in c.words)
+    return Cue(text, cues[0].start, max(cue.end for cue in cues), cues[0].speaker, words)

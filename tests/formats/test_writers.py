@@ -114,3 +114,14 @@ def test_save_replaces_no_recording(make_result, tmp_path):
     with pytest.raises(vd.OutputError, match="named like a recording"):
         vd.save(make_result((0, 1, "A")), other)
     assert other.read_bytes() == b"RIFF"
+
+
+def test_mirrored_folders_of_rttm_are_named_as_one_shared_file_would(make_result, tmp_path):
+    def write(*names):
+        for name in names:
+            (path := tmp_path / "out" / f"{name}.rttm").parent.mkdir(parents=True, exist_ok=True)
+            vd.save(make_result((0, 1, "A"), file=f"{name}.wav"), path)
+        return set(vd.read_rttm(tmp_path))
+
+    assert write("mon/c1", "mon/c2", "z", ".old/c1") == {"c1", "c2", "z"}
+    assert write("tue 2/c1") == {"mon_c1", "mon_c2", "tue_2_c1", "z"}

@@ -1,12 +1,14 @@
 """What every writer is given, and the ways of printing that they share."""
 
+import os
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path
 
+from ..files import StrPath
 from ..results import Diarization, Turn
 from ..words import Cue, Transcript
 
@@ -23,7 +25,7 @@ class Document:
     exclusive: bool
     min_gap: float
     embeddings: bool
-    folder: str  # where the output will lie
+    folder: StrPath  # where the output will lie
 
     @property
     def file(self) -> str:
@@ -32,6 +34,15 @@ class Document:
     @property
     def transcript(self) -> Transcript | None:
         return self.result.transcript
+
+    @property
+    def relative_path(self) -> str | None:
+        """The recording as seen from `folder`, unless it is on another drive."""
+        folder, file = Path(self.folder).resolve(), Path(self.file).absolute()
+        file = file.parent.resolve() / file.name
+        return (
+            Path(os.path.relpath(file, folder)).as_posix() if file.drive == folder.drive else None
+        )
 
     @cached_property
     def cues(self) -> tuple[Cue, ...]:
@@ -64,8 +75,8 @@ def _in_doubt(cue: Cue, turns: list[Turn]) -> bool:
 
 
 def one_line(text: str) -> str:
-    """Nothing is left that ends a line, or that a terminal would obey."""
-    return _CONTROLS.sub(" ", text)
+    """Nothing is left that ends a line, that a terminal would obey, or that is no Unicode."""
+    return _CONTROLS.sub(" ", text).encode(errors="backslashreplace").decode()
 
 
 def label(speaker: str | None) -> str:
@@ -74,7 +85,7 @@ def label(speaker: str | None) -> str:
 
 def recording_name(file: str) -> str:
     """The stem of the recording's outputs."""
-    return UNNAMED.get(file) or PurePath(file).stem
+    return UNNAMED.get(file) or Path(file).stem
 
 
 def clock(seconds: float) -> str:

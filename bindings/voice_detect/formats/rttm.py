@@ -1,9 +1,10 @@
 """NIST's RTTM (who spoke when) and UEM (which parts are scored)."""
 
 import itertools
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,6 @@ from .document import Document, recording_name
 
 T = TypeVar("T")
 Span = tuple[float, float]  # start and end, in seconds
-
 
 _NOT_IN_A_FIELD = re.compile(r'[\s"\x00-\x1f\x7f-\x9f]')
 # pyannote reads RTTM with pandas, which takes these for missing values and drops the row.
@@ -63,84 +63,83 @@ def rttm_field(text: str) -> str:
 
 
 def _gather(path: StrPath, suffix: str, read: Callable[[StrPath], dict[str, T]]) -> dict[str, T]:
+    """If subfolders share a name, all names start with their folders, as `diarize` writes them."""
     if not Path(path).is_dir():
         return read(path)
-    files = sorted(file for file in Path(path).glob("[!.]*") if file.suffix.lower() == suffix)
+    below = (file.relative_to(path) for file in Path(path).rglob("*"))
+    files = sorted(
+        f for f in below if f.suffix.lower() == suffix and "/." not in f"/{f.as_posix()}"
+    )
     if not files:
         raise InputError(f"{path}: holds no {suffix} files")
+    found = {file: read(Path(path, file)) for file in files}
+    places = {(file.parent, name) for file, own in found.items() for name in own or [file.stem]}
+    clash = len({name for _, name in places}) < len(places)
+    common = len(Path(os.path.commonpath([file.parent for file in files])).parts)
     recordings: dict[str, T] = {}
-    for file in files:
-        found = read(file)
-        if repeated := found.keys() & recordings.keys():
-            raise InputError(f"{file}: the recording {min(repeated)} is in another file there too")
-        recordings |= found
+    for file, own in found.items():
+        folders = file.parent.parts[common:] if clash else ()
+        for stem, rows in own.items():
+            name = composed(rttm_field("_".join([*folders, stem]))) if folders else stem
+            if recordings.setdefault(name, rows) is not rows:
+                raise InputError(
+                    f"{path / file}: the recording {name} is in another file there too"
+                )
     return recordings
 
 
 def _turns(path: StrPath) -> dict[str, list[Turn]]:
-    form = "SPEAKER recording channel start duration <NA> <NA> speaker <NA> <NA>"
-    rows = [row for row in read_rows(path, columns=8) if not _is_other(row)]
-    rows = _without_headings(path, rows, form)
-    seconds = _time_reader(path, rows, slice(3, 5))
-    recordings = defaultdict(list)
-    for line, fields in rows:
+    def fits(fields: list[str]) -> bool:
         # A tail that is no confidence is the rest of a name with a space in it.
         tail_fits = all(f.upper() in ("<NA>", "NA", "") or _NUMBER.fullmatch(f) for f in fields[8:])
-        if not (8 <= len(fields) <= 10 and fields[0].upper() == "SPEAKER" and tail_fits):
-            raise InputError(f"{path}, line {line}: expected '{form}', with no space in a name")
+        return 8 <= len(fields) <= 10 and fields[0].upper() == "SPEAKER" and tail_fits
+
+    form = "SPEAKER recording channel start duration <NA> <NA> speaker <NA> <NA>"
+    rows = read_rows(path, columns=8)
+    rows = [row for row in rows if not (row.fields and _OTHER_ROWS.fullmatch(row.fields[0]))]
+    recordings = defaultdict(list)
+    for (line, fields), start, duration in _timed_rows(path, rows, form, fits):
         if fields[7] in ("", "<NA>"):
             raise InputError(f"{path}, line {line}: the eighth field names no speaker")
-        start, duration = seconds(line, fields[3]), seconds(line, fields[4])
         turn = Turn(start, round(start + duration, 9), composed(fields[7]))
         recordings[composed(fields[1])].append(turn)
     return dict(recordings)
 
 
 def _spans(path: StrPath) -> dict[str, list[Span]]:
-    form = "recording channel start end"
-    rows = _without_headings(path, read_rows(path, columns=4), form)
-    seconds = _time_reader(path, rows, slice(2, 4))
+    form, rows = "recording channel start end", read_rows(path, columns=4)
     recordings = defaultdict(list)
-    for line, fields in rows:
-        if len(fields) != 4:
-            raise InputError(f"{path}, line {line}: expected '{form}', with no space in a name")
-        start, end = seconds(line, fields[2]), seconds(line, fields[3])
+    for (line, fields), start, end in _timed_rows(path, rows, form, lambda row: len(row) == 4):
         if end < start:
             raise InputError(f"{path}, line {line}: ends at {end} s, before its start at {start} s")
         recordings[composed(fields[0])].append((start, end))
     return dict(recordings)
 
 
-def _is_other(row: Row) -> bool:
-    return bool(row.fields and _OTHER_ROWS.fullmatch(row.fields[0]))
-
-
-def _without_headings(path: StrPath, rows: Sequence[Row], form: str) -> list[Row]:
-    columns = form.split()
+def _timed_rows(
+    path: StrPath, rows: Sequence[Row], form: str, fits: Callable[[list[str]], bool]
+) -> Iterator[tuple[Row, float, float]]:
+    """The rows below any headings, each with the two times that follow its channel."""
+    channel = (columns := form.split()).index("channel")
+    times = slice(channel + 1, channel + 3)
 
     def is_data(row: Row) -> bool:
         """Even if damaged, it has two times side by side, or its channel's number in place."""
-        times = (all(map(_LIKE_A_TIME.fullmatch, pair)) for pair in itertools.pairwise(row.fields))
-        numbered = (
-            len(row.fields) == len(columns) and row.fields[columns.index("channel")].isdigit()
-        )
-        return numbered or any(times)
+        pairs = (all(map(_LIKE_A_TIME.fullmatch, pair)) for pair in itertools.pairwise(row.fields))
+        return (len(row.fields) == len(columns) and row.fields[channel].isdigit()) or any(pairs)
 
     headings, data = split_headings(rows, is_data)
-    if headings and not data:
-        raise InputError(f"{path}, line {headings[-1].line}: expected '{form}'")
-    return data
-
-
-def _time_reader(path: StrPath, rows: Sequence[Row], times: slice) -> Callable[[int, str], float]:
-    """A comma is a decimal mark only in a file where no time has a point."""
-    points = any("." in field for row in rows for field in row.fields[times])
+    # A comma is a decimal mark only in a file where no time has a point.
+    points = any("." in field for row in data for field in row.fields[times])
 
     def seconds(line: int, field: str) -> float:
-        if _NUMBER.fullmatch(field) and not (points and "," in field):
-            value = float(field.replace(",", "."))
-            if 0 <= value <= MAX_SECONDS:
-                return value
+        is_number = _NUMBER.fullmatch(field) and not (points and "," in field)
+        if is_number and 0 <= (value := float(field.replace(",", "."))) <= MAX_SECONDS:
+            return value
         raise InputError(f"{path}, line {line}: {field[:40]!r} is not a time in seconds, from 0 up")
 
-    return seconds
+    for row in data or headings[-1:]:
+        if not (data and fits(row.fields)):
+            raise InputError(f"{path}, line {row.line}: expected '{form}', with no space in a name")
+        start, second = (seconds(row.line, field) for field in row.fields[times])
+        yield row, start, second

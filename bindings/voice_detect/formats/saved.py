@@ -13,19 +13,11 @@ from ..arguments import checked
 from ..audio import Band
 from ..errors import InputError, Note
 from ..files import StrPath, composed, is_stream, parse_json, read_text
-from ..results import (
-    MAX_SECONDS,
-    Diarization,
-    Region,
-    Speaker,
-    Turn,
-    join_turns,
-    one_at_a_time,
-    talk_times,
-)
+from ..results import MAX_SECONDS, Diarization, Region, Speaker, Turn, join_turns, talk_times
 from ..words import Cue, Transcript, Word, tidy
 from .document import UNNAMED, Document, recording_name
 from .rttm import read_rttm, rttm_field
+from .speech import name_in_labels
 from .transcripts.timing import respell
 
 JSON_VERSION = 1
@@ -46,34 +38,26 @@ def write_json(document: Document) -> str:
 def record(result: Diarization, *, embeddings: bool = False) -> Record:
     """The result as JSON's values."""
     words, times = result.transcript, talk_times(result.turns)
-    fields: Record = {
+    speakers, overlap = result.speakers.values(), result.exclusive != result.turns
+    fields = {
         "format_version": JSON_VERSION,
         "file": result.file,
         "duration": result.duration,
-        **({"model": result.model} if result.model else {}),
-        "speakers": [_speaker_record(s, embeddings) for s in result.speakers.values()],
+        "model": result.model or None,
+        "speakers": [_speaker_record(speaker, embeddings) for speaker in speakers],
         "turns": _turn_records(result.turns),
         "notes": list(map(asdict, result.notes + (words.notes if words else ()))),
         "overlap_removed": result.overlap_removed,
+        "exclusive_turns": _turn_records(result.exclusive) if overlap else None,
+        # From the turns, which were joined or cut.
+        "talk_times_differ": any(times.get(s.label, 0.0) != s.talk_time for s in speakers) or None,
+        "duration_known": None if result.duration_known else False,
+        "band": None if result.band == "wide" else result.band,
+        "gaps": [gap._asdict() for gap in result.gaps] or None,
+        "identity": result.identity if embeddings else None,
+        "segments": words and list(map(_segment_record, words.cues)),
     }
-    if result.exclusive != result.turns:
-        fields["exclusive_turns"] = _turn_records(result.exclusive)
-    if any(times.get(s.label, 0.0) != s.talk_time for s in result.speakers.values()):
-        fields["talk_times_differ"] = True  # from the turns, which were joined or cut
-    if not result.duration_known:
-        fields["duration_known"] = False
-    if result.band != "wide":
-        fields["band"] = result.band
-    if result.gaps:
-        fields["gaps"] = [gap._asdict() for gap in result.gaps]
-    if embeddings:
-        fields["identity"] = result.identity
-    if words:
-        fields["segments"] = [
-            _spoken(cue, "text") | {"words": [_spoken(w, "word") | {**w.extra} for w in cue.words]}
-            for cue in words.cues
-        ]
-    return fields
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _speaker_record(speaker: Speaker, embeddings: bool) -> Record:
@@ -92,8 +76,11 @@ def _turn_records(turns: Iterable[Turn]) -> list[Record]:
     ]
 
 
-def _spoken(item: Cue | Word, key: str) -> Record:
-    return {"start": item.start, "end": item.end, "speaker": item.speaker, key: item.text}
+def _segment_record(cue: Cue) -> Record:
+    def spoken(item: Cue | Word, key: str) -> Record:
+        return {"start": item.start, "end": item.end, "speaker": item.speaker, key: item.text}
+
+    return spoken(cue, "text") | {"words": [spoken(w, "word") | {**w.extra} for w in cue.words]}
 
 
 @checked
@@ -108,7 +95,7 @@ def load_result(path: StrPath, recording: StrPath | None = None) -> Diarization:
 
 def result_of(results: list[Diarization], path: StrPath, recording: StrPath | None) -> Diarization:
     """The recording's, among the results in the file `path`."""
-    names = [composed(rttm_field(recording_name(result.file))) for result in results]
+    names = [name_in_labels(result.file) for result in results]
     listed = ", ".join(names[:5]) + ", ..." * (len(names) > 5)
     if recording is None:
         if len(results) > 1:
@@ -117,7 +104,7 @@ def result_of(results: list[Diarization], path: StrPath, recording: StrPath | No
     file = os.fspath(recording)
     if len(results) == 1 and (file in UNNAMED or names[0] in UNNAMED.values()):
         return results[0]
-    wanted = {composed(rttm_field(name)) for name in (recording_name(file), Path(file).name)}
+    wanted = name_in_labels(file), composed(rttm_field(Path(file).name))
     found = [result for result, name in zip(results, names, strict=True) if name in wanted]
     found = [result for result in found if Path(result.file) == Path(file)] or found
     if len(found) > 1:
@@ -151,15 +138,9 @@ def load_results(path: StrPath) -> list[Diarization]:
 
 
 def _from_rttm(name: str, turns: Iterable[Turn]) -> Diarization:
-    turns = join_turns(Turn(round(t.start, 3), round(t.end, 3), t.speaker) for t in turns)
-    return Diarization(
-        turns,
-        one_at_a_time(turns),
-        {label: Speaker(label, seconds) for label, seconds in talk_times(turns).items()},
-        max((turn.end for turn in turns), default=0.0),
-        file=f"{name}.wav" if "." in name else name,  # or its last part would pass for a suffix
-        duration_known=False,
-    )
+    file = f"{name}.wav" if "." in name else name  # or its last part would pass for a suffix
+    rounded = (Turn(round(t.start, 3), round(t.end, 3), t.speaker) for t in turns)
+    return Diarization((), (), {}, 0.0, file, duration_known=False)._with_turns(rounded, None)
 
 
 def _from_record(fields: Record) -> Diarization:
@@ -170,25 +151,13 @@ def _from_record(fields: Record) -> Diarization:
     duration = _number(fields, "duration")
     if late := [turn for turn in turns if turn.end > duration + 0.001]:
         raise InputError(f"every turn must lie within the duration, but one ends at {late[0].end}")
-    words = _transcript(fields["segments"]) if "segments" in fields else None
-    times = talk_times(turns)
-    for label in words.speakers if words else ():
-        times.setdefault(label, 0.0)
-    stated = {entry["speaker"]: entry for entry in fields.get("speakers", ())}
-    if fields.get("talk_times_differ", "overlap_removed" not in fields):
-        measured = {k: _number(s, "talk_time") for k, s in stated.items() if "talk_time" in s}
-    else:
-        measured = {}
-    speakers = {k: _speaker(k, measured.get(k, times[k]), stated.get(k, {})) for k in times}
-    exclusive = one_at_a_time(turns, list(map(_turn, fields.get("exclusive_turns", ()))))
-    # Files without the flag show it by talk time that their turns lack.
-    lacking = sum(s.talk_time - times[label] for label, s in speakers.items()) > 0.01
     if (band := fields.get("band", "wide")) not in get_args(Band):
         raise InputError(f"there is no band {band!r}")
-    return Diarization(
-        turns,
-        exclusive,
-        speakers,
+    times_stand = fields.get("talk_times_differ", "overlap_removed" not in fields)
+    result = Diarization(
+        turns if times_stand else (),
+        tuple(map(_turn, fields.get("exclusive_turns", ()))),
+        {speaker.label: speaker for speaker in map(_speaker, fields.get("speakers", ()))},
         duration,
         file=_text(fields, "file"),
         model=str(fields.get("model", "")),
@@ -196,20 +165,22 @@ def _from_record(fields: Record) -> Diarization:
         band=band,
         notes=tuple(Note(_text(n, "kind"), _text(n, "message")) for n in fields.get("notes", ())),
         gaps=tuple(map(_span, fields.get("gaps", ()))),
-        transcript=words,
-        overlap_removed=bool(fields.get("overlap_removed", lacking and exclusive == turns)),
         duration_known=bool(fields.get("duration_known", True)),
-    )
+    )._with_turns(turns, _transcript(fields["segments"]) if "segments" in fields else None)
+    # Files without the flag show it by talk time that their turns lack.
+    lacking = sum(s.talk_time for s in result.speakers.values()) - sum(t.duration for t in turns)
+    removed = fields.get("overlap_removed", lacking > 0.01 and result.exclusive == turns)
+    return replace(result, overlap_removed=bool(removed))
 
 
-def _speaker(label: str, seconds: float, fields: Record) -> Speaker:
-    vector = fields.get("embedding")
+def _speaker(fields: Record) -> Speaker:
+    label, vector = _text(fields, "speaker"), fields.get("embedding")
     if vector is not None:
         if not (vector and all(abs(value) <= 1 for value in vector)):
             raise InputError(f"the embedding of {label} is not a unit vector")
         vector = np.array(vector, np.float32)
     channel = None if fields.get("channel") is None else int(_number(fields, "channel"))
-    return Speaker(label, seconds, vector, channel)
+    return Speaker(label, _number({"talk_time": 0} | fields, "talk_time"), vector, channel)
 
 
 def _turn(fields: Record) -> Turn:

@@ -19,7 +19,7 @@ Speech: TypeAlias = StrPath | Iterable[Span] | Mapping[str, Iterable[Span]]
 
 def read_speech(path: StrPath) -> dict[str, list[Span]]:
     """Each recording's regions. In a folder, RTTM files go before UEM files."""
-    files = Path(path).glob("*") if Path(path).is_dir() else [Path(path)]
+    files = Path(path).rglob("*") if Path(path).is_dir() else [Path(path)]
     if {file.suffix.lower() for file in files} & {".rttm", ".uem"} == {".uem"}:
         return read_uem(path)
     return {name: [(t.start, t.end) for t in turns] for name, turns in read_rttm(path).items()}

@@ -58,11 +58,7 @@ def _asset(name: str) -> str:
 
 def _urls(document: Document) -> list[str]:
     """The recording where it is now, and then beside the page, in case the two are moved."""
-    paths = [PurePath(document.file).name]
-    recording = Path(document.file).absolute()
-    folder = Path(document.folder).resolve()
-    if recording.drive == folder.drive:
-        paths.insert(0, os.path.relpath(recording.parent.resolve() / recording.name, folder))
+    paths = filter(None, [document.relative_path, PurePath(document.file).name])
     # Quoted and led by "./", no name can be taken for a scheme, a query or a fragment.
-    urls = ("./" + quote(os.fsencode(PurePath(path).as_posix())) for path in paths)
+    urls = ("./" + quote(os.fsencode(path)) for path in paths)
     return list(dict.fromkeys(urls))

@@ -4,25 +4,20 @@ import itertools
 import os
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...arguments import checked
 from ...errors import Note
-from ...files import StrPath
 from ...results import Diarization, Turn
-from ...words import Cue, Transcript, Word, ends_sentence, letters, split_words
+from ...words import Cue, Transcript, TranscriptLike, Word, ends_sentence, letters, split_words
 from .labels import possible_label, suggested_names
 from .mending import FASTEST, WINDOW_SECONDS, on_recordings_clock
 from .reading import read_transcript
 from .recognisers import parse_document
 from .timing import respell, shares, timed_words
-
-# `object` is a recogniser's own result, which is told by its fields.
-TranscriptLike: TypeAlias = Transcript | StrPath | Mapping[str, Any] | Iterable[Any] | object
 
 GUESS_SECONDS = 0.5  # how far off a word may be that was spread over its cue, or that opens a turn
 MOST_WORDS_MOVED = 6
@@ -30,10 +25,7 @@ FAR_SECONDS = 3.0  # from any speech; nearer, the fault may lie in the times or 
 
 
 @checked
-def assign_speakers(
-    result: Diarization,
-    transcript: TranscriptLike,
-) -> Transcript:
+def assign_speakers(result: Diarization, transcript: TranscriptLike) -> Transcript:
     """The transcript with a speaker for every word, and one speaker in every cue.
 
     Takes a `Transcript`, a file, what Whisper or faster-whisper returns, or timed words:

@@ -8,7 +8,7 @@ from ...arguments import checked
 from ...errors import InputError
 from ...files import StrPath, composed, parse_json, read_text
 from ...words import Transcript
-from ..subtitles import parse_subtitles
+from .captions import parse_subtitles
 from .recognisers import parse_document
 
 SUFFIXES = (".json", ".srt", ".vtt")  # best first: Whisper writes all, and JSON can time each word

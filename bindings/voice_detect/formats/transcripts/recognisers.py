@@ -1,7 +1,6 @@
 """What Whisper, faster-whisper, WhisperX, OpenAI's API, transformers and whisper.cpp give."""
 
 import contextlib
-import dataclasses
 import json
 import math
 import re
@@ -12,7 +11,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...results import MAX_SECONDS
-from ...words import Transcript, letters
+from ...words import Transcript, Word, letters
 from .building import build_transcript
 from .timing import Timed, make_cue, segments_of, whole_words
 
@@ -119,10 +118,9 @@ def _timed(item: Any, name: str) -> Timed:
 
 def _extra(item: Any) -> dict[str, Any]:
     """A word's other fields, as far as JSON can hold them."""
-    if dataclasses.is_dataclass(item):
-        item = {f.name: getattr(item, f.name) for f in dataclasses.fields(item)}
-        item |= item.pop("extra", {})  # of our own Word
-    elif not isinstance(item, Mapping):
+    if isinstance(item, Word):
+        return dict(item.extra)
+    if not isinstance(item, Mapping):
         item = item._asdict() if hasattr(item, "_asdict") else getattr(item, "__dict__", {})
     kept = {}
     for key, value in item.items():

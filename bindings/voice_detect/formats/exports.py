@@ -1,14 +1,60 @@
-"""Annotation files with a tier for each speaker: Praat's TextGrid and ELAN's EAF."""
+"""Files for other programs: Markdown and Word to read, and Praat's and ELAN's tiers to annotate."""
 
-import contextlib
-import os
+import io
+import mimetypes
+import re
+import zipfile
 from collections import defaultdict
-from pathlib import Path, PurePath
+from collections.abc import Iterator
+from pathlib import Path
 
 from ..errors import from_extra
-from .document import UNNAMED, Document, label, one_line
+from .document import UNNAMED, Document, label, one_line, recording_name, short_clock
 
 Interval = tuple[int, int, str]  # start and end in milliseconds, and the text
+
+# An underscore inside a word, as in SPEAKER_00, is no markup.
+_MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def write_markdown(document: Document) -> str:
+    def plain(text: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", text)
+
+    paragraphs = (f"\n**{plain(name)}** {plain(rest)}\n" for name, rest in _paragraphs(document))
+    return f"# {plain(_title(document))}\n{''.join(paragraphs)}"
+
+
+def write_word(document: Document) -> bytes:
+    with from_extra("export", "docx"):
+        import docx
+
+    word = docx.Document()
+    word.core_properties.author = word.core_properties.comments = ""
+    word.add_heading(_title(document))
+    end = word.add_paragraph()  # appending would search the whole body each time
+    for name, rest in _paragraphs(document):
+        paragraph = end.insert_paragraph_before()
+        paragraph.add_run(name).bold = True
+        paragraph.add_run(f" {rest}")
+    word.save(dated := io.BytesIO())
+    # Packed again without the time of day, so that one result always gives the same bytes.
+    with zipfile.ZipFile(dated) as parts, zipfile.ZipFile(file := io.BytesIO(), "w") as packed:
+        for name in parts.namelist():
+            packed.writestr(zipfile.ZipInfo(name), parts.read(name), zipfile.ZIP_DEFLATED)
+    return file.getvalue()
+
+
+def _title(document: Document) -> str:
+    return one_line(recording_name(document.file))
+
+
+def _paragraphs(document: Document) -> Iterator[tuple[str, str]]:
+    """Each one's speaker, and what follows the name."""
+    for cue in document.paragraphs:
+        start, end = short_clock(cue.start), short_clock(cue.end)
+        rest = f"({start}): {one_line(cue.text)}" if cue.text else f"({start} to {end})"
+        yield str(cue.speaker).strip(), rest
 
 
 def write_textgrid(document: Document) -> str:
@@ -26,8 +72,6 @@ def write_textgrid(document: Document) -> str:
 
 
 def write_elan(document: Document) -> str:
-    import mimetypes
-
     with from_extra("export", "elan"):
         from pympi import Elan
 
@@ -35,10 +79,8 @@ def write_elan(document: Document) -> str:
     eaf.adocument["DATE"] = "1970-01-01T00:00:00Z"  # one result always gives the same bytes
     eaf.remove_tier("default")
     if document.file not in UNNAMED:
-        recording, relative = Path(document.file).absolute(), None
-        with contextlib.suppress(ValueError):  # on another drive
-            path = PurePath(os.path.relpath(recording, document.folder)).as_posix()
-            relative = f"./{one_line(path)}"
+        recording, path = Path(document.file).absolute(), document.relative_path
+        relative = path and f"./{one_line(path)}"
         kind = mimetypes.guess_type(recording)[0] or "unknown"
         eaf.add_linked_file(recording.as_uri(), relative, kind)
     for name, intervals in _tiers(document).items():
