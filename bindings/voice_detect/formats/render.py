@@ -51,8 +51,7 @@ class Writing(TypedDict, total=False):
     """How to write a result."""
 
     file: StrPath | None  # replaces the recording's path
-    # Is given its speakers, unless it has them already. By default the result's own is written.
-    transcript: TranscriptLike | None
+    transcript: TranscriptLike | None  # in place of the result's own; gets speakers if it has none
     exclusive: bool  # one speaker at a time
     min_gap: float | None  # by default 1 s in the formats meant for reading, and 0 in the others
     embeddings: bool  # puts each speaker's vector, which is biometric data, into JSON
