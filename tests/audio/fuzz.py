@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["voice_detect"]):
     from voice_detect.audio import Clip
 
 # The first byte says how the rest is read.
-PIPE, LIVE, THREADS, HEADERLESS, SECOND_TRACK = 1, 2, 4, 8, 16
+PIPE, LIVE, THREADS, HEADERLESS, SECOND_TRACK, EXACT = 1, 2, 4, 8, 16, 32
 CODECS = {
     "ac3": "ac3",
     "adts": "aac",
@@ -60,7 +60,8 @@ def run(data):
         track=1 if flags & SECOND_TRACK else None,
     )
     try:
-        with clip.open(threads=4 if flags & THREADS else 1, live=bool(flags & LIVE)) as recording:
+        how = {"live": bool(flags & LIVE), "exact": bool(flags & EXACT)}
+        with clip.open(threads=4 if flags & THREADS else 1, **how) as recording:
             count = 0
             for block in recording.blocks():
                 assert block.dtype == np.float32 and block.ndim == 1 and np.isfinite(block).all()

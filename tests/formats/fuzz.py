@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["voice_detect"]):
     from voice_detect.diarization.settings import SHIPPED
     from voice_detect.evaluation.der import score_turns
     from voice_detect.evaluation.trials import read_trials
-    from voice_detect.formats.render import FORMATS, encoded, prepare, render, write
+    from voice_detect.formats.render import FORMATS, encoded, render, write
     from voice_detect.formats.rttm import read_rttm, read_uem
     from voice_detect.formats.transcripts.attribution import assign_speakers
     from voice_detect.formats.transcripts.reading import read_transcript
@@ -54,7 +54,7 @@ def transcript(path):
     read, cues, words = ("".join(text.split()) for text in texts)
     assert cues == words and (read == cues or any(cue.label in SPEAKERS for cue in after.cues))
     written = {
-        format: write(prepare(RESULT, after), format) for format in FORMATS if format != "docx"
+        format: write(RESULT, format, transcript=after) for format in FORMATS if format != "docx"
     }
     assert len(json.loads(written["json"])["segments"]) == len(after.cues)
     assert written["vtt"].count("-->") == written["srt"].count("-->") == written["vtt"].count("<v ")

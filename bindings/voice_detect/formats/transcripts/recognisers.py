@@ -121,7 +121,7 @@ def _extra(item: Any) -> dict[str, Any]:
     if isinstance(item, Word):
         return dict(item.extra)
     if not isinstance(item, Mapping):
-        item = item._asdict() if hasattr(item, "_asdict") else getattr(item, "__dict__", {})
+        item = getattr(item, "__dict__", None) or getattr(item, "_asdict", dict)()
     kept = {}
     for key, value in item.items():
         if key not in _READ and key != "words":
