@@ -1,6 +1,7 @@
 """What `diarize`, `vad` and `edit` share: the options that choose outputs, and their writing."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, Self
@@ -106,7 +107,7 @@ class Outputs:
             if isinstance(write(Diarization((), (), {}, 0.0), format), bytes) and not path:
                 raise click.UsageError(f"{format} is not text; give a file with -o")
         self._min_gap, self._embeddings, self._correction = choice.min_gap, embeddings, correction
-        self._spools: dict[Destination, IO[bytes]] = {}
+        self._spools: dict[Destination, IO[bytes]] = defaultdict(_spool)
         self._private: set[Destination] = set()
         self._recipe: Callable[[Destination, int], str | None] = lambda to, index: None
         self._resume = False
@@ -147,7 +148,7 @@ class Outputs:
             content = write(replace(result, file=file), format, *options)
             if shared:
                 content = _continuing(str(content), format, file, first=to not in self._spools)
-                self._spool(to).write(encoded(content) if path else b"")
+                self._spools[to].write(encoded(content) if path else b"")
             if path is None:
                 self._print(str(content), alone=len(destinations) == 1)
             elif not shared:
@@ -161,11 +162,6 @@ class Outputs:
             with spool:
                 if not stopped:
                     self._save(to, 0, spool)
-
-    def _spool(self, to: Destination) -> IO[bytes]:
-        from tempfile import SpooledTemporaryFile
-
-        return self._spools.setdefault(to, SpooledTemporaryFile(1 << 18))
 
     def _print(self, text: str, *, alone: bool) -> None:
         try:
@@ -185,6 +181,12 @@ class Outputs:
     def _holds(self, to: Destination, index: int) -> bool:
         recipe = self._recipe(to, index)
         return bool(to.path and recipe and self._guard.holds(to.path, recipe))
+
+
+def _spool() -> IO[bytes]:
+    import tempfile
+
+    return tempfile.SpooledTemporaryFile(1 << 18)
 
 
 def _continuing(text: str, format: str, file: str, *, first: bool) -> str:
