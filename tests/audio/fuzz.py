@@ -35,6 +35,7 @@ CODECS = {
     "ogg": "libopus",
     "w64": "pcm_u8",
     "wav": "adpcm_ms",
+    "voc": "pcm_u8",
     "webm": "libopus",
     "wv": "wavpack",
 }

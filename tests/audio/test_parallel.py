@@ -66,11 +66,11 @@ def test_threads_and_reading_ahead_are_bounded(short_runs, threads):
     assert set(threading.enumerate()) <= before
 
 
-@pytest.mark.parametrize("container", ["ogg", "webm", "mpegts"])
+@pytest.mark.parametrize("container", ["ogg", "webm"])
 @pytest.mark.parametrize("layout", ["mono", "stereo"])
 def test_opus_straight_to_16_khz(alice, short_runs, container, layout):
     sound = alice if layout == "mono" else np.stack([alice, alice[::-1]])
-    data = encoded(sound, container, "libopus", 48000, layout=layout)
+    data = encoded(sound, container, "libopus", layout=layout)
     samples, notes, gaps = read(data, exact=False)
     assert not notes + gaps
     for other in read(data, threads=6, exact=False), read(Pipe(data), live=True, exact=False):
@@ -79,12 +79,7 @@ def test_opus_straight_to_16_khz(alice, short_runs, container, layout):
     assert 0 < np.linalg.norm(samples - exact) < 0.03 * np.linalg.norm(exact)
 
 
-def test_opus_at_16_khz_keeps_its_clock_and_is_band_limited(alice):
-    data = movie("matroska", "libopus", alice, shift=lambda time: time + (3 if time < 2 else 8))
+def test_opus_at_16_khz_keeps_its_clock(alice):
+    sound = {"samples": alice, "rate": RATE}
+    data = movie("matroska", "libopus", sound, shift=lambda time: time + (3 if time < 2 else 8))
     np.testing.assert_allclose(read(data, exact=False)[2], read(data)[2], atol=2e-3)
-    with av.open(high := io.BytesIO(), "w", "ogg") as file:
-        stream = file.add_stream("libopus", rate=48000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(tone(12000, 2, 48000)[None], "flt", "mono")
-        frame.sample_rate = 48000
-        file.mux(stream.encode(frame) + stream.encode(None))
-    assert read(high.getvalue(), exact=False)[0][800:-800].std() < 2e-3

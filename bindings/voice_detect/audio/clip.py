@@ -87,7 +87,7 @@ class Clip:
 
         Half of the run's `threads` decode, which keeps up with the networks. With `live`, blocks
         come as a pipe's bytes arrive. Neither changes a sample. `cancel` ends a wait for them.
-        Unless `exact`, Opus is decoded at 16 kHz: faster, but vectors move a little.
+        Unless `exact`, Opus of 16 kHz takes a shorter way: faster, but vectors move a little.
         """
         with ExitStack() as resources:
             workers = Workers(1 if live else (threads + 1) // 2)

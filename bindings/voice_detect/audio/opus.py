@@ -1,6 +1,7 @@
-"""Opus decoded straight to 16 kHz, by the libopus that PyAV brings.
+"""Opus that was made from 16 kHz or less, decoded at that rate by the libopus that PyAV brings.
 
-FFmpeg always gives 48 kHz, and going there and back takes as long as the decoding.
+FFmpeg always gives 48 kHz, and going there and back costs a quarter of the time. On wider bands
+its own decoder is the faster one.
 """
 
 import ctypes
@@ -28,9 +29,9 @@ _LIBRARY = ctypes.CDLL(str(next(_BUNDLED, av.codec.context.__file__)))
 def suits(codec: av.AudioCodecContext) -> bool:
     if codec.name != "opus" or len(head := codec.extradata or b"") < 19:
         return False
-    channels, gain, mapping = struct.unpack_from("<B6xhB", head, 9)  # RFC 7845
+    channels, rate, gain, mapping = struct.unpack_from("<B2xIhB", head, 9)  # RFC 7845
     plain = channels in (1, 2) and not gain and not mapping
-    return plain and hasattr(_LIBRARY, "opus_decode_float")
+    return plain and 0 < rate <= SAMPLE_RATE and hasattr(_LIBRARY, "opus_decode_float")
 
 
 class Opus:
