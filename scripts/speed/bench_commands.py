@@ -27,7 +27,11 @@ from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.native import default_threads
 
 A = SAMPLES / "a2.flac"
-_PATIENCE = 1.0  # seconds, for which a quick job is repeated
+_CHECKPOINTS = (
+    "build/models/checkpoints/campplus/campplus_cn_en_common.pt",
+    "build/gates/age-gender-reduced/model.safetensors",
+)
+_PATIENCE = 0.5  # seconds, for which a quick job is repeated
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def edit(inputs: Inputs, suffix: str) -> None:
 
 
 def jobs(options: argparse.Namespace) -> Iterator[Job]:
-    clip, talk, recording = "4 s; 5 min", "30 s; 5 min", "30 s; 1 h"
+    clip, passage, talk, recording = "4 s; 5 min", "30 s; 2 min", "30 s; 5 min", "30 s; 1 h"
     folder, gallery = "16 clips; 320", "10 voices; 100,000"
     trials, hours = "2,000 trials; 500,000", "6 min; 10 h"
     yield Job("embed", clip, "embed {i.clip}", lambda i: vd.embed(i.clip))
@@ -76,9 +80,9 @@ def jobs(options: argparse.Namespace) -> Iterator[Job]:
     yield Job("diarize --live", talk, "diarize {i.talk} --live", live)
     yield Job(
         "diarize --transcribe",
-        talk,
-        "diarize {i.talk} --transcribe --whisper {o.whisper} --language en",
-        lambda i: vd.Transcriber(options.whisper, language="en").transcribe(i.talk),
+        passage,
+        "diarize {i.passage} --transcribe --whisper {o.whisper} --language en",
+        lambda i: vd.Transcriber(options.whisper, language="en").transcribe(i.passage),
     )
     yield Job(
         "split",
@@ -126,15 +130,15 @@ def jobs(options: argparse.Namespace) -> Iterator[Job]:
     yield Job("Registry.enroll, .remove", gallery, None, partial(voices, act=enroll_and_remove))
     yield Job(
         "analyze",
-        clip,
-        "analyze {i.clip} -m {o.emotion}",
-        lambda i: vd.analyze(i.clip, model=options.emotion),
+        passage,
+        "analyze {i.passage} -m {o.emotion}",
+        lambda i: vd.analyze(i.passage, model=options.emotion),
     )
     yield Job(
         "spoof",
-        clip,
-        "spoof {i.clip} -m {o.spoof}",
-        lambda i: vd.spoof(i.clip, model=options.spoof),
+        passage,
+        "spoof {i.passage} -m {o.spoof}",
+        lambda i: vd.spoof(i.passage, model=options.spoof),
     )
     yield Job(
         "evaluate verification",
@@ -166,11 +170,16 @@ def jobs(options: argparse.Namespace) -> Iterator[Job]:
     yield Job("models list", "-", "models list", lambda i: vd.list_models())
     yield Job(
         "convert",
-        "28 MB",
-        "convert {o.checkpoint} -o out.gguf",
-        lambda i: vd.convert_checkpoint(options.checkpoint, "out.gguf"),
+        "28 MB; 162 MB",
+        "convert {i.checkpoint} -o out.gguf",
+        lambda i: vd.convert_checkpoint(i.checkpoint, "out.gguf"),
     )
-    yield Job("dump", "4 s", "dump {a} -o out.gguf", lambda i: vd.dump(A, "out.gguf"))
+    yield Job(
+        "dump",
+        passage,
+        "dump {i.passage} -o out.gguf",
+        lambda i: vd.dump(i.passage, "out.gguf"),
+    )
 
 
 def command(line: str, inputs: Inputs, options: argparse.Namespace) -> None:
@@ -181,14 +190,16 @@ def command(line: str, inputs: Inputs, options: argparse.Namespace) -> None:
         raise vd.VoiceDetectError(done.stderr.decode().strip())
 
 
-def timed(work: Callable[[], object]) -> str:
-    """The best of at least two runs, since the first also makes the inputs."""
+def timed(work: Callable[[], object], inputs: Inputs, *, cold: bool = False) -> str:
+    """The best run. One that made an input does not count, nor the first if it is `cold`."""
     times: list[float] = []
     try:
-        while len(times) < 2 or sum(times[1:]) < _PATIENCE > len(times) / 9:
-            start = time.perf_counter()
+        while sum(times) < _PATIENCE and len(times) < 9:
+            made, start = len(vars(inputs)), time.perf_counter()
             work()
-            times.append(time.perf_counter() - start)
+            if len(vars(inputs)) == made and not cold:
+                times.append(time.perf_counter() - start)
+            cold = False
     except vd.VoiceDetectError as error:
         print(error, file=sys.stderr)
         return "-"
@@ -198,8 +209,12 @@ def timed(work: Callable[[], object]) -> str:
 def row(job: Job, sizes: list[Inputs], options: argparse.Namespace) -> Row:
     cells = []
     for inputs in sizes[: 1 + (";" in job.sizes)]:
-        cells.append(timed(partial(command, job.line, inputs, options)) if job.line else "-")
-        cells.append(timed(partial(job.call, inputs)))
+        if job.line:
+            job.line.format(i=inputs, a=A, o=options, fresh="")  # makes the inputs
+        cells.append(
+            timed(partial(command, job.line, inputs, options), inputs) if job.line else "-"
+        )
+        cells.append(timed(partial(job.call, inputs), inputs, cold=not inputs.large))
     return [f"`{job.title}`", job.sizes, *cells, *["-"] * (4 - len(cells))]
 
 
@@ -211,7 +226,9 @@ def main() -> None:
     parser.add_argument("data", type=absolute, help="with speakers, conversations and meetings")
     parser.add_argument("names", nargs="*", default=[""])
     parser.add_argument("--whisper", type=absolute, default="build/models/checkpoints/whisper-tiny")
-    parser.add_argument("--checkpoint", type=absolute, default="campplus_cn_en_common.pt")
+    parser.add_argument(
+        "--checkpoints", type=absolute, nargs=2, default=map(absolute, _CHECKPOINTS)
+    )
     parser.add_argument("--emotion", type=absolute, default="build/weights/emotion.gguf")
     parser.add_argument("--spoof", type=absolute, default="build/weights/aasist.gguf")
     parser.add_argument("--small", action="store_true", help="leave out the large inputs")
@@ -231,7 +248,8 @@ def main() -> None:
         tempfile.TemporaryDirectory() as large,
         chdir(small),
     ):
-        sizes = [Inputs(options.data, Path(small), False), Inputs(options.data, Path(large), True)]
+        each = zip((small, large), options.checkpoints, strict=True)
+        sizes = [Inputs(options.data, Path(at), at == large, file) for at, file in each]
         chosen = (job for job in every if job.title.startswith(tuple(options.names)))
         rows = (row(job, sizes[: 2 - options.small], options) for job in chosen)
         table.report(rows, write=options.write, setup=f"{default_threads()} threads")

@@ -40,6 +40,7 @@ class Inputs:
     data: Path  # with the folders speakers, conversations and meetings
     folder: Path
     large: bool
+    checkpoint: Path = Path()
 
     def _talk(self, seconds: int) -> Path:
         files = audio_files(self.data / "conversations")[-(8 if self.large else 1) :]
@@ -53,6 +54,10 @@ class Inputs:
     @cached_property
     def talk(self) -> Path:
         return self._talk(300 if self.large else 30)
+
+    @cached_property
+    def passage(self) -> Path:
+        return self._talk(120) if self.large else self.talk
 
     @cached_property
     def recording(self) -> Path:
