@@ -47,6 +47,8 @@ def seeds():
     for container, codec in CODECS.items():
         yield (data := encoded(sound, container, codec, 48000))
         yield data + data
+    yield encoded(sound, "ogg", "libopus")
+    yield encoded(stereo(sound, -sound), "webm", "libopus", layout="stereo")
     for container in "matroska", "mp4", "mpegts":
         dub = {"samples": sound, "language": "fra"}
         yield movie(container, "aac", sound, sound, dub, shift=lambda t: t + 1 + (t > 0.04))

@@ -56,6 +56,13 @@ def test_a_file_that_appears_during_the_run_is_kept(marks):
         guard.write("a.txt", b"new")
 
 
+def test_a_recipe_holds_until_the_file_changes(marks):
+    Guard().write(path := Path("a.txt"), b"result", recipe="abc")
+    assert [Guard().holds(path, recipe) for recipe in ("abc", "abd", None)] == [True, False, False]
+    path.write_bytes(b"Result")
+    assert not Guard().holds(path, "abc")
+
+
 def test_a_moved_folder_is_still_ours(marks):
     Path("d").mkdir()
     Guard().write("d/a.txt", b"old")

@@ -18,8 +18,9 @@ class AudioFormat(NamedTuple):
 
 
 # By FFmpeg's name. Its other readers follow playlists, or take any bytes for samples on the
-# strength of a file name.
+# strength of a file name. WAV is first, so that a quick start compiles no other pattern.
 CONTAINERS = {
+    "wav": AudioFormat(".bwf .rf64 .wav .wave", b"(RIF[FX]|RF64|BW64).{4}WAVE"),
     "aac": AudioFormat(".aac .adts", framed=True),
     "ac3": AudioFormat(".ac3", framed=True),
     "aiff": AudioFormat(".aif .aifc .aiff", b"FORM.{4}AIF"),
@@ -60,7 +61,6 @@ CONTAINERS = {
     "tta": AudioFormat(".tta", b"TTA1", indexed=True),
     "voc": AudioFormat(".voc", b"Creative Voice", indexed=True),
     "w64": AudioFormat(".w64", rb"riff\.\x91"),
-    "wav": AudioFormat(".bwf .rf64 .wav .wave", b"(RIF[FX]|RF64|BW64).{4}WAVE"),
     "wv": AudioFormat(".wv", b"wvpk", indexed=True),
 }
 _HEADERLESS = AudioFormat(".al .alaw .mulaw .pcm .raw .ul .ulaw")
@@ -75,7 +75,9 @@ def by_suffix(path: StrPath) -> AudioFormat | None:
 
 def by_signature(head: bytes) -> str | None:
     """The name of the container that starts so."""
-    signed = ((name, each.signature) for name, each in CONTAINERS.items() if each.signature)
+    signed = (
+        (name, each.signature) for name, each in CONTAINERS.items() if head and each.signature
+    )
     return next((name for name, pattern in signed if re.match(pattern, head, re.DOTALL)), None)
 
 

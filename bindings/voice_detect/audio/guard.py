@@ -74,7 +74,13 @@ class Guard:
             )
 
     def write(
-        self, path: StrPath, data: bytes | IO[bytes], *, typed: bool = False, private: bool = False
+        self,
+        path: StrPath,
+        data: bytes | IO[bytes],
+        *,
+        typed: bool = False,
+        private: bool = False,
+        recipe: str | None = None,
     ) -> None:
         """Checks again, since a run may last hours, and writes the file whole or not at all."""
         path = Path(path)
@@ -86,52 +92,47 @@ class Guard:
         with atomic_write(path, private=private) as stream:
             stream.writelines(iter(lambda: content.read(1 << 20), b""))
             self._attach(stream.fileno(), path.parent, ATTRIBUTE, mark, typed)
+        self.vouch(path, recipe, typed=typed)
 
-    def vouch(self, path: Path, recipe: str, *, typed: bool = False) -> None:
+    def vouch(self, path: Path, recipe: str | None, *, typed: bool = False) -> None:
         """Marks the file as made by `recipe`, a hash of all that went into it."""
-        if mark := self._recipe_mark(path, recipe):
+        for mark in self._recipe_marks(path, recipe):
             self._attach(path, path.parent, RECIPE, mark, typed)
 
-    def holds(self, path: Path, recipe: str) -> bool:
+    def holds(self, path: Path, recipe: str | None) -> bool:
         """Whether the file was made by `recipe`, and is unchanged."""
-        mark = self._recipe_mark(path, recipe)
-        return mark is not None and self._bears(path, RECIPE, [mark])
+        return self._bears(path, RECIPE, self._recipe_marks(path, recipe))
 
-    def _recipe_mark(self, path: Path, recipe: str) -> bytes | None:
-        if not path.is_file() or is_stream(path):
-            return None
+    def _recipe_marks(self, path: Path, recipe: str | None) -> list[bytes]:
+        if not (recipe and path.is_file()) or is_stream(path):
+            return []
         with path.open("rb") as file:
-            return self._marks(path, file)[0] + f" {recipe}".encode()
+            return [self._marks(path, file)[0] + f" {recipe}".encode()]
 
     def _attach(self, file: int | Path, folder: Path, name: str, mark: bytes, typed: bool) -> None:
-        try:
-            os.setxattr(file, name, mark)
-        except (AttributeError, OSError):  # not Linux, or not on this disk
-            if not typed or (folder / LEDGER).exists():  # none for one typed name
-                self._enter(folder, mark)
-
-    def _enter(self, folder: Path, mark: bytes) -> None:
-        if mark not in self._ledger(folder):
+        with contextlib.suppress(AttributeError, OSError):  # not Linux, or not on this disk
+            return os.setxattr(file, name, mark)
+        # One typed name starts no ledger.
+        if (not typed or (folder / LEDGER).exists()) and mark not in self._ledger(folder):
             # An unmarked result is only kept, so a ledger that is closed to us stops nothing.
-            with contextlib.suppress(OSError), (folder / LEDGER).open("ab", buffering=0) as file:
-                file.write(b"\n" + mark)  # on its own line, also after one that was cut short
+            with contextlib.suppress(OSError), (folder / LEDGER).open("ab", buffering=0) as ledger:
+                ledger.write(b"\n" + mark)  # on its own line, also after one that was cut short
 
     def _may_replace(self, path: Path, typed: bool) -> bool:
         if typed and is_audio(path):  # as in `-o *.wav`
             raise OutputError(f"{path}: an output may not be named like a recording")
-        if not path.is_file() or is_stream(path) or (not typed and self._is_ours(path)):
+        if not path.is_file() or is_stream(path):
             return True
         with path.open("rb") as file:
+            if not typed and self._bears(path, ATTRIBUTE, self._marks(path, file)):
+                return True
+            file.seek(0)
             head = file.read(_HEAD_BYTES)
         if head.startswith(_SQLITE):
             raise OutputError(f"{path}: an output may not replace a database of voices")
         if _may_be_recording(head):
             raise OutputError(f"{path}: holds a recording or other binary data; it is not replaced")
         return typed or self._overwrite
-
-    def _is_ours(self, path: Path) -> bool:
-        with path.open("rb") as file:
-            return self._bears(path, ATTRIBUTE, self._marks(path, file))
 
     def _bears(self, path: Path, name: str, marks: list[bytes]) -> bool:
         with contextlib.suppress(AttributeError, OSError):
