@@ -17,6 +17,9 @@ def test_an_output_folder_mirrors_the_input(expect, calls, contents):
     expect("vad", calls, "-o", "out/", "-o", "all.rttm")
     assert sorted(contents("out")) == ["mon/c1.txt", "mon/c2.txt", "tue/c1.txt", "z.txt"]
     assert list(vd.read_rttm("all.rttm")) == ["mon_c1", "mon_c2", "tue_c1", "z"]
+    expect("vad", calls, "-f", "rttm", "-o", "out/")
+    scored = vd.evaluate_diarization("all.rttm", "out")
+    assert (scored.der, len(scored.recordings)) == (0, 4)
 
 
 @pytest.mark.parametrize(

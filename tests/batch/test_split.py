@@ -93,6 +93,32 @@ def test_words_go_with_their_clips_and_names_stay_text(expect, talk):
     assert {Path(row["file_name"]).parent.name for row in rows} == {"Ann", "Test"}
 
 
+def test_a_word_that_is_stretched_over_a_pause_is_in_its_clip(run, talk):
+    start = min(t.start for t in vd.diarize("talk.wav").turns if t.speaker == "SPEAKER_01")
+    word = {"word": "He", "start": start - 1, "end": start + 0.2}
+    Path("talk.json").write_text(
+        json.dumps({"segments": [{**word, "text": "He", "words": [word]}]})
+    )
+    clips = vd.split("talk.wav", "out", transcript="talk.json")
+    assert [clip.speaker for clip in clips if clip.text] == ["SPEAKER_01"]
+
+
+@pytest.mark.parametrize("turns", ["all.rttm", "all.json", "each/"])
+def test_turns_of_recordings_that_share_their_stem(expect, calls, turns):
+    expect("diarize", calls, "-f", "json" if "json" in turns else "rttm", "-o", turns)
+    found, fresh = vd.split(calls, "out", turns=turns), vd.split(calls, "fresh")
+    assert [(clip.path, clip.end) for clip in found] == [(clip.path, clip.end) for clip in fresh]
+    assert len({clip.file for clip in found}) == 4
+
+
+def test_a_wrong_name_leaves_nothing_behind(expect, talk, contents):
+    expect("split", "talk.wav", "--link", "--speaker", "SPEAKER_07", "-o", "out", status=2)
+    missing = expect(
+        "split", "talk.wav", "talk2.wav", "--turns", "none.rttm", "-o", "out", status=2
+    )
+    assert contents("out") == {} and missing.stderr.count("none.rttm") == 1
+
+
 def test_no_two_names_share_a_path(tmp_path):
     dataset = Dataset(tmp_path, [], [], overwrite=False)
     texts = ["Ann", "ann", "a/b", "a:b", "..", ".", "", "NUL", "é" * 300, "é" * 301, "\udc80\0"]

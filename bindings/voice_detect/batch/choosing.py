@@ -1,12 +1,12 @@
 """The job of `split`: all that it needs to know of one recording."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..audio import Clip, Monitor
 from ..errors import InputError, Note
+from ..formats.rttm import rttm_field
 from ..formats.saved import load_results, result_of
 from ..models.segmentation import Segmenter
 from ..results import Diarization, Region
@@ -42,14 +42,14 @@ class Choosing(Job[Chosen]):
     def start(self, threads: int | None) -> Work[Chosen]:
         diarize, words = self.diarizing.pipeline(threads), self.diarizing.words
         segmenter = Segmenter(self.diarizing.diarizer.segmenter, threads=threads)
-        load = functools.lru_cache(1)(load_results)  # one file may hold all recordings
+        shared = self.turns and not self.turns.is_dir() and _Saved(self.turns)
 
         def choose(clip: Clip, monitor: Monitor) -> Chosen:
             meter = PowerMeter()
             if self.turns is None:  # Whisper has the clip's one tap
                 result = diarize(clip if words.whisper else replace(clip, tap=meter.push), monitor)
             elif file := self._turns_of(clip):
-                result = words.added(result_of(load(file), file, clip.name), words.of(clip))
+                result = words.added((shared or _Saved(file)).of(clip), words.of(clip))
             else:
                 stem = Path(clip.name).stem
                 raise InputError(f"{clip.name}: {self.turns} has no {stem}.json or .rttm")
@@ -62,7 +62,26 @@ class Choosing(Job[Chosen]):
         """In a folder, the file whose subfolders and stem match most of the recording's path."""
         if self.turns is None or not self.turns.is_dir():
             return self.turns
-        parts = Path(path_of(clip)).absolute().with_suffix("").parts
-        stems = (self.turns.joinpath(*parts[at:]) for at in range(1, len(parts)))
+        stems = (self.turns.joinpath(*tail) for tail in _tails(clip))
         files = (Path(f"{stem}{suffix}") for stem in stems for suffix in (".json", ".rttm"))
         return next(filter(Path.is_file, files), None)
+
+
+class _Saved:
+    """The results in one file, which may be those of a whole archive."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._results = path, load_results(path)
+        self._by_file = {result.file: result for result in self._results}
+
+    def of(self, clip: Clip) -> Diarization:
+        """JSON has the recording's path; RTTM its stem, after its subfolders if stems clash."""
+        names = clip.name, *(rttm_field("_".join(tail)) for tail in _tails(clip))
+        found = next((self._by_file[name] for name in names if name in self._by_file), None)
+        return found or result_of(self._results, self._path, clip.name)
+
+
+def _tails(clip: Clip) -> list[tuple[str, ...]]:
+    """The recording's stem with the folders above it, ever fewer."""
+    parts = Path(path_of(clip)).absolute().with_suffix("").parts
+    return [parts[at:] for at in range(1, len(parts))]

@@ -88,11 +88,13 @@ class Cutter:
 
 def _texts(result: Diarization, turns: Sequence[Turn]) -> list[str]:
     """The words whose middle lies in each turn. A cue without words counts as one."""
-    starts, texts = [turn.start for turn in turns], [list[str]() for _ in turns]
+    texts = [list[str]() for _ in turns]
 
     def place(said: Word | Cue) -> int:
-        at = bisect_right(starts, middle := (said.start + said.end) / 2) - 1
-        return at if at >= 0 and middle <= turns[at].end else -1
+        times = [(said.start + said.end) / 2]
+        if isinstance(said, Word) and _holding(result.exclusive, times[0]) < 0:
+            times += said.start, said.end  # Whisper stretches a word over the pause beside it
+        return max(_holding(turns, time) for time in times)
 
     for cue in result.transcript.cues if result.transcript else ():
         pieces = (
@@ -104,6 +106,12 @@ def _texts(result: Diarization, turns: Sequence[Turn]) -> list[str]:
             if at >= 0:
                 texts[at].append("".join(text for _, text in run).strip())
     return list(map(join_texts, texts))
+
+
+def _holding(turns: Sequence[Turn], time: float) -> int:
+    """The index of the turn at this time, or -1."""
+    at = bisect_right(turns, time, key=lambda turn: turn.start) - 1
+    return at if at >= 0 and time <= turns[at].end else -1
 
 
 def _samples(clip: Clip, turns: Sequence[Turn]) -> Iterator[tuple[Turn, int, bytes]]:

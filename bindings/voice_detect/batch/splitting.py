@@ -111,10 +111,11 @@ def split(
                 run.fail(at, error)
         if len(run.errors) == len(clips):
             return []
-        _require(wanted, people)
         failed = set() if join else {names[at] for at in run.errors}  # these keep their clips
         excerpts = cutter.finish() + [row for row in dataset.earlier if row.file in failed]
-        dataset.finish(excerpts, join, run.recipe(settings))
+        if wanted <= people.keys():
+            dataset.finish(excerpts, join, run.recipe(settings))
+    _require(wanted, people)  # only now, so that no journal stays behind
     if not excerpts:
         who = " or ".join(sorted(wanted)) or "anyone"
         warn(f"there are no clips: found no {min_seconds:g} s of {who} alone")
