@@ -97,7 +97,7 @@ static void stop_pool(vd_graph * g) {
 /* Gives the graph as many of the next clips as it should take. */
 static void take_clips(vd_run * run, const vd_clip * clips, int32_t available) {
     vd_graph * g = &run->graph;
-    const bool masks_lengths = g->device->form != &vd_fused_form;
+    const bool masks_lengths = !vd_is_fused(g);
     g->clips = clips;
     g->n_samples = clips->n_samples;
     g->ragged = false;
@@ -123,7 +123,7 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
 
     struct ggml_cgraph * graph = vd_graph_finish(g);
     const bool can_halve = g->n_clips > 1;
-    if (g->device->form == &vd_fused_form) {
+    if (vd_is_fused(g)) {
         grow_scratch(run);
     } else {
         stop_pool(g); /* only the front end needed it */

@@ -8,7 +8,8 @@ typedef struct {
 
 /* Each row is scaled by a power of two to the top of float16's range, so that what rounding loses
  * is itself a normal number. */
-static const void * prepare_filter(vd_graph * g, vd_geometry m, const float * weights) {
+static const void * prepare_filter(vd_graph * g, vd_geometry m, vd_coefficients from) {
+    const float * weights = from.weights;
     const int64_t depth = vd_filter_depth(&m);
     const int64_t padded = vd_round_up(depth, VD_CUDA_DEPTH_STEP),
                   parts = g->device->precision == VD_FAST ? 1 : 2;

@@ -23,6 +23,27 @@ INLINE void NAMED(butterfly_4)(COMPLEX a, COMPLEX b, COMPLEX c, COMPLEX d, COMPL
      2 * step);
 }
 
+/* In place, after rotating term i by roots[i * twiddle]. Terms i and radix - i meet conjugate
+ * roots, which are `turn` apart. */
+INLINE void NAMED(butterfly_odd)(const int radix, COMPLEX * z, int64_t step, const SCALAR * roots,
+                                 int64_t twiddle, int64_t turn) {
+    const COMPLEX first = z[0];
+    COMPLEX pairs[MAX_RADIX / 2][2]; /* their sum and their difference */
+    UNROLL for (int i = 1; i <= radix / 2; i++) NAMED(butterfly_2)(
+        NAMED(rotate)(z[i * step], roots + i * twiddle),
+        NAMED(rotate)(z[(radix - i) * step], roots + (radix - i) * twiddle), pairs[i - 1], 1);
+    UNROLL for (int i = 0; i < radix / 2; i++) z[0].re += pairs[i][0].re, z[0].im += pairs[i][0].im;
+    UNROLL for (int j = 1; j <= radix / 2; j++) {
+        COMPLEX even = first, odd = {0};
+        UNROLL for (int i = 0; i < radix / 2; i++) {
+            const SCALAR * by = roots + (i + 1) * j % radix * turn;
+            even.re += pairs[i][0].re * by[0], even.im += pairs[i][0].im * by[0];
+            odd.re -= pairs[i][1].im * by[1], odd.im += pairs[i][1].re * by[1];
+        }
+        NAMED(butterfly_2)(even, odd, z + j * step, (radix - 2 * j) * step);
+    }
+}
+
 /* out = the DFT of in[0], in[stride], ... (`size` of them), by decimation in time.
  * roots[k * step] and the value after it are exp(-2 pi i k / size). */
 static void NAMED(fft)(const COMPLEX * in, int64_t stride, int64_t size, const SCALAR * roots,
@@ -48,18 +69,10 @@ static void NAMED(fft)(const COMPLEX * in, int64_t stride, int64_t size, const S
             NAMED(butterfly_4)(out[k], TERM(1), TERM(2), TERM(3), out + k, part);
         } else if (radix == 2) {
             NAMED(butterfly_2)(out[k], TERM(1), out + k, part);
+        } else if (radix == 3) {
+            NAMED(butterfly_odd)(3, out + k, part, roots, k * step, part * step);
         } else {
-            COMPLEX terms[MAX_RADIX] = {out[k]};
-            for (int64_t i = 1; i < radix; i++) terms[i] = TERM(i);
-            for (int64_t j = 0; j < radix; j++) {
-                COMPLEX sum = terms[0];
-                for (int64_t i = 1, turn = j; i < radix;
-                     i++, turn += j - (turn + j >= radix) * radix) {
-                    const COMPLEX term = NAMED(rotate)(terms[i], roots + turn * part * step);
-                    sum.re += term.re, sum.im += term.im;
-                }
-                out[k + j * part] = sum;
-            }
+            NAMED(butterfly_odd)(5, out + k, part, roots, k * step, part * step);
         }
     }
 #undef TERM

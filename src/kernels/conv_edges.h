@@ -17,18 +17,27 @@ static int64_t split_products(vd_conv_job * job, int64_t rows, int64_t most, int
     return job->slices * job->out.clips * vd_ceil_div(rows, job->block);
 }
 
-static vd_conv_job slice_of(vd_conv_job job, int64_t slice) {
-    const int64_t panels = vd_ceil_div(job.out.channels, PANEL),
-                  first = panels * slice / job.slices * PANEL;
-    const int64_t end = vd_min(panels * (slice + 1) / job.slices * PANEL, job.out.channels);
-    job.filter.matrix.skip_before = first;
-    job.filter.matrix.skip_after = job.out.channels - end;
+/* The part of a job that makes the outputs from `first`, where a panel starts, to `end`. */
+INLINE vd_conv_job part_of(vd_conv_job job, int64_t first, int64_t end) {
+    job.filter.matrix.skip_before += first;
+    job.filter.matrix.skip_after += job.out.channels - end;
     job.out.channels = end - first;
     job.out.data += first, job.bias += first;
     if (job.add.channels) job.add.data += first;
     if (job.gate.channels) job.gate.data += first;
     if (job.after.scale) job.after.scale += first, job.after.shift += first;
     return job;
+}
+
+static vd_conv_job slice_of(const vd_conv_job * job, int64_t slice) {
+    const int64_t panels = vd_ceil_div(job->out.channels, PANEL);
+    return part_of(*job, panels * slice / job->slices * PANEL,
+                   vd_min(panels * (slice + 1) / job->slices * PANEL, job->out.channels));
+}
+
+INLINE int64_t padded_bands(const vd_conv_job * job) {
+    const vd_geometry * g = &job->filter.geometry;
+    return g->pad_before.bands + job->in.bands + g->pad_after.bands;
 }
 
 /* The input pixel at a position that may lie in the padding; NULL stands for zeros. */

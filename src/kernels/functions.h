@@ -20,10 +20,6 @@ INLINE vec clamp(vec x, float low, float high) {
     return smaller(larger(x, splat(low)), splat(high));
 }
 
-INLINE vec magnitude(vec x) {
-    return (vec)((ivec)x & INT32_MAX);
-}
-
 /* e^x = 2^n e^r, with |r| <= ln(2) / 2. The clamp keeps later products from being denormal. */
 INLINE vec exponential(vec x) {
     x = clamp(x, -60, 60);
@@ -31,6 +27,14 @@ INLINE vec exponential(vec x) {
     const vec r = madd(n, splat(-1.42860682e-6f), madd(n, splat(-0.693145752f), x));
     const vec series =
         POLYNOMIAL(r, 1 / 5040.f, 1 / 720.f, 1 / 120.f, 1 / 24.f, 1 / 6.f, .5f, 1, 1);
+    return (vec)((uvec)series + ((uvec)rounded << 23));
+}
+
+/* e^(rate x) within 5e-6, in half the multiplications: 2^n 2^r, with |r| <= 1/2. */
+INLINE vec rough_exponential(vec x, float rate) {
+    x = clamp(x * (rate * 1.44269504f), -60, 60);
+    const vec rounded = x + ROUNDER, r = x - (rounded - ROUNDER);
+    const vec series = POLYNOMIAL(r, 9.5828530e-3f, 5.5906425e-2f, 0.24024099f, 0.69312419f, 1);
     return (vec)((uvec)series + ((uvec)rounded << 23));
 }
 

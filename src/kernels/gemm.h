@@ -27,7 +27,7 @@ typedef struct {
     /* Only at VD_INT8: a row has `runs` of so many words, `run_step` apart and from its start. */
     int64_t runs, run_step;
     const int32_t * row_starts;
-    const float * row_origins; /* added to a row's integers, before the unit */
+    const float * row_origins; /* added to a row's integers, before the unit; NULL: zeros */
 } panel;
 
 INLINE vec add_product(const vd_precision precision, vec sum, vec x, vec weight) {
@@ -35,7 +35,23 @@ INLINE vec add_product(const vd_precision precision, vec sum, vec x, vec weight)
     return precision == VD_FAST ? dot16(sum, x, weight) : dot8(sum, x, weight);
 }
 
-/* While it works, a tile prefetches its share of the next panel, `stride` bytes for each word. */
+#define EACH_SUM UNROLL for (int i = 0; i < rows; i++) UNROLL for (int j = 0; j < vectors; j++)
+
+/* Adds the products of `count` words, of rows that lie at `starts` from x. Meanwhile it prefetches
+ * from `ahead`, `stride` bytes for each word. */
+INLINE void add_products(const int rows, const int vectors, const vd_precision precision,
+                         vec sums[][TILE_VECTORS], const float * x, const int64_t * starts,
+                         const float * weights, int64_t count, uintptr_t * ahead, int64_t stride) {
+    const float * end = x + count;
+    do {
+        __builtin_prefetch((const void *)(*ahead += stride), 0, 2);
+        vec weight[TILE_VECTORS];
+        UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(weights + j * LANES, LANES);
+        EACH_SUM sums[i][j] = add_product(precision, sums[i][j], splat(x[starts[i]]), weight[j]);
+    } while (weights += vectors * LANES, ++x < end);
+}
+
+/* While it works, a tile prefetches its share of the next panel. */
 INLINE void tile(const int rows, const int vectors, const vd_precision precision, const product * p,
                  const panel * w, int64_t row, uintptr_t ahead, int64_t stride) {
     const int64_t in_step = p->in_step, width = vectors * LANES,
@@ -46,45 +62,46 @@ INLINE void tile(const int rows, const int vectors, const vd_precision precision
     int64_t starts[TILE_ROWS];
     UNROLL for (int i = 0; i < rows; i++) starts[i] = int8 ? w->row_starts[row + i] : i * in_step;
     vec sums[TILE_ROWS][TILE_VECTORS];
-#define EACH_SUM UNROLL for (int i = 0; i < rows; i++) UNROLL for (int j = 0; j < vectors; j++)
 #define COLUMNS (j < vectors - 1 ? LANES : last)
     EACH_SUM sums[i][j] = splat(0);
 
-#define ADD_PRODUCTS(from, weights_from, count)                                                    \
-    for (const float *x = from, *end = x + (count), *y = weights_from; x < end; x++, y += width) { \
-        __builtin_prefetch((const void *)(ahead += stride), 0, 2);                                 \
-        vec weight[TILE_VECTORS];                                                                  \
-        UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(y + j * LANES, LANES);           \
-        EACH_SUM sums[i][j] = add_product(precision, sums[i][j], splat(x[starts[i]]), weight[j]);  \
-    }
+#define ADD_PRODUCTS(x, y, count)                                                                  \
+    add_products(rows, vectors, precision, sums, x, starts, y, count, &ahead, stride)
     if (int8) {
-        for (int64_t runs = w->runs; runs--; in += w->run_step, weights += w->words * width)
-            ADD_PRODUCTS(in, weights, w->words)
+        int64_t runs = w->runs;
+        do ADD_PRODUCTS(in, weights, w->words);
+        while (in += w->run_step, weights += w->words * width, --runs);
     } else if (SPLIT_INT16 && precision == VD_FAST) {
         const int64_t half = w->words / 2;
-        ADD_PRODUCTS(in + half, weights, half)
-        ADD_PRODUCTS(in, weights + half * width, half)
+        ADD_PRODUCTS(in + half, weights, half);
+        ADD_PRODUCTS(in, weights + half * width, half);
         EACH_SUM sums[i][j] = (vec)(((ivec)sums[i][j] + 128) >> 8);
-        ADD_PRODUCTS(in, weights, half)
+        ADD_PRODUCTS(in, weights, half);
     } else {
-        ADD_PRODUCTS(in, weights, w->words)
+        ADD_PRODUCTS(in, weights, w->words);
     }
 #undef ADD_PRODUCTS
 
-    if (precision != VD_EXACT) EACH_SUM {
-            vec sum = __builtin_convertvector((ivec)sums[i][j], vec);
-            if (int8)
-                sum = madd(splat(w->row_origins[row + i]),
-                           load(w->weights + width + j * LANES, LANES), sum);
-            sums[i][j] = sum * w->row_units[row + i] * load(w->weights + j * LANES, LANES);
-        }
-    if (p->bias) EACH_SUM sums[i][j] += load(p->bias + j * LANES, COLUMNS);
+    if (precision != VD_EXACT) {
+        EACH_SUM sums[i][j] = __builtin_convertvector((ivec)sums[i][j], vec);
+        if (int8 && w->row_origins)
+            EACH_SUM sums[i][j] = madd(splat(w->row_origins[row + i]),
+                                       load(w->weights + width + j * LANES, LANES), sums[i][j]);
+        vec bias[TILE_VECTORS] = {0};
+        if (p->bias)
+            UNROLL for (int j = 0; j < vectors; j++) bias[j] = load(p->bias + j * LANES, COLUMNS);
+        EACH_SUM sums[i][j] =
+            madd(sums[i][j] * w->row_units[row + i], load(w->weights + j * LANES, LANES), bias[j]);
+    } else if (p->bias) {
+        EACH_SUM sums[i][j] += load(p->bias + j * LANES, COLUMNS);
+    }
     if (p->add) EACH_SUM sums[i][j] += load(p->add + (row + i) * p->add_step + j * LANES, COLUMNS);
-    if (p->ceiling) EACH_SUM sums[i][j] = clamp(sums[i][j], 0, p->ceiling);
+    if (p->ceiling) EACH_SUM sums[i][j] = larger(sums[i][j], splat(0));
+    if (p->ceiling && p->ceiling < INFINITY)
+        EACH_SUM sums[i][j] = smaller(sums[i][j], splat(p->ceiling));
     const int64_t out_step = p->out_step;
     float * out = p->out + row * out_step;
     EACH_SUM store(out + i * out_step + j * LANES, sums[i][j], COLUMNS);
-#undef EACH_SUM
 #undef COLUMNS
 }
 
@@ -112,23 +129,22 @@ INLINE void tiles(const int vectors, const vd_precision precision, const product
 #undef REST
 }
 
-static __attribute__((noinline)) void multiply_panel(const product * p, const panel * w,
-                                                     vd_precision precision) {
-#define CASE(vectors)                                                                              \
-    case vectors:                                                                                  \
-        precision == VD_INT8   ? tiles(vectors, VD_INT8, p, w)                                     \
-        : precision == VD_FAST ? tiles(vectors, VD_FAST, p, w)                                     \
-                               : tiles(vectors, VD_EXACT, p, w);                                   \
-        break
-    switch (vd_ceil_div(w->columns, LANES)) {
-        CASE(1);
-        CASE(2);
-#if TILE_VECTORS == 4
-        CASE(3);
-        CASE(4);
-#endif
+/* Runs the statement with the constant `vectors`, the fewest that hold a panel's columns. */
+#define WITH_VECTORS(columns, ...)                                                                 \
+    switch (vd_ceil_div(columns, LANES)) {                                                         \
+        VECTORS_CASE(1, __VA_ARGS__)                                                               \
+        VECTORS_CASE(2, __VA_ARGS__) VECTORS_CASE(3, __VA_ARGS__) VECTORS_CASE(4, __VA_ARGS__)     \
     }
-#undef CASE
+#define VECTORS_CASE(count, ...)                                                                   \
+    case count: {                                                                                  \
+        const int vectors = count;                                                                 \
+        if (vectors <= TILE_VECTORS) __VA_ARGS__;                                                  \
+    } break;
+
+static APART void multiply_panel(const product * p, const panel * w, vd_precision precision) {
+    WITH_VECTORS(w->columns, precision == VD_INT8   ? tiles(vectors, VD_INT8, p, w)
+                             : precision == VD_FAST ? tiles(vectors, VD_FAST, p, w)
+                                                    : tiles(vectors, VD_EXACT, p, w));
 }
 
 /* Goes through the panels of the chunk that starts at w.weights, which have `height` rows. */

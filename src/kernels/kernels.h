@@ -57,6 +57,7 @@ typedef struct {
     int dilation;   /* in time */
     bool reflect;   /* pad time by reflection instead of zeros */
     bool sensitive; /* 8 bits are too few for it */
+    int pool; /* if vd_is_spectral: keep the largest magnitude of each run of so many frames */
 } vd_geometry;
 
 /* The weights of one output: its taps, times its group's inputs. */
@@ -68,13 +69,32 @@ static inline vd_geometry vd_linear(int inputs, int outputs) {
     return (vd_geometry){inputs, outputs, .groups = 1, {1, 1}, {1, 1}, .dilation = 1};
 }
 
+/* Whether the filter is one for VD_SPECTRAL. */
+static inline bool vd_is_spectral(const vd_geometry * g) {
+    const int taps = g->kernel.frames;
+    return g->inputs * g->kernel.bands * g->stride.bands * g->dilation == 1 && taps >= 64 &&
+           taps <= 4096 && g->stride.frames <= 16 && 720 % g->stride.frames == 0 &&
+           !g->pad_before.frames && !g->pad_after.frames && !g->pad_before.bands;
+}
+
+/* What a filter is packed from. Packing may adjust `bias` and `before`, and jobs must use those. */
+typedef struct {
+    const float * weights; /* [outputs][frames][bands][inputs / groups] */
+    float * bias;
+    /* NULL, or the batch norm before it, as [4][inputs]: scale and shift, and then the deviation
+     * and the mean that its results had in training. */
+    float * before;
+} vd_coefficients;
+
 typedef enum {
-    VD_PATCHES,     /* one matrix for each group */
-    VD_SPECTRAL,    /* long filters on one channel, as products of spectra */
-    VD_DEPTHWISE,   /* no matrix: plain weights [taps][channels] */
-    VD_WINOGRAD_1D, /* three taps in time: 6 matrices */
-    VD_WINOGRAD_2D, /* 3 x 3 taps: 36 matrices */
-    VD_QUANTISED,   /* direct sums of 8-bit products */
+    VD_PATCHES,            /* one matrix for each group */
+    VD_IMAGE,              /* the same, for small filters on one channel */
+    VD_SPECTRAL,           /* long filters on one channel, as products of spectra */
+    VD_DEPTHWISE,          /* no matrix: plain weights [taps][channels] */
+    VD_WINOGRAD_1D,        /* three taps in time: 6 matrices */
+    VD_WINOGRAD_2D,        /* 3 x 3 taps: 36 matrices */
+    VD_QUANTISED,          /* direct sums of 8-bit products */
+    VD_QUANTISED_WINOGRAD, /* 3 x 3 taps: 24 matrices of 8 bits */
 } vd_method;
 
 typedef struct {
@@ -121,10 +141,12 @@ typedef struct {
     bool magnitude; /* of |in| */
 } vd_max_pool_job;
 
-/* out[r] = the mean over frames [r * run, (r + 1) * run) of those there are, plus add */
+/* out[r] = the mean over frames [r * run, (r + 1) * run) of those there are, and with
+ * `plus_whole` plus that over all */
 typedef struct {
-    vd_view in, out, add;
+    vd_view in, out;
     int64_t run;
+    bool plus_whole;
 } vd_mean_job;
 
 typedef struct {
@@ -143,14 +165,14 @@ typedef struct {
 
 typedef enum { VD_LSTM, VD_GRU } vd_cell;
 
-/* `in` holds each direction's input projections, biases included, in PyTorch's gate order. */
+/* Each direction has two linear layers, which give the gates in PyTorch's order. */
 typedef struct {
     vd_view in, out;
     vd_cell cell;
     int directions;
-    vd_filter recurrent[2]; /* linear */
-    const float * bias;     /* the recurrent one, [directions][gates]; only a GRU needs it apart */
-    int64_t block;          /* set by the plan */
+    vd_filter input[2], recurrent[2];
+    const float *input_bias, *bias; /* [directions][gates]; only a GRU needs the second apart */
+    int64_t block;                  /* set by the plan */
 } vd_recurrent_job;
 
 /* softmax(query key / sqrt(head width) + gate * bias) value, for each head. The optional `bias`
@@ -205,9 +227,9 @@ typedef struct {
 /* One instruction set's build of the kernels. */
 typedef struct {
     const char * name;
-    /* Weights are [outputs][frames][bands][inputs / groups]. They get a
-     * higher precision than is asked for where that is as fast, or where they would suffer. */
-    vd_filter (*pack_filter)(vd_geometry geometry, const float * weights, vd_precision precision,
+    /* Weights get a higher precision than is asked for where that is as fast, or where they would
+     * suffer. */
+    vd_filter (*pack_filter)(vd_geometry geometry, vd_coefficients from, vd_precision precision,
                              vd_arena * keep, vd_arena * temporary, vd_escape * escape);
     vd_kernel conv, map, channel_norm, time_norm, max_pool, mean, statistics, recurrent, attention,
         filterbank;

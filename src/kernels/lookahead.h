@@ -9,7 +9,7 @@ enum { MAX_STREAMS = 3, LINE = 64, CACHED_BYTES = 512 << 10, MOST_STREAM_BYTES =
 typedef struct {
     uintptr_t row; /* these four are bytes */
     int64_t offset, width, pitch;
-    int64_t lines_left, lines_each_turn;
+    int64_t pairs_left, pairs_each_turn; /* of lines */
 } stream;
 
 typedef struct {
@@ -26,24 +26,21 @@ static void look_at(lookahead * ahead, const vd_view * v, int64_t clip, int64_t 
     if (count <= 0 || v->clips * pixels(v) * width < CACHED_BYTES ||
         count * width > MOST_STREAM_BYTES)
         return;
-    const int64_t lines = count * vd_ceil_div(width, LINE);
-    ahead->streams[ahead->count++] = (stream){(uintptr_t)pixel(v, clip, 0, 0) + first * step,
-                                              0,
-                                              width,
-                                              step,
-                                              lines,
-                                              vd_ceil_div(lines, ahead->turns)};
+    const int64_t rows = width == step ? 1 : count, row_bytes = width * count / rows;
+    const int64_t pairs = rows * vd_ceil_div(row_bytes, 2 * LINE);
+    const uintptr_t row = (uintptr_t)pixel(v, clip, 0, 0) + first * step;
+    ahead->streams[ahead->count++] =
+        (stream){row, 0, row_bytes, step, pairs, vd_ceil_div(pairs, ahead->turns)};
 }
 
 INLINE void advance(lookahead * ahead) {
-    for (int i = 0; i < ahead->count; i++) {
-        stream s = ahead->streams[i];
-        const int64_t lines = vd_min(s.lines_each_turn, s.lines_left);
-        for (int64_t line = 0; line < lines; line++) {
-            __builtin_prefetch((const void *)(s.row + s.offset), 0, 2);
-            if ((s.offset += LINE) >= s.width) s.offset = 0, s.row += s.pitch;
+    for (stream *s = ahead->streams, *end = s + ahead->count; s < end; s++) {
+        int64_t pairs = vd_min(s->pairs_each_turn, s->pairs_left), offset = s->offset;
+        for (s->pairs_left -= pairs; pairs--;) {
+            __builtin_prefetch((const void *)(s->row + offset), 0, 2);
+            __builtin_prefetch((const void *)(s->row + offset + LINE), 0, 2);
+            if ((offset += 2 * LINE) >= s->width) offset = 0, s->row += s->pitch;
         }
-        s.lines_left -= lines;
-        ahead->streams[i] = s;
+        s->offset = offset;
     }
 }

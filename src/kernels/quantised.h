@@ -5,38 +5,9 @@
  * a 1 x 1 kernel, and otherwise each block. Those blocks are the same for any number of threads. */
 #pragma once
 
+#include "kernels/int8.h"
 #include "kernels/patches.h"
 #include "kernels/quantised_weights.h"
-
-enum { PIXELS_AT_ONCE = 4 };
-
-/* x = unit * (byte + origin), in each lane. Zero is exact, as padding and ReLU make many. */
-typedef struct {
-    vec unit, origin;
-    vec scale, shift; /* the byte is the lowest of x * scale + shift */
-} byte_scale;
-
-/* For values from -depths to heights, neither of which is negative. One step is spare, for rounding
- * the origin. */
-INLINE byte_scale spanning(vec depths, vec heights) {
-    const vec unit = (depths + heights + 1e-30f) * (1 / 254.f), scale = 1 / unit;
-    const vec shift = madd(depths, scale, splat(0.5f + LOWEST_BYTE)) + ROUNDER;
-    return (byte_scale){unit, ROUNDER - shift, scale, shift};
-}
-
-INLINE void store_bytes(float * words, int64_t channel, vec shifted) {
-    *(bytes *)((char *)words + channel) = low_bytes(shifted);
-}
-
-/* Lane i is the largest of rows[i]. */
-INLINE vec largest_of_each(const vec rows[PIXELS_AT_ONCE]) {
-#define PAIRS(a, b) larger(SHUFFLE(a, b, EVEN), SHUFFLE(a, b, ODD))
-    const vec low = PAIRS(rows[0], rows[1]), high = PAIRS(rows[2], rows[3]);
-    vec all = PAIRS(low, high);
-    UNROLL for (int left = LANES; left > PIXELS_AT_ONCE; left /= 2) all = PAIRS(all, all);
-    return all;
-#undef PAIRS
-}
 
 /* The scratch memory of a task. */
 typedef struct {
@@ -45,50 +16,26 @@ typedef struct {
     float * words;
 } quantised_block;
 
-/* For a 1 x 1 kernel: the pixels that `s` reads, each with a scale of its own. `before`, if there
- * is one, includes the gains. */
-INLINE void quantise_pixels(const vd_conv_job * job, span s, vd_affine before, quantised_block q) {
+/* For a 1 x 1 kernel: the pixels that `s` reads, each with a scale of its own. */
+static void quantise_pixels(const vd_conv_job * job, span s, quantised_block q) {
     const vd_geometry * g = &job->filter.geometry;
-    const int64_t inputs = g->inputs, step = pixel_words(g);
-    const float * gains = job->filter.gains;
+    const int64_t step = pixel_words(g);
     int64_t frame = s.first / job->out.bands, band = s.first % job->out.bands;
-    for (int64_t first = 0; first < s.count; first += PIXELS_AT_ONCE) {
-#define EACH_OF_THEM UNROLL for (int i = 0; i < PIXELS_AT_ONCE; i++)
-#define INPUT                                                                                      \
-    (before.scale ? load_through(before, rows[i], c, n)                                            \
-                  : load(rows[i] + c, n) * load(gains + c, LANES))
-        const float * rows[PIXELS_AT_ONCE];
-        vec lows[PIXELS_AT_ONCE], highs[PIXELS_AT_ONCE];
-        EACH_OF_THEM {
+    for (int64_t first = 0; first < s.count; first += ROWS_AT_ONCE) {
+        const float * rows[ROWS_AT_ONCE];
+        UNROLL for (int i = 0; i < ROWS_AT_ONCE; i++) {
             rows[i] = pixel(&job->in, s.clip, frame * g->stride.frames, band * g->stride.bands);
             if (first + i + 1 < s.count && ++band == job->out.bands) band = 0, frame++;
-            lows[i] = highs[i] = splat(0);
             q.starts[first + i] = (first + i) * step;
         }
-        EACH_VECTOR(
-            c, n, inputs, EACH_OF_THEM {
-                const vec x = INPUT;
-                highs[i] = larger(highs[i], x);
-                if (!before.scale) lows[i] = larger(lows[i], -x);
-            });
-        const byte_scale b =
-            spanning(before.scale ? splat(0) : largest_of_each(lows), largest_of_each(highs));
-        store(q.units + first, b.unit, LANES);
-        store(q.origins + first, b.origin, LANES);
-        EACH_VECTOR(c, n, inputs, {
-            vec x[PIXELS_AT_ONCE];
-            EACH_OF_THEM x[i] = INPUT;
-            EACH_OF_THEM store_bytes(q.words + (first + i) * step, c,
-                                     madd(x[i], splat(b.scale[i]), splat(b.shift[i])));
-        });
-#undef INPUT
-#undef EACH_OF_THEM
+        float *words = q.words + first * step, *units = q.units + first,
+              *origins = q.origins + first;
+        if (job->before.scale) /* it includes the gains */
+            to_int8(true, rows, g->inputs, job->before, words, step, units, origins);
+        else
+            to_int8(false, rows, g->inputs, (vd_affine){job->filter.gains}, words, step, units,
+                    origins);
     }
-}
-
-INLINE int64_t padded_bands(const vd_conv_job * job) {
-    const vd_geometry * g = &job->filter.geometry;
-    return g->pad_before.bands + job->in.bands + g->pad_after.bands;
 }
 
 /* The input frames, padding included, that so many output pixels in whole frames read. */
@@ -98,34 +45,48 @@ INLINE int64_t frames_read(const vd_conv_job * job, int64_t pixels) {
            1;
 }
 
+/* The scale for `count` pixels, `step` floats apart, times the gains. */
+static APART byte_scale scale_of_pixels(const vd_filter * f, const float * from, int64_t step,
+                                        int64_t count) {
+    enum { TOGETHER = 4 };
+    vec low = splat(0), high = splat(0);
+    for (int64_t first = 0; first < count; first += TOGETHER) {
+        const float * rows[TOGETHER];
+        UNROLL for (int i = 0; i < TOGETHER; i++) rows[i] =
+            from + vd_min(first + i, count - 1) * step;
+#define ALL(pick) (pick(pick(x[0], x[1]), pick(x[2], x[3])) * load(f->gains + c, LANES))
+        EACH_VECTOR(c, n, f->geometry.inputs, {
+            vec x[TOGETHER];
+            UNROLL for (int i = 0; i < TOGETHER; i++) x[i] = load(rows[i] + c, n);
+            low = smaller(low, ALL(smaller)), high = larger(high, ALL(larger));
+        });
+#undef ALL
+    }
+    return spanning(splat(largest_lane(-low)), splat(largest_lane(high)));
+}
+
 /* For a larger kernel: the frames that `s` reads, with their padding and with one scale. */
 static void quantise_frames(const vd_conv_job * job, span s, quantised_block q) {
     const vd_geometry g = job->filter.geometry;
     const int64_t top = s.first / job->out.bands * g.stride.frames - g.pad_before.frames;
     const int64_t frames = frames_read(job, s.count), words = pixel_words(&g);
-    const int64_t frame_words = padded_bands(job) * words, band_step = job->in.band_step;
-    const int64_t bands = job->in.bands;
+    const int64_t frame_words = padded_bands(job) * words, step = pitch(&job->in);
+    const int64_t bands = job->in.bands, last = job->in.frames - 1;
     const float * gains = job->filter.gains;
 
-    vec low = splat(0), high = splat(0);
-    for (int64_t t = 0; t < frames; t++) {
-        const float * from = padded_pixel(job, s.clip, top + t, 0);
-        if (from)
-            EACH_VECTOR(c, n, g.inputs, {
-                vec least = splat(0), most = splat(0);
-                for (int64_t band = 0; band < bands; band++) {
-                    const vec x = load(from + band * band_step + c, n);
-                    least = smaller(least, x), most = larger(most, x);
-                }
-                low = smaller(low, least * load(gains + c, LANES));
-                high = larger(high, most * load(gains + c, LANES));
-            });
-    }
-    const byte_scale b = spanning(splat(largest_lane(-low)), splat(largest_lane(high)));
+    int64_t first = top, end = top + frames;
+    if (g.reflect) first = vd_min(top, 2 * last - (end - 1)), end = vd_max(end, 1 - top);
+    first = vd_min(vd_max(first, 0), last), end = vd_min(end, last + 1);
+    const byte_scale b = scale_of_pixels(&job->filter, pixel(&job->in, s.clip, first, 0), step,
+                                         (end - first) * bands);
 
-    for (int64_t t = 0; t < frames; t++) {
+    for (int64_t t = 0, run; t < frames; t += run) {
         const float * from = padded_pixel(job, s.clip, top + t, 0);
         float * to = q.words + t * frame_words;
+        /* Without padding between them, the frames inside the clip are one run of pixels. */
+        run = padded_bands(job) == bands && top + t >= 0
+                  ? vd_max(1, vd_min(frames - t, end - top - t))
+                  : 1;
 #define PAD(at, count)                                                                             \
     for (int64_t c = 0; c < 4 * words * (count); c += LANES)                                       \
     store_bytes(to + words * (at), c, b.shift)
@@ -136,9 +97,8 @@ static void quantise_frames(const vd_conv_job * job, span s, quantised_block q) 
         to += g.pad_before.bands * words;
         EACH_VECTOR(c, n, g.inputs, {
             const vec scale = b.scale * load(gains + c, LANES);
-            for (int64_t band = 0; band < bands; band++)
-                store_bytes(to + band * words, c,
-                            madd(load(from + band * band_step + c, n), scale, b.shift));
+            _Pragma("GCC unroll 4") for (int64_t i = 0; i < run * bands; i++)
+                store_bytes(to + i * words, c, madd(load(from + i * step + c, n), scale, b.shift));
         });
     }
     for (int64_t row = 0; row < s.count; row += LANES)
@@ -159,23 +119,14 @@ static vd_plan plan_quantised(vd_conv_job * job, int threads) {
     const int64_t rows = pixels(&job->out), bands = job->out.bands;
     split_products(job, rows, vd_min(vd_max(BLOCK_FLOATS / pixel_words(g), MIN_BLOCK), MAX_BLOCK),
                    threads);
-    int64_t words = (job->block + PIXELS_AT_ONCE) * pixel_words(g);
+    int64_t words = (job->block + ROWS_AT_ONCE) * pixel_words(g);
     if (taps_of(g) > 1) {
         const int64_t most = vd_min(vd_ceil_div(BLOCK_PIXELS, bands), BLOCK_FRAMES);
         job->block = even_block(job->out.frames, 1, most, 1) * bands;
         words = frames_read(job, job->block) * padded_bands(job) * pixel_words(g);
     }
     return (vd_plan){job->slices * job->out.clips * vd_ceil_div(rows, job->block),
-                     2 * vd_round_up(g->inputs, LANES) + 3 * list_floats(job) + words};
-}
-
-/* The gains are positive, so they can go before the ReLU. */
-INLINE vd_affine with_gains(const vd_conv_job * job, float * scale) {
-    const int64_t inputs = job->filter.geometry.inputs;
-    float * shift = scale + vd_round_up(inputs, LANES);
-    scale_row(scale, job->before.scale, inputs, (vd_affine){0}, 1, job->filter.gains, NULL);
-    scale_row(shift, job->before.shift, inputs, (vd_affine){0}, 1, job->filter.gains, NULL);
-    return (vd_affine){scale, shift};
+                     3 * list_floats(job) + words};
 }
 
 static void quantised_task(const vd_conv_job * job, int64_t index, float * scratch) {
@@ -183,14 +134,9 @@ static void quantised_task(const vd_conv_job * job, int64_t index, float * scrat
     const vd_matrix * m = &job->filter.matrix;
     const span s = span_of(index, pixels(&job->out), job->block);
     const int64_t list = list_floats(job);
-    float * lists = scratch + 2 * vd_round_up(g->inputs, LANES);
-    const quantised_block q = {lists, lists + list, (int32_t *)lists + 2 * list, lists + 3 * list};
-    if (taps_of(g) > 1)
-        quantise_frames(job, s, q);
-    else if (job->before.scale)
-        quantise_pixels(job, s, with_gains(job, scratch), q);
-    else
-        quantise_pixels(job, s, (vd_affine){0}, q);
+    const quantised_block q = {scratch, scratch + list, (int32_t *)scratch + 2 * list,
+                               scratch + 3 * list};
+    (taps_of(g) > 1 ? quantise_frames : quantise_pixels)(job, s, q);
 
     lookahead ahead = look_past(job, s, tiles_in(m, s.count));
     product p = product_into(job, s, 0, &ahead);
@@ -201,7 +147,7 @@ static void quantised_task(const vd_conv_job * job, int64_t index, float * scrat
                      .run_step = g->dilation * padded_bands(job) * pixel_words(g),
                      .row_starts = q.starts,
                      .row_units = q.units,
-                     .row_origins = q.origins};
+                     .row_origins = job->before.scale && !LOWEST_BYTE ? NULL : q.origins};
     multiply_chunk(m, p, w, header_rows(VD_INT8) + w.runs * w.words);
     if (needs_finish(job))
         EACH_PIXEL (row) finish(job, s.clip, frame, band);

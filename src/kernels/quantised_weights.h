@@ -20,11 +20,8 @@ INLINE int64_t taps_of(const vd_geometry * g) {
     return g->kernel.bands * g->kernel.frames;
 }
 
-static bool suits_quantised(const vd_filter * f) {
-    const vd_geometry * g = &f->geometry;
+static bool suits_quantised(const vd_geometry * g) {
     if (g->sensitive) return false;
-    /* Winograd's rules do not survive 8 bits, and at 16 they beat direct sums on many channels. */
-    if (f->method == VD_WINOGRAD_2D && g->stride.frames == 1 && g->inputs >= 64) return false;
     /* Strides along time alone shorten a waveform's features, whose level no one scale can span. */
     if (g->stride.frames > 1 && g->kernel.bands == 1 && taps_of(g) > 1) return false;
     if (taps_of(g) == 1 && (g->pad_before.bands || g->pad_before.frames)) return false;
@@ -45,7 +42,7 @@ static void find_gains(const vd_geometry * g, const float * weights, vec * gains
     for (int64_t c = 0; c < g->inputs; c += LANES) gains[c / LANES] = splat(1e-3f);
     for (int64_t output = 0; output < g->outputs; output++) {
         vec peaks = splat(1e-30f);
-        EACH_WEIGHT(output, peaks = larger(peaks, magnitude(w)));
+        EACH_WEIGHT(output, peaks = larger_magnitude(peaks, w));
         const float scale = 1 / largest_lane(peaks);
         EACH_WEIGHT(output, gains[c / LANES] = larger(gains[c / LANES], magnitude(w) * scale));
     }
@@ -57,7 +54,7 @@ static float find_units(const vd_geometry * g, const float * weights, const vec 
     float crests = 0;
     for (int64_t output = 0; output < g->outputs; output++) {
         vec peaks = splat(1e-18f), squares = splat(1e-36f);
-        EACH_WEIGHT(output, const vec x = w / gains[c / LANES]; peaks = larger(peaks, magnitude(x));
+        EACH_WEIGHT(output, const vec x = w / gains[c / LANES]; peaks = larger_magnitude(peaks, x);
                     squares = madd(x, x, squares));
         const float peak = largest_lane(peaks);
         units[output] = peak / LARGEST_WEIGHT;
@@ -67,21 +64,31 @@ static float find_units(const vd_geometry * g, const float * weights, const vec 
 }
 #undef EACH_WEIGHT
 
+/* The mean of each input, if it is a normal variable behind a ReLU. `norm` is a `before`. */
+static void expect_means(const float * norm, int64_t inputs, vec * means) {
+    EACH_VECTOR(c, n, inputs, {
+        const vec deviation = magnitude(load(norm + 2 * inputs + c, n)) + 1e-15f;
+        const vec z = load(norm + 3 * inputs + c, n) / deviation;
+        means[c / LANES] =
+            deviation * madd(exponential(-0.5f * z * z), splat(0.39894228f), gelu(z));
+    });
+}
+
 /* Fills one vector's columns of a panel from weights [taps][inputs], an output in each lane.
+ * Returns what the rounding takes from the outputs, if the inputs have these `means`.
  *
  * Neighbouring taps see similar inputs, and after a ReLU all channels have a positive mean, which
  * no pooling removes. So each rounding makes up for a part of the error so far, of its channel and
  * of all: that leaves a third of the squared error of rounding to the nearest. */
-static void round_weights(const vd_filter * f, const vec * weights, vec unit, vec * panel,
-                          int64_t width) {
-    const int64_t inputs = f->geometry.inputs, taps = taps_of(&f->geometry),
-                  words = pixel_words(&f->geometry);
-    vec sum = splat(0), all_error = splat(0);
-    for (int64_t c = 0; c < inputs; c++) {
-        const vec scale = 1 / (unit * f->gains[c]);
+static vec round_weights(const vd_geometry * g, const vec * weights, vec unit, const float * gains,
+                         const float * means, vec * panel, int64_t width) {
+    const int64_t taps = taps_of(g), words = pixel_words(g);
+    vec sum = splat(0), all_error = splat(0), lost = splat(0);
+    for (int64_t c = 0; c < g->inputs; c++) {
+        const vec scale = 1 / (unit * gains[c]);
         vec error = splat(0);
         for (int64_t tap = 0; tap < taps; tap++) {
-            const vec w = weights[tap * inputs + c] * scale;
+            const vec w = weights[tap * g->inputs + c] * scale;
             const vec shifted =
                 clamp(w + 0.6f * error + 0.08f * all_error, -LARGEST_WEIGHT, LARGEST_WEIGHT) +
                 ROUNDER;
@@ -90,33 +97,66 @@ static void round_weights(const vd_filter * f, const vec * weights, vec unit, ve
             vec * word = panel + (header_rows(VD_INT8) + tap * words + c / 4) * width;
             *word = (vec)((uvec)*word | ((uvec)shifted & 0xff) << (int)(c % 4 * 8));
         }
+        if (means) lost += error * (means[c] * gains[c]);
     }
     panel[0] = unit, panel[width] = sum;
+    return lost * unit;
 }
 
-/* Returns false for a filter that would gain nothing from 8 bits, or suffer. */
-static bool pack_quantised(vd_filter * f, const float * weights, vd_arena * keep,
-                           vd_arena * temporary, vd_escape * escape) {
-    if (!suits_quantised(f)) return false;
-    const vd_geometry * g = &f->geometry;
-    const int64_t depth = vd_filter_depth(g), padded = vd_round_up(g->outputs, LANES),
-                  height = header_rows(VD_INT8) + taps_of(g) * pixel_words(g);
-    vec * gains = vd_alloc(keep, escape, vd_ceil_div(g->inputs, LANES) * sizeof(vec));
-    float * units = vd_alloc(temporary, escape, padded * sizeof(float));
-    for (int64_t output = g->outputs; output < padded; output++) units[output] = 1;
-    find_gains(g, weights, gains);
-    if (!(find_units(g, weights, gains, units) <= MAX_CREST)) return false;
+INLINE int64_t quantised_height(const vd_geometry * g) {
+    return header_rows(VD_INT8) + taps_of(g) * pixel_words(g);
+}
 
-    float * packed = vd_alloc_zeros(keep, escape, height * padded * sizeof(float));
-    *f = (vd_filter){*g, VD_QUANTISED, {packed, g->outputs, depth, VD_INT8}, (float *)gains};
-    vec * columns = vd_alloc(temporary, escape, depth * sizeof(vec));
-    for (int64_t output = 0; output < g->outputs; output += LANES) {
+INLINE int64_t quantised_floats(const vd_geometry * g) {
+    return quantised_height(g) * vd_round_up(g->outputs, LANES);
+}
+
+/* What rounding a filter needs beside its weights. */
+typedef struct {
+    float *gains, *units;
+    vec * columns;
+} rounding;
+
+/* Returns false for a filter that would gain nothing from 8 bits, or suffer. */
+static bool plan_rounding(const vd_geometry * g, const float * weights, rounding * r,
+                          vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
+    if (!suits_quantised(g)) return false;
+    const int64_t padded = vd_round_up(g->outputs, LANES);
+    *r = (rounding){vd_alloc(keep, escape, vd_round_up(g->inputs, LANES) * sizeof(float)),
+                    vd_alloc(temporary, escape, padded * sizeof(float)),
+                    vd_alloc(temporary, escape, vd_filter_depth(g) * sizeof(vec))};
+    for (int64_t output = g->outputs; output < padded; output++) r->units[output] = 1;
+    find_gains(g, weights, (vec *)r->gains);
+    return find_units(g, weights, (vec *)r->gains, r->units) <= MAX_CREST;
+}
+
+/* To `packed`, which holds zeros. With `means`, the bias makes up for their share of the error. */
+static void round_matrix(const vd_geometry * g, vd_coefficients from, const rounding * r,
+                         const float * means, float * packed) {
+    const int64_t depth = vd_filter_depth(g), padded = vd_round_up(g->outputs, LANES);
+    EACH_VECTOR(output, n, g->outputs, {
         const int64_t first = output / PANEL * PANEL;
-        pack_columns(weights + output * depth, depth, vd_min(LANES, g->outputs - output), depth,
-                     (float *)columns, LANES);
-        round_weights(f, columns, load(units + output, LANES),
-                      (vec *)(packed + first * height + output - first),
-                      vd_min(PANEL, padded - first) / LANES);
+        pack_columns(from.weights + output * depth, depth, n, depth, (float *)r->columns, LANES);
+        const vec lost =
+            round_weights(g, r->columns, load(r->units + output, LANES), r->gains, means,
+                          (vec *)(packed + first * quantised_height(g) + output - first),
+                          vd_min(PANEL, padded - first) / LANES);
+        if (means) store(from.bias + output, load(from.bias + output, n) + lost, n);
+    });
+}
+
+static void pack_quantised(vd_filter * f, vd_coefficients from, const rounding * r, vd_arena * keep,
+                           vd_arena * temporary, vd_escape * escape) {
+    const vd_geometry * g = &f->geometry;
+    float * packed = vd_alloc_zeros(keep, escape, quantised_floats(g) * sizeof(float));
+    *f = (vd_filter){*g, VD_QUANTISED, {packed, g->outputs, vd_filter_depth(g), VD_INT8}, r->gains};
+    vec * means = NULL;
+    if (from.before) {
+        means = vd_alloc(temporary, escape, vd_ceil_div(g->inputs, LANES) * sizeof(vec));
+        expect_means(from.before, g->inputs, means);
+        /* The gains are positive, so they can go before the ReLU. */
+        for (int64_t c = 0; c < g->inputs; c++)
+            from.before[c] *= r->gains[c], from.before[g->inputs + c] *= r->gains[c];
     }
-    return true;
+    round_matrix(g, from, r, (float *)means, packed);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+#define APART __attribute__((noinline)) /* a hot loop then has all the registers */
 #ifdef __SANITIZE_ADDRESS__
 #define UNROLL /* instrumenting the unrolled copies takes minutes */
 #else
@@ -52,6 +53,7 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 /* Each set defines:
  *   madd(a, b, c)        a * b + c
  *   larger, smaller, root
+ *   larger_magnitude(a, b)  the larger of a >= 0 and |b|; optional
  *   load_part, store_part  the first n < LANES values; the other lanes load as zero
  *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane;
  *                        with SPLIT_INT16 (see int16.h) it is dot8
@@ -63,6 +65,7 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 #define larger _mm512_max_ps
 #define smaller _mm512_min_ps
 #define root _mm512_sqrt_ps
+#define larger_magnitude(a, b) _mm512_range_ps(a, b, 11)
 #define load_part(p, n) _mm512_maskz_loadu_ps((1u << (n)) - 1, p)
 #define store_part(p, v, n) _mm512_mask_storeu_ps(p, (1u << (n)) - 1, v)
 INLINE vec dot16(vec sum, vec a, vec b) { /* with the intrinsic, GCC copies every accumulator */
@@ -156,6 +159,14 @@ INLINE void store_part(float * p, vec v, int64_t n) {
 #endif
 
 /* ---- The rest is the same for every set. ---- */
+
+INLINE vec magnitude(vec x) {
+    return (vec)((ivec)x & INT32_MAX);
+}
+
+#ifndef larger_magnitude
+#define larger_magnitude(a, b) larger(a, magnitude(b))
+#endif
 
 INLINE vec splat(float x) {
 #define SAME(lane) x

@@ -8,27 +8,19 @@
 #include "kernels/conv_edges.h"
 #include "kernels/fft.h"
 
-enum { LONG_FILTER = 64, LONGEST_SPECTRAL = 4096 };
-
 typedef struct {
     int64_t points, size; /* of the inverse and the forward transform */
-    int64_t frames;       /* that a block gets right */
+    int64_t frames;       /* that a block gets right, after any pooling */
     int64_t terms;        /* products for each filter: `stride` for each bin to points / 2 */
 } blocking;
 
 INLINE blocking blocking_of(const vd_geometry * g) {
     const int64_t stride = g->stride.frames, reach = vd_ceil_div(g->kernel.frames, stride);
+    const int64_t pool = vd_max(g->pool, 1);
     int64_t points = 16;
-    while (points < 3 * reach) points *= 2;
-    return (blocking){points, points * stride, points - reach + 1, (points / 2 + 1) * stride};
-}
-
-static bool suits_spectral(const vd_geometry * g) {
-    const int taps = g->kernel.frames;
-    return g->inputs * g->kernel.bands * g->stride.bands * g->dilation == 1 &&
-           taps >= LONG_FILTER && taps <= LONGEST_SPECTRAL && g->stride.frames <= 16 &&
-           720 % g->stride.frames == 0 && !g->pad_before.frames && !g->pad_after.frames &&
-           !g->pad_before.bands;
+    while (points < 3 * vd_max(reach, pool)) points *= 2;
+    return (blocking){points, points * stride, (points - reach + 1) / pool,
+                      (points / 2 + 1) * stride};
 }
 
 /* The packed filter: the roots of unity, then [vector of outputs][term][re, im], then the inverse
@@ -84,25 +76,32 @@ static vd_plan plan_spectral(vd_conv_job * job) {
                      (vd_max(2 * b.size, HALF * (b.points + 2) + 4 * b.points) + b.terms) * LANES};
 }
 
-/* For each block, the bins of one vector of outputs: [block][bin][re, im], conjugated. */
-static void multiply_terms(const vd_geometry * g, const blocking * b, const float * x,
-                           const vec * filters, vec * out) {
-    for (int64_t k = 0; k <= b->points / 2; k++) {
+/* The conjugated spectra of one vector of outputs, as [block][bin]. The outputs are real, so below
+ * VD_EXACT two blocks go through one transform, as its re and im: then they are [pair][point]. */
+static APART void multiply_terms(const vd_filter * f, blocking b, const float * x,
+                                 const vec * filters, complex_floats * out) {
+    const int64_t stride = f->geometry.stride.frames, bins = b.points / 2 + 1;
+    for (int64_t k = 0; k < bins; k++) {
         vec re[HALF] = {0}, im[HALF] = {0};
-        for (int i = 0; i < g->stride.frames; i++, x += 2 * HALF, filters += 2)
+        for (int i = 0; i < stride; i++, x += 2 * HALF, filters += 2)
             UNROLL for (int block = 0; block < HALF; block++) {
                 const vec x_re = splat(x[block]), x_im = splat(x[HALF + block]);
                 re[block] = madd(x_im, filters[1], madd(x_re, filters[0], re[block]));
                 im[block] = madd(x_im, -filters[0], madd(x_re, filters[1], im[block]));
             }
-        UNROLL for (int block = 0; block < HALF; block++) {
-            out[block * (b->points + 2) + 2 * k] = re[block];
-            out[block * (b->points + 2) + 2 * k + 1] = im[block];
-        }
+        if (f->matrix.precision == VD_EXACT)
+            UNROLL for (int i = 0; i < HALF; i++) out[i * bins + k] =
+                (complex_floats){re[i], im[i]};
+        else
+            UNROLL for (int i = 0; i < HALF; i += 2) {
+                out[i * bins + b.points - k] =
+                    (complex_floats){re[i] + im[i + 1], re[i + 1] - im[i]};
+                out[i * bins + k] = (complex_floats){re[i] - im[i + 1], re[i + 1] + im[i]};
+            }
     }
 }
 
-/* The outputs are real, so a vector's two halves go through one transform, as re and im. */
+/* At VD_EXACT, a vector's two halves go through one transform, as re and im. */
 static const complex_vec * to_frames(const vd_filter * f, const blocking * b, const half_vec * bins,
                                      complex_vec * z) {
     for (int64_t k = 0; k <= b->points / 2; k++, bins += 4) {
@@ -116,18 +115,6 @@ static const complex_vec * to_frames(const vd_filter * f, const blocking * b, co
     return z + b->points;
 }
 
-/* The same in float32, where two blocks go through one transform. */
-static const complex_floats * to_float_frames(const vd_filter * f, const blocking * b,
-                                              const complex_floats * bins, complex_floats * z) {
-    for (int64_t k = 0; k <= b->points / 2; k++) {
-        const complex_floats first = bins[k], second = bins[b->points / 2 + 1 + k];
-        z[k ? b->points - k : 0] = (complex_floats){first.re + second.im, second.re - first.im};
-        z[k] = (complex_floats){first.re - second.im, second.re + first.im};
-    }
-    fft_floats(z, 1, b->points, float_roots(f, b), 2, z + b->points);
-    return z + b->points;
-}
-
 static void spectral_task(const vd_conv_job * job, int64_t index, float * scratch) {
     const vd_filter * f = &job->filter;
     const blocking b = blocking_of(&f->geometry);
@@ -138,12 +125,12 @@ static void spectral_task(const vd_conv_job * job, int64_t index, float * scratc
 
     /* Past its end the input repeats its last sample, so that a constant stays exactly one. */
     const float * in = pixel(&job->in, clip, 0, band);
-    const int64_t last = job->in.frames - 1, step = job->in.frame_step,
-                  hop = b.frames * f->geometry.stride.frames;
+    const int64_t last = job->in.frames - 1, step = job->in.frame_step, pool = f->geometry.pool,
+                  frame_samples = vd_max(pool, 1) * f->geometry.stride.frames;
     for (int64_t i = 0; i < b.size; i += LANES) {
         vec rows[LANES] = {0};
         UNROLL for (int block = 0; block < HALF; block++) {
-            const int64_t at = s.first * f->geometry.stride.frames + block * hop + i;
+            const int64_t at = (s.first + block * b.frames) * frame_samples + i;
             if (step == 1 && at + LANES <= last)
                 rows[block] = load(in + at, LANES);
             else
@@ -154,11 +141,17 @@ static void spectral_task(const vd_conv_job * job, int64_t index, float * scratc
     }
     to_terms(f, &b, (dvec *)bins, 0.5, (half_vec *)terms, 1);
 
+#define STORE_FRAMES(value)                                                                        \
+    for (int64_t t = 0, i = 0; t < frames; t++) {                                                  \
+        vec peak = splat(0);                                                                       \
+        for (; i < (t + 1) * pool; i++) peak = larger_magnitude(peak, (value) + bias);             \
+        if (!pool) i = t, peak = (value) + bias;                                                   \
+        store(out + t * out_step, peak, n);                                                        \
+    }
     EACH_VECTOR(c, n, job->out.channels, {
-        multiply_terms(&f->geometry, &b, terms, filter_terms(f, &b) + c / LANES * 2 * b.terms,
-                       bins);
+        multiply_terms(f, b, terms, filter_terms(f, &b) + c / LANES * 2 * b.terms,
+                       (complex_floats *)bins);
         const vec bias = load(job->bias + c, n);
-        const complex_floats * pair = NULL;
         for (int64_t done = 0, block = 0; done < s.count; done += b.frames, block++) {
             float * out = pixel(&job->out, clip, s.first + done, band) + c;
             const int64_t frames = vd_min(b.frames, s.count - done), out_step = job->out.frame_step;
@@ -166,15 +159,14 @@ static void spectral_task(const vd_conv_job * job, int64_t index, float * scratc
             void *own = bins + block * (b.points + 2), *spare = bins + HALF * (b.points + 2);
             if (f->matrix.precision == VD_EXACT) {
                 const complex_vec * y = to_frames(f, &b, own, spare);
-                for (int64_t t = 0; t < frames; t++)
-                    store(out + t * out_step, joined(shorten(y[t].re), shorten(y[t].im)) + bias, n);
+                STORE_FRAMES(joined(shorten(y[i].re), shorten(y[i].im)))
             } else {
-                if (block % 2 == 0) pair = to_float_frames(f, &b, own, spare);
-                for (int64_t t = 0; t < frames; t++)
-                    store(out + t * out_step, (block % 2 ? pair[t].im : pair[t].re) + bias, n);
+                if (block % 2 == 0) fft_floats(own, 1, b.points, float_roots(f, &b), 2, spare);
+                STORE_FRAMES(((const vec *)spare)[2 * i + block % 2])
             }
         }
     });
+#undef STORE_FRAMES
     if (job->add.channels || ceiling_of(job) || needs_finish(job))
         for (int64_t t = s.first; t < s.first + s.count; t++) add_and_finish(job, clip, t, band);
 }

@@ -74,23 +74,28 @@ INLINE void fill_strip(vec * values, float value) {
     for (int i = 0; i < STRIP_VECTORS; i++) values[i] = splat(value);
 }
 
-static vd_plan plan_mean(void * untyped, int threads) {
+static vd_plan plan_mean(void * job, int threads) {
     (void)threads;
-    const vd_mean_job * job = untyped;
-    return plan_strips(&job->in, job->out.frames);
+    return plan_strips(&((vd_mean_job *)job)->in, 1);
 }
 
 static void mean_task(const void * untyped, int64_t index, float * scratch) {
     (void)scratch;
     const vd_mean_job * job = untyped;
-    strip s = find_strip(&job->in, job->out.frames, index);
-    s.in += s.part * job->run * s.step;
-    s.frames = vd_min(job->run, s.frames - s.part * job->run);
-    vec sums[STRIP_VECTORS];
-    sum_frames(&s, 1, NULL, sums);
-    const float * add = pixel(&job->add, s.clip, s.part, s.band);
-    scale_row(pixel(&job->out, s.clip, s.part, s.band) + s.first, (const float *)sums, s.channels,
-              (vd_affine){0}, 1.f / s.frames, NULL, add ? add + s.first : NULL);
+    strip s = find_strip(&job->in, 1, index);
+    vec sums[STRIP_VECTORS], whole[STRIP_VECTORS];
+    fill_strip(whole, 0);
+#define OUT (pixel(&job->out, s.clip, part, s.band) + s.first)
+    for (int64_t part = 0; part < job->out.frames; part++) {
+        s.in = pixel(&job->in, s.clip, part * job->run, s.band) + s.first;
+        s.frames = vd_min(job->run, job->in.frames - part * job->run);
+        sum_frames(&s, 1, NULL, sums);
+        scale_row(OUT, (float *)sums, s.channels, (vd_affine){0}, 1.f / s.frames, NULL, NULL);
+        for (int i = 0; i < STRIP_VECTORS; i++) whole[i] += sums[i];
+    }
+    for (int64_t part = 0; job->plus_whole && part < job->out.frames; part++)
+        scale_row(OUT, (float *)whole, s.channels, (vd_affine){0}, 1.f / job->in.frames, NULL, OUT);
+#undef OUT
 }
 
 static vd_plan plan_statistics(void * untyped, int threads) {
@@ -121,6 +126,8 @@ static void statistics_task(const void * untyped, int64_t index, float * scratch
         const float total = row_mean(s.mask, s.frames, 0, false) * s.frames + VD_EMPTY_WEIGHT;
         fill_strip(weights, total);
         correction *= row_mean(s.mask, s.frames, 0, true) * s.frames / total;
+        while (s.frames > 1 && !s.mask[s.frames - 1]) s.frames--; /* its ends often weigh nothing */
+        while (s.frames > 1 && !*s.mask) s.frames--, s.mask++, s.in += s.step;
     }
     moments(&s, weights, means, squares);
 

@@ -14,7 +14,9 @@ INLINE int frame_rule_of(const vd_filter * f) {
 }
 
 INLINE int band_rule_of(const vd_filter * f) {
-    return f->method == VD_WINOGRAD_2D ? frame_rule_of(f) : NO_RULE;
+    return f->method == VD_WINOGRAD_2D   ? frame_rule_of(f)
+           : f->method == VD_WINOGRAD_1D ? NO_RULE
+                                         : PAIR;
 }
 
 /* Scratch memory holds zeros for the padding, then one slab [tiles][row] for each point, and one
@@ -29,7 +31,7 @@ INLINE tiling tiling_of(const vd_conv_job * job) {
     const vd_filter * f = &job->filter;
     const int dilation = f->geometry.dilation;
     tiling t = {frame_rule_of(f) * band_rule_of(f),
-                band_rule_of(f) == NO_RULE ? job->out.bands : vd_ceil_div(job->out.bands, OUTPUTS)};
+                vd_ceil_div(job->out.bands, outputs_of(band_rule_of(f)))};
     t.tiles = t.band_tiles * vd_ceil_div(job->out.frames, OUTPUTS * dilation) * dilation;
     t.zeros = vd_round_up(job->in.bands * job->in.band_step + job->in.channels, LANES);
     t.row = vd_round_up(vd_max(f->matrix.depth, f->matrix.outputs), LANES);
@@ -86,8 +88,7 @@ INLINE void transform_output(const int frame_rule, const int band_rule, const vd
                              int64_t clip, int64_t frame, int64_t band, const float * from,
                              int64_t slab) {
     const vd_view out = job->out, add = job->add;
-    const int dilation = job->filter.geometry.dilation,
-              band_outputs = band_rule == NO_RULE ? 1 : OUTPUTS;
+    const int dilation = job->filter.geometry.dilation, band_outputs = outputs_of(band_rule);
     const int64_t bands = vd_min(band_outputs, out.bands - band), frames_left = out.frames - frame;
     float * to = pixel(&out, clip, frame, band);
     const float *plus = pixel(&add, clip, frame, band), *biases = job->bias,
@@ -123,7 +124,7 @@ INLINE void transform_output(const int frame_rule, const int band_rule, const vd
         for (int j = 0; j < bands; j++) finish(job, clip, frame + i, band + j);
 }
 
-/* The pixels that `count` tiles from `first` start on, if each takes `scale` of them per output. */
+/* The pixels that the tiles of `s` start on, if each takes `scale` of them per output. */
 INLINE void look_at_tiles(lookahead * ahead, const vd_view * v, const tiling * t, span s, int scale,
                           int skip) {
     const int64_t frames = OUTPUTS * scale, step = s.first / t->band_tiles,
@@ -131,26 +132,42 @@ INLINE void look_at_tiles(lookahead * ahead, const vd_view * v, const tiling * t
     look_at(ahead, v, s.clip, (step * frames + skip) * v->bands, (end - step) * frames * v->bands);
 }
 
+/* What the tiles of `read` will read, and those of `written` write. */
+static lookahead look_past_tiles(const vd_conv_job * job, const tiling * t, span read, span written,
+                                 int64_t turns) {
+    lookahead ahead = {.turns = turns};
+    look_at_tiles(&ahead, &job->in, t, read, job->filter.geometry.stride.frames, 1);
+    look_at_tiles(&ahead, &job->out, t, written, 1, 0);
+    if (job->add.data != job->out.data) look_at_tiles(&ahead, &job->add, t, written, 1, 0);
+    return ahead;
+}
+
+/* Runs the next statement for each tile of `s`. */
+#define EACH_TILE(i)                                                                               \
+    for (int64_t i = 0, step = s.first / t.band_tiles, column = s.first % t.band_tiles;            \
+         i < s.count; i++, ++column == t.band_tiles ? (column = 0, step++) : 0)
+
+/* The input frames of a step along time. */
+INLINE void find_frames(const int frame_rule, const vd_conv_job * job, const tiling * t,
+                        int64_t clip, int64_t step, const float ** frames, float * zeros) {
+    const vd_geometry * g = &job->filter.geometry;
+    const int64_t first = first_frame(step, g->dilation) * g->stride.frames - g->pad_before.frames;
+    for (int k = 0; k < frame_rule; k++) {
+        frames[k] = padded_pixel(job, clip, first + k * g->dilation, 0);
+        if (!frames[k]) frames[k] = memset(zeros, 0, t->zeros * sizeof(float));
+    }
+}
+
 INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_conv_job * job,
                            int64_t index, float * scratch) {
     const vd_geometry g = job->filter.geometry;
     const tiling t = tiling_of(job);
     const span s = span_of(index, t.tiles, job->block);
-    const int64_t band_outputs = band_rule == NO_RULE ? 1 : OUTPUTS;
+    const int64_t band_outputs = outputs_of(band_rule);
     float * slabs = scratch + t.zeros;
-#define EACH_TILE(i)                                                                               \
-    for (int64_t i = 0, step = s.first / t.band_tiles, column = s.first % t.band_tiles;            \
-         i < s.count; i++, ++column == t.band_tiles ? (column = 0, step++) : 0)
-
     const float * frames[MAX_POINTS] = {0};
     EACH_TILE(i) {
-        for (int k = 0; k < frame_rule && (!i || !column); k++) {
-            frames[k] = padded_pixel(job, s.clip,
-                                     first_frame(step, g.dilation) * g.stride.frames -
-                                         g.pad_before.frames + k * g.dilation,
-                                     0);
-            if (!frames[k]) frames[k] = memset(scratch, 0, t.zeros * sizeof(float));
-        }
+        if (!i || !column) find_frames(frame_rule, job, &t, s.clip, step, frames, scratch);
         transform_input(frame_rule, band_rule, job, frames,
                         column * band_outputs * g.stride.bands - g.pad_before.bands,
                         slabs + t.slab + i * t.row, t.slab);
@@ -158,11 +175,8 @@ INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_c
 
     vd_matrix matrix = job->filter.matrix;
     const int64_t matrix_floats = packed_floats(&matrix);
-    lookahead ahead = {.turns = t.points * tiles_in(&matrix, s.count)};
-    look_at_tiles(&ahead, &job->in, &t, (span){s.clip, s.first + s.count, s.count}, g.stride.frames,
-                  1);
-    look_at_tiles(&ahead, &job->out, &t, s, 1, 0);
-    if (job->add.data != job->out.data) look_at_tiles(&ahead, &job->add, &t, s, 1, 0);
+    lookahead ahead = look_past_tiles(job, &t, (span){s.clip, s.first + s.count, s.count}, s,
+                                      t.points * tiles_in(&matrix, s.count));
     product p = {s.count, slabs + t.slab, t.row, slabs, t.row, .ahead = &ahead};
     for (int i = 0; i < frame_rule; i++)
         for (int j = 0; j < band_rule; j++, p.in += t.slab, p.out += t.slab) {
@@ -178,7 +192,6 @@ INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_c
             transform_output(frame_rule, band_rule, job, s.clip, frame, column * band_outputs,
                              slabs + i * t.row, t.slab);
     }
-#undef EACH_TILE
 }
 
 static vd_plan plan_winograd(vd_conv_job * job, int threads) {
@@ -201,29 +214,35 @@ static void winograd_task(const vd_conv_job * job, int64_t index, float * scratc
         winograd_block(STRIDE_1, NO_RULE, job, index, scratch);
 }
 
+/* The weights [outputs][depth] of one of a filter's matrices. */
+static void transform_filter(const vd_filter * f, const float * weights, int matrix, float * to) {
+    const int band_rule = band_rule_of(f), columns = vd_min(band_rule, RULE_FILTERS),
+              bands = band_rule == NO_RULE ? 1 : 3, taps = 3 * bands;
+    const int64_t depth = f->matrix.depth;
+    float factors[9];
+    for (int tap = 0; tap < taps; tap++)
+        factors[tap] = filter_factor(frame_rule_of(f), matrix / columns, tap / bands) *
+                       filter_factor(band_rule, matrix % columns, tap % bands);
+    for (int64_t o = 0; o < f->geometry.outputs; o++)
+        EACH_VECTOR(c, n, depth, {
+            vec sum = splat(0);
+            for (int tap = 0; tap < taps; tap++)
+                sum =
+                    scaled_sum(factors[tap], load(weights + (o * taps + tap) * depth + c, n), sum);
+            store(to + o * depth + c, sum, n);
+        });
+}
+
 static void pack_winograd(vd_filter * f, const float * weights, vd_precision precision,
                           vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
     const vd_geometry * g = &f->geometry;
     const bool both = f->method == VD_WINOGRAD_2D;
-    const int rule = frame_rule_of(f), taps = both ? 9 : 3,
-              count = both ? RULE_FILTERS * RULE_FILTERS : RULE_FILTERS;
+    const int count = both ? RULE_FILTERS * RULE_FILTERS : RULE_FILTERS;
     const int64_t depth = (int64_t)g->inputs * (both ? 1 : g->kernel.bands);
     vd_matrix m = f->matrix = new_matrices(count, g->outputs, depth, precision, keep, escape);
     float * transformed = vd_alloc(temporary, escape, g->outputs * depth * sizeof(float));
-    for (int point = 0; point < count; point++, m.packed += packed_floats(&m)) {
-        float factors[9];
-        for (int tap = 0; tap < taps; tap++)
-            factors[tap] = both ? filter_factor(rule, point / RULE_FILTERS, tap / 3) *
-                                      filter_factor(rule, point % RULE_FILTERS, tap % 3)
-                                : filter_factor(rule, point, tap);
-        for (int64_t o = 0; o < g->outputs; o++)
-            EACH_VECTOR(c, n, depth, {
-                vec sum = splat(0);
-                for (int tap = 0; tap < taps; tap++)
-                    sum = scaled_sum(factors[tap], load(weights + (o * taps + tap) * depth + c, n),
-                                     sum);
-                store(transformed + o * depth + c, sum, n);
-            });
+    for (int i = 0; i < count; i++, m.packed += packed_floats(&m)) {
+        transform_filter(f, weights, i, transformed);
         pack(&m, transformed, depth, false);
     }
 }

@@ -1,6 +1,7 @@
-/* Winograd's rules for four outputs of a three-tap filter along one axis, named by how many
- * products ("points") they need instead of twelve. Each takes that many inputs.
+/* Winograd's rules for a three-tap filter along one axis. Their values are how many products
+ * ("points") they need, and each takes that many inputs.
  *
+ *   PAIR      F(2, 3), at 0, +-1 and infinity: two outputs, where the others give four.
  *   STRIDE_1  F(4, 3), at 0, +-NEAR, +-FAR and infinity, which round less than the usual 1 and 2.
  *   STRIDE_2  F(4, 2) of the outer taps on the even inputs, at 0, +-1, EXTRA and infinity; then
  *             the middle tap on each of the four odd inputs. */
@@ -8,20 +9,25 @@
 
 #include "kernels/simd.h"
 
-enum { NO_RULE = 1, STRIDE_1 = 6, STRIDE_2 = 9, MAX_POINTS = 9 };
+enum { NO_RULE = 1, PAIR = 4, STRIDE_1 = 6, STRIDE_2 = 9, MAX_POINTS = 9 };
 enum { OUTPUTS = 4, RULE_FILTERS = 6 }; /* STRIDE_2's last four points share one filter */
 
 #define NEAR 0.625f
 #define FAR 1.5f
 #define EXTRA 0.5f
 
+INLINE int outputs_of(const int rule) {
+    return rule == NO_RULE ? 1 : rule == PAIR ? 2 : OUTPUTS;
+}
+
 /* What tap `tap` contributes to the transformed filter at `point`. */
 static double filter_factor(int rule, int point, int tap) {
+    if (rule == NO_RULE) return 1;
     const double * at = rule == STRIDE_1 ? (const double[]){0, NEAR, -NEAR, FAR, -FAR}
                                          : (const double[]){0, 1, -1, EXTRA};
-    const int finite = rule == STRIDE_1 ? 5 : 4;
+    const int finite = rule == STRIDE_2 ? 4 : rule - 1;
     if (point >= finite) return tap == (point == finite ? 2 : 1);
-    double factor = rule == STRIDE_1 ? pow(at[point], tap) : tap == 1 ? 0 : pow(at[point], tap / 2);
+    double factor = rule != STRIDE_2 ? pow(at[point], tap) : tap == 1 ? 0 : pow(at[point], tap / 2);
     for (int other = 0; other < finite; other++)
         if (other != point) factor /= at[point] - at[other];
     return factor;
@@ -32,7 +38,9 @@ INLINE vec scaled_sum(float factor, vec a, vec b) {
 }
 
 INLINE void to_points(const int rule, const vec * d, vec * v) {
-    if (rule == STRIDE_1) {
+    if (rule == PAIR) {
+        v[0] = d[2] - d[0], v[1] = d[2] + d[1], v[2] = d[2] - d[1], v[3] = d[3] - d[1];
+    } else if (rule == STRIDE_1) {
         const float a2 = NEAR * NEAR, b2 = FAR * FAR;
         const vec near_even = scaled_sum(-b2, d[2], d[4]), near_odd = scaled_sum(-b2, d[1], d[3]);
         const vec far_even = scaled_sum(-a2, d[2], d[4]), far_odd = scaled_sum(-a2, d[1], d[3]);
@@ -59,7 +67,9 @@ INLINE void from_points(const int rule, const vec * m, vec * y) {
         return;
     }
     const vec even = m[1] + m[2], odd = m[1] - m[2];
-    if (rule == STRIDE_1) {
+    if (rule == PAIR) {
+        y[0] = m[0] + even, y[1] = odd + m[3];
+    } else if (rule == STRIDE_1) {
         const vec far_even = m[3] + m[4], far_odd = m[3] - m[4];
         y[0] = m[0] + (even + far_even);
         y[1] = scaled_sum(NEAR, odd, FAR * far_odd);

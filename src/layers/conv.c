@@ -102,12 +102,16 @@ static vd_conv_layer load(vd_graph * g, const vd_node * x, const char * name,
                   (norm && !o->inputs.first ? norm[outputs + i] : 0);
     }
     if (o->affine) fold_affine(g, o->affine, &geometry, weights, bias);
+    if (vd_is_fused(g) && vd_is_spectral(&geometry)) geometry.pool = o->pool;
+    float * before = vd_read_batch_norm(g, o->before, geometry.inputs);
+    const void * filter =
+        g->device->form->prepare_filter(g, geometry, (vd_coefficients){weights, bias, before});
     const vd_conv_layer layer = {
         .geometry = geometry,
-        .filter = g->device->form->prepare_filter(g, geometry, weights),
+        .filter = filter,
         .bias = vd_constant(g, GGML_TYPE_F32, outputs, 1, bias),
-        .before = vd_batch_norm_scaling(g, o->before, geometry.inputs),
-        .after = vd_batch_norm_scaling(g, o->after, outputs),
+        .before = vd_scaling_of(g, before, geometry.inputs),
+        .after = vd_scaling_of(g, vd_read_batch_norm(g, o->after, outputs), outputs),
     };
     vd_arena_clear(&g->temporary);
     return layer;
@@ -125,7 +129,9 @@ vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_opt
     vd_require_frames(g, vd_shortest(g, x) + spare_frames >= x->ne[VD_FRAMES] &&
                              (!m->reflect || m->pad_before.frames < vd_shortest(g, x)));
     const int64_t ne[] = {m->outputs, spare_bands / m->stride.bands + 1,
-                          spare_frames / m->stride.frames + 1, x->ne[VD_CLIPS]};
+                          (spare_frames / m->stride.frames + 1) / at_least_one(m->pool),
+                          x->ne[VD_CLIPS]};
+    vd_require_frames(g, ne[VD_FRAMES] > 0);
 
     vd_require(g,
                !g->loading ||
@@ -143,6 +149,7 @@ vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_opt
                "'%s.%s' does not fit what is added to it", g->scope, name);
     vd_require_place(g, name, o.place, ne);
     vd_reserve(g);
-    return vd_set_lengths(g, g->device->form->conv(g, x, ne, layer, &o), x,
-                          spare_frames - x->ne[VD_FRAMES] + m->stride.frames, m->stride.frames);
+    x = vd_set_lengths(g, g->device->form->conv(g, x, ne, layer, &o), x,
+                       spare_frames - x->ne[VD_FRAMES] + m->stride.frames, m->stride.frames);
+    return o.pool && !m->pool ? vd_max_pool(g, x, (vd_extent){1, o.pool}, true) : x;
 }

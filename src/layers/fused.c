@@ -5,16 +5,16 @@
     vd_custom(g, &g->device->kernels->kernel, job, &job->out, ne, place, (vd_operands){__VA_ARGS__})
 #define ALONE ((vd_place){0})
 
-static const void * prepare_filter(vd_graph * g, vd_geometry geometry, const float * weights) {
+static const void * prepare_filter(vd_graph * g, vd_geometry geometry, vd_coefficients from) {
     vd_filter * filter = vd_alloc(&g->loading->small, &g->escape, sizeof *filter);
-    *filter = g->device->kernels->pack_filter(geometry, weights, g->device->precision,
+    *filter = g->device->kernels->pack_filter(geometry, from, g->device->precision,
                                               &g->loading->large, &g->temporary, &g->escape);
     return filter;
 }
 
 static const void * prepare_matrix(vd_graph * g, int64_t outputs, int64_t depth,
                                    const float * weights) {
-    return prepare_filter(g, vd_linear((int)depth, (int)outputs), weights);
+    return prepare_filter(g, vd_linear((int)depth, (int)outputs), (vd_coefficients){weights});
 }
 
 static vd_node * conv(vd_graph * g, vd_node * x, const int64_t * ne, const vd_conv_layer * layer,
@@ -44,9 +44,9 @@ static vd_node * max_pool(vd_graph * g, vd_node * x, const int64_t * ne, vd_exte
     return EMIT(max_pool, ne, ALONE, {&job->in, x});
 }
 
-static vd_node * mean(vd_graph * g, vd_node * x, const int64_t * ne, int64_t run, vd_node * add) {
-    VD_JOB(vd_mean_job, .run = run);
-    return EMIT(mean, ne, ALONE, {&job->in, x}, {&job->add, add});
+static vd_node * mean(vd_graph * g, vd_node * x, const int64_t * ne, int64_t run, bool plus_whole) {
+    VD_JOB(vd_mean_job, .run = run, .plus_whole = plus_whole);
+    return EMIT(mean, ne, ALONE, {&job->in, x});
 }
 
 static vd_node * statistics(vd_graph * g, vd_node * x, const int64_t * ne, vd_node * masks,
@@ -59,9 +59,11 @@ static vd_node * statistics(vd_graph * g, vd_node * x, const int64_t * ne, vd_no
 static vd_node * recurrent(vd_graph * g, vd_node * x, const int64_t * ne,
                            const vd_recurrent_layer * layer) {
     VD_JOB(vd_recurrent_job, .cell = layer->cell, .directions = layer->directions,
-           .bias = layer->bias ? layer->bias->data : NULL);
-    for (int d = 0; d < layer->directions; d++)
+           .input_bias = layer->input_bias->data, .bias = layer->bias ? layer->bias->data : NULL);
+    for (int d = 0; d < layer->directions; d++) {
+        job->input[d] = *(const vd_filter *)layer->input[d];
         job->recurrent[d] = *(const vd_filter *)layer->recurrent[d];
+    }
     return EMIT(recurrent, ne, ALONE, {&job->in, x});
 }
 

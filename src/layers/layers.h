@@ -58,6 +58,8 @@ typedef struct {
     vd_node * gate; /* one frame for each run of gate_run frames */
     int gate_run;
     vd_place place;
+    int pool; /* instead of `add` and all after it: the largest magnitude of each run of so many
+                 frames */
 } vd_conv_options;
 #define vd_conv(g, x, name, ...) vd_conv_with(g, x, name, (vd_conv_options){__VA_ARGS__})
 vd_node * vd_conv_with(vd_graph * g, vd_node * x, const char * name, vd_conv_options options);
@@ -89,8 +91,8 @@ vd_node * vd_norm_with(vd_graph * g, vd_node * x, const char * name, vd_norm_opt
 vd_node * vd_max_pool(vd_graph * g, vd_node * x, vd_extent window, bool magnitude);
 
 /* The mean over time, or with `run` > 0 over each run of so many frames (the last as long as it
- * is), plus `add`, which may be NULL and broadcasts. */
-vd_node * vd_mean(vd_graph * g, vd_node * x, int run, vd_node * add);
+ * is), and with `plus_whole` plus that over time. */
+vd_node * vd_mean(vd_graph * g, vd_node * x, int run, bool plus_whole);
 
 /* Statistics pooling: all means over time, then all deviations, as the channels of one frame. */
 typedef struct {

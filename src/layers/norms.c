@@ -1,14 +1,14 @@
 /* Batch norms as scalings, layer and instance norms, and the element-wise layer. */
 #include "layers/form.h"
 
-const float * vd_read_batch_norm(vd_graph * g, vd_batch_norm norm, int64_t channels) {
+float * vd_read_batch_norm(vd_graph * g, vd_batch_norm norm, int64_t channels) {
     if (!norm.name) return NULL;
 #define READ(leaf) vd_read(g, norm.name, leaf, VD_SHAPE(channels))
     const vd_stored *mean = READ("running_mean"), *variance = READ("running_var");
     const float *weight = norm.no_affine ? NULL : READ("weight")->data,
                 *bias = norm.no_affine ? NULL : READ("bias")->data;
 #undef READ
-    float * folded = vd_temporary(g, 2 * channels);
+    float * folded = vd_temporary(g, 4 * channels);
     for (int64_t c = 0; c < channels; c++) {
         vd_require(g, variance->data[c] >= 0, "tensor '%s' holds a negative variance",
                    variance->name);
@@ -18,6 +18,8 @@ const float * vd_read_batch_norm(vd_graph * g, vd_batch_norm norm, int64_t chann
         const double shift = (bias ? bias[c] : 0) - mean->data[c] * scale;
         folded[c] = fabs(scale) < 1e-15 ? 0 : (float)scale; /* dead channels would make denormals */
         folded[channels + c] = fabs(shift) < 1e-15 ? 0 : (float)shift;
+        folded[2 * channels + c] = weight ? weight[c] : 1;
+        folded[3 * channels + c] = bias ? bias[c] : 0;
     }
     return folded;
 }
@@ -28,8 +30,7 @@ static vd_scaling scaling(vd_graph * g, const float * scale, const float * shift
                         vd_constant(g, GGML_TYPE_F32, channels, 1, shift)};
 }
 
-vd_scaling vd_batch_norm_scaling(vd_graph * g, vd_batch_norm norm, int64_t channels) {
-    const float * folded = vd_read_batch_norm(g, norm, channels);
+vd_scaling vd_scaling_of(vd_graph * g, const float * folded, int64_t channels) {
     return folded ? scaling(g, folded, folded + channels, channels) : (vd_scaling){0};
 }
 
@@ -51,7 +52,8 @@ vd_node * vd_norm_with(vd_graph * g, vd_node * x, const char * name, vd_norm_opt
 
 vd_node * vd_map_with(vd_graph * g, vd_node * x, vd_map_options o) {
     vd_scaling * norm = vd_slot(g, sizeof *norm);
-    if (g->loading) *norm = vd_batch_norm_scaling(g, o.norm, x->ne[VD_CHANNELS]);
+    const int64_t channels = x->ne[VD_CHANNELS];
+    if (g->loading) *norm = vd_scaling_of(g, vd_read_batch_norm(g, o.norm, channels), channels);
     vd_require_broadcast(g, "", o.gate, x->ne);
     vd_require_broadcast(g, "", o.add, x->ne);
     vd_require_place(g, "", o.place, x->ne);

@@ -10,13 +10,13 @@ vd_node * vd_max_pool(vd_graph * g, vd_node * x, vd_extent window, bool magnitud
                           window.frames);
 }
 
-vd_node * vd_mean(vd_graph * g, vd_node * x, int run, vd_node * add) {
+vd_node * vd_mean(vd_graph * g, vd_node * x, int run, bool plus_whole) {
     const int64_t frames = run ? run : x->ne[VD_FRAMES];
     const int64_t ne[] = {x->ne[VD_CHANNELS], x->ne[VD_BANDS],
                           vd_ceil_div(x->ne[VD_FRAMES], frames), x->ne[VD_CLIPS]};
-    vd_require_broadcast(g, "", add, ne);
     vd_reserve(g);
-    return vd_set_lengths(g, g->device->form->mean(g, x, ne, frames, add), x, frames - 1, frames);
+    return vd_set_lengths(g, g->device->form->mean(g, x, ne, frames, plus_whole), x, frames - 1,
+                          frames);
 }
 
 /* The clips' masks, each frame taking the nearest earlier value. */

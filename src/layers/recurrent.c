@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* The input projections of all frames and both directions are one linear layer. */
+/* The input projections of all frames and both directions are one linear layer, unless the form
+ * is the fused one. */
 typedef struct {
     vd_conv_layer projection;
     vd_recurrent_layer recurrence;
@@ -29,14 +30,21 @@ static layer load(vd_graph * g, int inputs, int index, vd_cell cell) {
         l.recurrence.recurrent[d] =
             form->prepare_matrix(g, gates, width, READ("weight_hh", gates, width));
 #undef READ
-        if (!weights) weights = vd_temporary(g, directions * gates * inputs);
-        memcpy(weights + d * gates * inputs, input_weights, gates * inputs * sizeof(float));
+        if (vd_is_fused(g)) {
+            l.recurrence.input[d] = form->prepare_matrix(g, gates, inputs, input_weights);
+        } else {
+            if (!weights) weights = vd_temporary(g, directions * gates * inputs);
+            memcpy(weights + d * gates * inputs, input_weights, gates * inputs * sizeof(float));
+        }
         memcpy(apart + d * gates, recurrent_bias, gates * sizeof(float));
         for (int64_t i = 0; i < gates; i++)
             bias[d * gates + i] = input_bias[i] + (cell == VD_LSTM ? recurrent_bias[i] : 0);
     }
-    l.projection.filter = form->prepare_filter(g, l.projection.geometry, weights);
-    l.projection.bias = vd_constant(g, GGML_TYPE_F32, directions * gates, 1, bias);
+    if (weights)
+        l.projection.filter =
+            form->prepare_filter(g, l.projection.geometry, (vd_coefficients){weights, bias});
+    l.projection.bias = l.recurrence.input_bias =
+        vd_constant(g, GGML_TYPE_F32, directions * gates, 1, bias);
     if (cell == VD_GRU) l.recurrence.bias = vd_constant(g, GGML_TYPE_F32, gates, directions, apart);
     vd_arena_clear(&g->temporary);
     return l;
@@ -51,7 +59,8 @@ vd_node * vd_recurrent(vd_graph * g, vd_node * x, const char * name, vd_cell cel
         int64_t ne[] = {l->projection.geometry.outputs, 1, x->ne[VD_FRAMES], x->ne[VD_CLIPS]};
         vd_reserve(g);
         const vd_conv_options plain = {.gate_run = 1};
-        x = vd_keep_lengths(g, g->device->form->conv(g, x, ne, &l->projection, &plain), x);
+        if (l->projection.filter)
+            x = vd_keep_lengths(g, g->device->form->conv(g, x, ne, &l->projection, &plain), x);
         ne[VD_CHANNELS] = l->recurrence.directions * l->recurrence.width;
         vd_reserve(g);
         x = vd_keep_lengths(g, g->device->form->recurrent(g, x, ne, &l->recurrence), x);

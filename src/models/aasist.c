@@ -106,7 +106,7 @@ static vd_node * larger(vd_graph * g, vd_node * a, vd_node * b) {
 /* Over the nodes: the largest magnitude, then the mean. */
 static vd_node * summarise(vd_graph * g, vd_node * x) {
     vd_node * peak = vd_max_pool(g, x, (vd_extent){1, (int)x->ne[VD_FRAMES]}, true);
-    return join(g, peak, vd_mean(g, x, 0, NULL), VD_CHANNELS);
+    return join(g, peak, vd_mean(g, x, 0, false), VD_CHANNELS);
 }
 
 static void build(vd_graph * g) {

@@ -18,7 +18,7 @@ static vd_node * head(vd_graph * g, vd_node * x) {
 static vd_node * dense_layer(vd_graph * g, vd_node * x, int dilation, int run) {
     vd_node * h = vd_conv(g, x, "linear1", .before = {"nonlinear1.batchnorm"},
                           .norm = {"nonlinear2.batchnorm"}, .activation = VD_RELU);
-    vd_node * mask = vd_mean(g, h, run, vd_mean(g, h, 0, NULL));
+    vd_node * mask = vd_mean(g, h, run, true);
     mask = vd_conv(g, mask, "cam_layer.linear1", .bias = true, .activation = VD_RELU);
     mask = vd_conv(g, mask, "cam_layer.linear2", .bias = true, .activation = {VD_SIGMOID});
     return vd_conv(g, h, "cam_layer.linear_local", .kernel = {1, 3}, .dilation = dilation,

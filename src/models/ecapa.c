@@ -32,7 +32,7 @@ static vd_node * res2net(vd_graph * g, vd_node * x, int dilation, bool reflect) 
 static vd_node * block(vd_graph * g, vd_node * x, int dilation, bool reflect, vd_place place) {
     vd_node * shortcut = vd_has(g, "shortcut") ? vd_conv(g, x, "shortcut.conv", .bias = true) : x;
     x = tdnn(g, res2net(g, tdnn(g, x, "tdnn1"), dilation, reflect), "tdnn2");
-    vd_node * gate = vd_conv(g, vd_mean(g, x, 0, NULL), "se_block.conv1.conv", .bias = true,
+    vd_node * gate = vd_conv(g, vd_mean(g, x, 0, false), "se_block.conv1.conv", .bias = true,
                              .activation = VD_RELU);
     gate = vd_conv(g, gate, "se_block.conv2.conv", .bias = true, .activation = {VD_SIGMOID});
     return vd_map(g, x, .gate = gate, .add = shortcut, .place = place);

@@ -5,8 +5,7 @@
 #define LEAKY                                                                                      \
     { VD_LEAKY, 0.01f }
 
-static vd_node * pool_and_norm(vd_graph * g, vd_node * x, int index) {
-    x = vd_max_pool(g, x, (vd_extent){1, 3}, index == 0);
+static vd_node * norm(vd_graph * g, vd_node * x, int index) {
     return vd_norm(g, x, vd_name(g, "norm1d.%d", index), .over_time = true, .activation = LEAKY);
 }
 
@@ -15,12 +14,13 @@ static vd_node * sincnet(vd_graph * g, vd_node * x) {
     x = vd_norm(g, x, "wav_norm1d", .over_time = true, .no_affine = true);
     const int taps = vd_size(g, "filters", 2),
               stride = (int)vd_option(g, "pyannet.sinc_stride", 1, 1024);
-    x = vd_conv(g, x, "filters", .kernel = {1, taps}, .stride = {1, stride},
-                .affine = "wav_norm1d");
-    x = pool_and_norm(g, x, 0);
-    for (int i = 1; i <= 2; i++)
-        x = pool_and_norm(
-            g, vd_conv(g, x, vd_name(g, "conv1d.%d", i), .kernel = {1, 5}, .bias = true), i);
+    x = vd_conv(g, x, "filters", .kernel = {1, taps}, .stride = {1, stride}, .affine = "wav_norm1d",
+                .pool = 3);
+    x = norm(g, x, 0);
+    for (int i = 1; i <= 2; i++) {
+        x = vd_conv(g, x, vd_name(g, "conv1d.%d", i), .kernel = {1, 5}, .bias = true);
+        x = norm(g, vd_max_pool(g, x, (vd_extent){1, 3}, false), i);
+    }
     vd_leave(g);
     return x;
 }

@@ -6,8 +6,8 @@
 
 vd_node * vd_rawnet_stem(vd_graph * g, int joined) {
     vd_node * x = vd_frontend(g);
-    x = vd_conv(g, x, "sinc", .kernel = {1, vd_size(g, "sinc.weight", 2)});
-    x = vd_max_pool(g, vd_as_bands(g, x, joined), (vd_extent){joined, 3}, true);
+    x = vd_conv(g, x, "sinc", .kernel = {1, vd_size(g, "sinc.weight", 2)}, .pool = 3);
+    if (joined > 1) x = vd_max_pool(g, vd_as_bands(g, x, joined), (vd_extent){joined, 1}, false);
     return vd_map(g, x, .norm = {"first_bn"}, .activation = {VD_SELU});
 }
 
@@ -36,7 +36,7 @@ static void build(vd_graph * g) {
         vd_enter(g, "block%d.0", i);
         x = vd_rawnet_block(g, x, 1, (vd_activation)LEAKY);
         vd_leave(g);
-        vd_node * gate = vd_conv(g, vd_mean(g, x, 0, NULL), vd_name(g, "fc_attention%d.0", i),
+        vd_node * gate = vd_conv(g, vd_mean(g, x, 0, false), vd_name(g, "fc_attention%d.0", i),
                                  .bias = true, .activation = {VD_SIGMOID});
         x = vd_map(g, x, .gate = gate, .add = gate);
     }

@@ -23,7 +23,7 @@ static vd_node * block(vd_graph * g, vd_node * x) {
                     .norm = {vd_name(g, "%d", unit + NORM), EPSILON},
                     .activation = last ? (vd_activation){0} : (vd_activation)VD_RELU);
     }
-    vd_node * gate = vd_mean(g, x, 0, NULL);
+    vd_node * gate = vd_mean(g, x, 0, false);
     gate = vd_conv(g, gate, vd_name(g, "%d.fc.0", unit + GATE), .activation = VD_RELU);
     gate = vd_conv(g, gate, vd_name(g, "%d.fc.2", unit + GATE), .activation = {VD_SIGMOID});
     vd_leave(g);

@@ -4,7 +4,7 @@
 static vd_node * trunk_mean(vd_graph * g) {
     vd_node * x = vd_wav2vec2_trunk(g, NULL);
     vd_stage(g, "encoder_out", x);
-    return vd_mean(g, x, 0, NULL);
+    return vd_mean(g, x, 0, false);
 }
 
 static void build_bare(vd_graph * g) {

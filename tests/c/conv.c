@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static int edge_channels(trial * t) {
     return ONE_OF(t, 1, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 80);
@@ -11,7 +12,7 @@ static vd_geometry random_geometry(trial * t, vd_extent * size) {
     vd_geometry g = {.groups = 1, .kernel = {1, 1}, .stride = {1, 1}, .dilation = 1};
     g.inputs = edge_channels(t), g.outputs = edge_channels(t);
     size->bands = ONE_OF(t, 1, 1, 2, 3, 4, 5, 9), size->frames = (int)between(t, 1, 26);
-    switch (between(t, 0, 8)) {
+    switch (between(t, 0, 10)) {
     case 0: /* linear, over several blocks */
         size->frames = ONE_OF(t, 47, 48, 49, 191, 193) / size->bands;
         g.stride.bands = ONE_OF(t, 1, 1, 2), g.stride.frames = ONE_OF(t, 1, 1, 2);
@@ -34,11 +35,23 @@ static vd_geometry random_geometry(trial * t, vd_extent * size) {
         if (g.inputs * g.outputs < 300) size->frames *= 9;
         g.inputs = g.inputs % 40 + 7;
         break;
+    case 9: /* a ResNet's, over several blocks and panels */
+        g.kernel = (vd_extent){3, 3}, g.dilation = ONE_OF(t, 1, 1, 2);
+        g.inputs = ONE_OF(t, 64, 65, 112),
+        g.outputs = g.inputs > 64 ? g.outputs : ONE_OF(t, 16, 130, 256);
+        size->bands = ONE_OF(t, 3, 10, 23), size->frames = size->frames % 11 + 1;
+        break;
+    case 10: /* an image's first layer */
+        g.inputs = 1, g.kernel = (vd_extent){ONE_OF(t, 2, 3, 5), ONE_OF(t, 1, 3, 4)};
+        g.stride = (vd_extent){ONE_OF(t, 1, 1, 2), ONE_OF(t, 1, 1, 2)},
+        g.dilation = ONE_OF(t, 1, 1, 2);
+        break;
     case 4: /* long filters */
         g.inputs = 1, g.outputs = g.outputs % 35 + 1, g.kernel.frames = ONE_OF(t, 63, 64, 129, 251);
         g.stride.frames = ONE_OF(t, 1, 3, 7, 10);
         size->bands = ONE_OF(t, 1, 1, 1, 2),
         size->frames = g.kernel.frames + ONE_OF(t, 0, 9, 700, 2500);
+        if (vd_is_spectral(&g) && size->frames > 700) g.pool = ONE_OF(t, 0, 1, 3, 4);
         return g;
     case 5: /* depthwise, or in groups */
         g.groups = g.outputs = g.inputs;
@@ -71,6 +84,26 @@ static double padded(const vd_conv_job * job, const vd_geometry * g, int64_t cli
     return job->before.scale ? fmax(scaled(job->before, c, HERE(job->in, 0)), 0) : HERE(job->in, 0);
 }
 
+static double filtered(const vd_conv_job * job, const vd_geometry * g, const float * weights,
+                       int64_t clip, int64_t frame, int64_t band, int64_t c) {
+    const int64_t width = g->inputs / g->groups;
+    const float * w = weights + c * vd_filter_depth(g);
+    double sum = job->bias[c];
+    for (int i = 0; i < g->kernel.frames; i++)
+        for (int j = 0; j < g->kernel.bands; j++)
+            for (int64_t k = 0; k < width; k++)
+                sum +=
+                    *w++ * padded(job, g, clip,
+                                  frame * g->stride.frames - g->pad_before.frames + i * g->dilation,
+                                  band * g->stride.bands - g->pad_before.bands + j,
+                                  c / (g->outputs / g->groups) * width + k);
+    return sum;
+}
+
+static float * copy_of(trial * t, const float * values, int64_t count) {
+    return memcpy(random_floats(t, count), values, count * sizeof(float));
+}
+
 void test_conv(trial * t) {
     vd_extent size;
     const vd_geometry g = random_geometry(t, &size);
@@ -78,17 +111,19 @@ void test_conv(trial * t) {
                   depth = g.kernel.bands * g.kernel.frames * width;
     const int64_t bands =
         (size.bands + g.pad_before.bands + g.pad_after.bands - g.kernel.bands) / g.stride.bands + 1;
-    const int64_t frames = (size.frames + g.pad_before.frames + g.pad_after.frames -
-                            g.dilation * (g.kernel.frames - 1) - 1) /
-                               g.stride.frames +
-                           1;
-    const float * weights = random_floats(t, g.outputs * depth);
+    const int64_t spare = size.frames + g.pad_before.frames + g.pad_after.frames -
+                          g.dilation * (g.kernel.frames - 1) - 1;
+    const int64_t frames = (spare / g.stride.frames + 1) / vd_max(g.pool, 1);
+    const float *weights = random_floats(t, g.outputs * depth), *bias = random_floats(t, g.outputs);
+    const float * before = depth == width && SOMETIMES(t) ? random_floats(t, 4 * g.inputs) : NULL;
+    const vd_coefficients from = {weights, copy_of(t, bias, g.outputs),
+                                  before ? copy_of(t, before, 4 * g.inputs) : NULL};
 
-    vd_conv_job job = {.filter = t->kernels->pack_filter(g, weights, t->precision, &t->arena,
-                                                         &t->arena, &t->escape)};
+    vd_conv_job job = {
+        .filter = t->kernels->pack_filter(g, from, t->precision, &t->arena, &t->arena, &t->escape)};
     job.in = random_view(t, g.inputs, size.bands, size.frames, clips);
     job.out = random_view(t, g.outputs, bands, frames, clips);
-    job.bias = random_floats(t, g.outputs);
+    job.bias = from.bias;
     job.activation = random_activation(t);
     job.gate_run = (int)between(t, 1, 9);
     if (SOMETIMES(t))
@@ -97,31 +132,28 @@ void test_conv(trial * t) {
     if (SOMETIMES(t))
         job.gate = random_view(t, g.outputs, 1, vd_ceil_div(frames, job.gate_run), clips);
     if (SOMETIMES(t)) job.after = random_affine(t, g.outputs);
-    if (depth == width && SOMETIMES(t)) job.before = random_affine(t, g.inputs);
+    if (before) job.before = (vd_affine){from.before, from.before + g.inputs};
     DESCRIBE(t, "method %d, %d to %d in %d groups, kernel %dx%d, stride %dx%d, input %dx%d",
              job.filter.method, g.inputs, g.outputs, g.groups, g.kernel.bands, g.kernel.frames,
              g.stride.bands, g.stride.frames, size.bands, size.frames);
     run(t, &t->kernels->conv, &job, &job.out);
+    job.bias = bias; /* as they were before packing */
+    if (before) job.before = (vd_affine){before, before + g.inputs};
 
     /* Roundings add up as a random walk over the depth. A 16-bit value's step is its row's norm
      * over 2^15, and Winograd's transforms magnify both. An 8-bit one's is its range over 254. */
-    const double magnified = job.filter.method == VD_WINOGRAD_2D   ? 20
-                             : job.filter.method == VD_WINOGRAD_1D ? 5
-                                                                   : 1;
+    const double magnified =
+        job.filter.method == VD_WINOGRAD_2D                                                 ? 20
+        : job.filter.method == VD_WINOGRAD_1D || job.filter.method == VD_QUANTISED_WINOGRAD ? 5
+                                                                                            : 1;
     const double roundings[] = {
         [VD_EXACT] = 1e-7 * depth + 1e-6, [VD_FAST] = 4e-5 * depth, [VD_INT8] = 0.02 * sqrt(depth)};
     const double allowed = 1e-6 + magnified * roundings[job.filter.matrix.precision];
     EACH_VALUE (job.out) {
-        double sum = job.bias[c] + HERE(job.add, 0);
-        const float * w = weights + c * depth;
-        for (int i = 0; i < g.kernel.frames; i++)
-            for (int j = 0; j < g.kernel.bands; j++)
-                for (int64_t k = 0; k < width; k++)
-                    sum += *w++ *
-                           padded(&job, &g, clip,
-                                  frame * g.stride.frames - g.pad_before.frames + i * g.dilation,
-                                  band * g.stride.bands - g.pad_before.bands + j,
-                                  c / (g.outputs / g.groups) * width + k);
+        double sum = g.pool ? 0 : filtered(&job, &g, weights, clip, frame, band, c);
+        for (int i = 0; i < g.pool; i++)
+            sum = fmax(sum, fabs(filtered(&job, &g, weights, clip, frame * g.pool + i, band, c)));
+        sum += HERE(job.add, 0);
         const double gate = at(&job.gate, clip, frame / job.gate_run, band, c, 1);
         expect(t, HERE(job.out, 0), scaled(job.after, c, activated(job.activation, sum)) * gate,
                allowed);

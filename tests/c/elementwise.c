@@ -78,14 +78,17 @@ void test_mean(trial * t) {
     vd_mean_job job = {random_input(t)};
     job.run = between(t, 1, job.in.frames + 1);
     job.out = like(t, job.in, vd_ceil_div(job.in.frames, job.run));
-    if (SOMETIMES(t)) job.add = like(t, job.in, 1);
+    job.plus_whole = SOMETIMES(t);
     run(t, &t->kernels->mean, &job, &job.out);
     EACH_VALUE (job.out) {
         const int64_t count = vd_min(job.run, job.in.frames - frame * job.run);
         double sum = 0;
         for (int64_t i = 0; i < count; i++)
             sum += at(&job.in, clip, frame * job.run + i, band, c, 0);
-        expect(t, HERE(job.out, 0), sum / count + HERE(job.add, 0), 5e-7);
+        double whole = 0;
+        for (int64_t i = 0; job.plus_whole && i < job.in.frames; i++)
+            whole += at(&job.in, clip, i, band, c, 0);
+        expect(t, HERE(job.out, 0), sum / count + whole / job.in.frames, 5e-7);
     }
 }
 

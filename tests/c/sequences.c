@@ -7,19 +7,22 @@ static double sigmoid(double x) {
     return 1 / (1 + exp(-x));
 }
 
-static void check_direction(trial * t, const vd_recurrent_job * job, const float * weights,
-                            int64_t clip, int d) {
+static void check_direction(trial * t, const vd_recurrent_job * job, const float * input,
+                            const float * weights, int64_t clip, int d) {
     enum { MOST = 70 };
     const int64_t width = job->recurrent->geometry.inputs, gates = job->recurrent->geometry.outputs;
-    const double allowed[] = {[VD_EXACT] = 1e-5, [VD_FAST] = 3e-3, [VD_INT8] = 0.2};
-    double state[MOST] = {0}, cell[MOST] = {0}, r[4 * MOST];
+    const double allowed[] = {[VD_EXACT] = 2e-6, [VD_FAST] = 3e-4, [VD_INT8] = 0.03};
+    double state[MOST] = {0}, cell[MOST] = {0}, x[4 * MOST], r[4 * MOST];
     for (int64_t step = 0; step < job->in.frames; step++) {
         const int64_t frame = d ? job->in.frames - 1 - step : step;
         for (int64_t i = 0; i < gates; i++) {
+            x[i] = job->input_bias[d * gates + i];
+            for (int64_t k = 0; k < job->in.channels; k++)
+                x[i] += input[i * job->in.channels + k] * at(&job->in, clip, frame, 0, k, 0);
             r[i] = job->bias ? job->bias[d * gates + i] : 0;
             for (int64_t k = 0; k < width; k++) r[i] += weights[i * width + k] * state[k];
         }
-#define IN(gate) at(&job->in, clip, frame, 0, d * gates + gate * width + c, 0)
+#define IN(gate) x[gate * width + c]
 #define SUM(gate) (IN(gate) + r[gate * width + c])
         for (int64_t c = 0; c < width; c++) {
             if (job->cell == VD_LSTM) {
@@ -31,9 +34,18 @@ static void check_direction(trial * t, const vd_recurrent_job * job, const float
                     sigmoid(SUM(1)) * state[c];
             }
             expect(t, at(&job->out, clip, frame, 0, d * width + c, 0), state[c],
-                   allowed[job->recurrent[d].matrix.precision]);
+                   allowed[vd_max(job->input[d].matrix.precision,
+                                  job->recurrent[d].matrix.precision)]);
         }
     }
+}
+
+/* The weights are scaled as in training, or the steps would magnify each other's rounding. */
+static vd_filter random_linear(trial * t, int inputs, int outputs, const float ** weights) {
+    float * values = random_floats(t, inputs * outputs);
+    for (int i = 0; i < inputs * outputs; i++) values[i] /= sqrtf(inputs);
+    return t->kernels->pack_filter(vd_linear(inputs, outputs), (vd_coefficients){*weights = values},
+                                   t->precision, &t->arena, &t->arena, &t->escape);
 }
 
 void test_recurrent(trial * t) {
@@ -41,20 +53,22 @@ void test_recurrent(trial * t) {
     job.directions = ONE_OF(t, 1, 2);
     const int width = ONE_OF(t, 1, 7, 16, 33, 64, 70),
               gates = (job.cell == VD_LSTM ? 4 : 3) * width;
-    const int clips = (int)between(t, 1, 14), frames = (int)between(t, 1, 5);
+    const int clips = (int)between(t, 1, 14), frames = (int)between(t, 1, 10),
+              inputs = ONE_OF(t, 1, 5, 60);
     DESCRIBE(t, "cell %d, width %d, %d clips", job.cell, width, clips);
-    const float * weights = random_floats(t, 2 * gates * width);
-    for (int d = 0; d < job.directions; d++)
-        job.recurrent[d] =
-            t->kernels->pack_filter(vd_linear(width, gates), weights + d * gates * width,
-                                    t->precision, &t->arena, &t->arena, &t->escape);
+    const float *input[2], *weights[2];
+    for (int d = 0; d < job.directions; d++) {
+        job.input[d] = random_linear(t, inputs, gates, &input[d]);
+        job.recurrent[d] = random_linear(t, width, gates, &weights[d]);
+    }
+    job.input_bias = random_floats(t, job.directions * gates);
     if (job.cell == VD_GRU) job.bias = random_floats(t, job.directions * gates);
-    job.in = random_view(t, job.directions * gates, 1, frames, clips);
+    job.in = random_view(t, inputs, 1, frames, clips);
     job.out = random_view(t, job.directions * width, 1, frames, clips);
     run(t, &t->kernels->recurrent, &job, &job.out);
     for (int clip = 0; clip < clips; clip++)
         for (int d = 0; d < job.directions; d++)
-            check_direction(t, &job, weights + d * gates * width, clip, d);
+            check_direction(t, &job, input[d], weights[d], clip, d);
 }
 
 void test_attention(trial * t) {

@@ -5,8 +5,8 @@ const void * vd_stock_matrix(vd_graph * g, int64_t outputs, int64_t depth, const
     return vd_constant(g, GGML_TYPE_F32, depth, outputs, weights);
 }
 
-const void * vd_stock_filter(vd_graph * g, vd_geometry m, const float * weights) {
-    return vd_stock_matrix(g, m.outputs, vd_filter_depth(&m), weights);
+const void * vd_stock_filter(vd_graph * g, vd_geometry m, vd_coefficients from) {
+    return vd_stock_matrix(g, m.outputs, vd_filter_depth(&m), from.weights);
 }
 
 static vd_node * zeros(vd_graph * g, const int64_t * ne) {

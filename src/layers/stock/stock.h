@@ -6,14 +6,14 @@
 #include "layers/form.h"
 
 const void * vd_stock_matrix(vd_graph *, int64_t outputs, int64_t depth, const float * weights);
-const void * vd_stock_filter(vd_graph *, vd_geometry, const float * weights);
+const void * vd_stock_filter(vd_graph *, vd_geometry, vd_coefficients);
 vd_node * vd_stock_conv(vd_graph *, vd_node * x, const int64_t * ne, const vd_conv_layer *,
                         const vd_conv_options *);
 vd_node * vd_stock_map(vd_graph *, vd_node * x, vd_scaling norm, const vd_map_options *);
 vd_node * vd_stock_norm(vd_graph *, vd_node * x, vd_scaling affine, const vd_norm_options *);
 vd_node * vd_stock_max_pool(vd_graph *, vd_node * x, const int64_t * ne, vd_extent window,
                             bool magnitude);
-vd_node * vd_stock_mean(vd_graph *, vd_node * x, const int64_t * ne, int64_t run, vd_node * add);
+vd_node * vd_stock_mean(vd_graph *, vd_node * x, const int64_t * ne, int64_t run, bool plus_whole);
 vd_node * vd_stock_statistics(vd_graph *, vd_node * x, const int64_t * ne, vd_node * masks,
                               const vd_statistics_options *);
 vd_node * vd_stock_recurrent(vd_graph *, vd_node * x, const int64_t * ne,

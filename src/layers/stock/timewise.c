@@ -17,7 +17,8 @@ static vd_node * weighted_sums(vd_graph * g, vd_node * rows, vd_node * weights) 
     return ggml_sum_rows(g->ctx, ggml_mul(g->ctx, rows, weights));
 }
 
-vd_node * vd_stock_mean(vd_graph * g, vd_node * x, const int64_t * ne, int64_t run, vd_node * add) {
+vd_node * vd_stock_mean(vd_graph * g, vd_node * x, const int64_t * ne, int64_t run,
+                        bool plus_whole) {
     run = vd_min(run, x->ne[VD_FRAMES]);
     vd_node * shares = vd_frame_shares(g, x, run);
     vd_node * rows = ggml_mul(g->ctx, to_rows(g, x), shares);
@@ -25,7 +26,9 @@ vd_node * vd_stock_mean(vd_graph * g, vd_node * x, const int64_t * ne, int64_t r
     if (missing) rows = ggml_pad(g->ctx, rows, missing, 0, 0, 0);
     rows = vd_shaped(g, rows, VD_NE(run, ggml_nelements(rows) / run, 1, 1));
     vd_node * y = from_rows(g, ggml_sum_rows(g->ctx, rows), ne);
-    return add ? ggml_add(g->ctx, y, add) : y;
+    if (!plus_whole) return y;
+    vd_node * whole = vd_mean(g, x, 0, false);
+    return ggml_add(g->ctx, y, whole);
 }
 
 /* Counting from the first frame makes the mean of a constant exact, which would be magnified. */

@@ -1,0 +1,66 @@
+/* Rounding rows to bytes, each row with a scale of its own. */
+#pragma once
+
+#include "kernels/int16.h"
+
+enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
+
+/* x = unit * (byte + origin), in each lane. Zero is exact, as padding and ReLU make many. */
+typedef struct {
+    vec unit, origin;
+    vec scale, shift; /* the byte is the lowest of x * scale + shift */
+} byte_scale;
+
+/* For values from -depths to heights, neither of which is negative. One step is spare, for rounding
+ * the origin. */
+INLINE byte_scale spanning(vec depths, vec heights) {
+    const vec unit = (depths + heights + 1e-30f) * (1 / 254.f), scale = 1 / unit;
+    const vec shift = madd(depths, scale, splat(0.5f + LOWEST_BYTE)) + ROUNDER;
+    return (byte_scale){unit, ROUNDER - shift, scale, shift};
+}
+
+INLINE void store_bytes(float * words, int64_t channel, vec shifted) {
+    *(bytes *)((char *)words + channel) = low_bytes(shifted);
+}
+
+/* Lane i is the largest of rows[i], which are overwritten. */
+INLINE vec largest_of_each(vec rows[ROWS_AT_ONCE]) {
+#define PAIRS(a, b) larger(SHUFFLE(a, b, EVEN), SHUFFLE(a, b, ODD))
+    UNROLL for (int count = ROWS_AT_ONCE / 2; count > 0; count /= 2)
+        UNROLL for (int i = 0; i < count; i++) rows[i] = PAIRS(rows[2 * i], rows[2 * i + 1]);
+    return LANES > ROWS_AT_ONCE ? (vec)PAIRS(rows[0], rows[0]) : rows[0];
+#undef PAIRS
+}
+
+/* Writes each row's bytes, `step` words apart, and whole vectors of `units` and `origins`. The
+ * values are x * by.scale, or if `rectified` relu(by(x)). */
+INLINE void to_int8(const bool rectified, const float * const rows[ROWS_AT_ONCE], int64_t depth,
+                    vd_affine by, float * words, int64_t step, float * units, float * origins) {
+#define EACH_ROW UNROLL for (int i = 0; i < ROWS_AT_ONCE; i++)
+#define INPUT                                                                                      \
+    (rectified ? madd(load(rows[i] + c, n), load(by.scale + c, n), load(by.shift + c, n))          \
+               : load(rows[i] + c, n) * load(by.scale + c, n))
+    vec lows[ROWS_AT_ONCE], highs[ROWS_AT_ONCE];
+    EACH_ROW lows[i] = highs[i] = splat(0);
+    EACH_VECTOR(
+        c, n, depth, EACH_ROW {
+            const vec x = INPUT;
+            highs[i] = larger(highs[i], x);
+            if (!rectified) lows[i] = smaller(lows[i], x);
+        });
+    EACH_ROW lows[i] = -lows[i];
+    byte_scale b = spanning(rectified ? splat(0) : largest_of_each(lows), largest_of_each(highs));
+    if (rectified) b.origin = splat(-LOWEST_BYTE), b.shift = splat(ROUNDER + LOWEST_BYTE);
+    store(units, b.unit, LANES), store(origins, b.origin, LANES);
+    EACH_VECTOR(c, n, depth, {
+        vec x[ROWS_AT_ONCE];
+        EACH_ROW x[i] = rectified ? (vec)larger(INPUT, splat(0)) : INPUT;
+        float * to = words;
+        OPAQUE(to);
+        EACH_ROW store_bytes(
+            to, c, madd(x[i], splat(b.scale[i]), rectified ? b.shift : splat(b.shift[i]))),
+            to += step;
+    });
+#undef INPUT
+#undef EACH_ROW
+}
