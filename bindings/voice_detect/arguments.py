@@ -42,7 +42,8 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
         names = code.co_varnames[: code.co_argcount]
         for name, value in (*zip(names, args, strict=False), *keywords.items()):
             if name in hints and not _fits(value, hints[name]):
-                given = repr(value) if _is_choice(hints[name]) else type(value).__name__
+                is_choice = typing.get_origin(hints[name][0]) is Literal
+                given = repr(value) if is_choice else type(value).__name__
                 raise InputError(f"{name} takes {_describe(hints[name])}, not {given}")
         if unknown := keywords.keys() - hints.keys() - {*names}:
             raise TypeError(f"{function.__qualname__}() has no keyword {min(unknown)!r}")
@@ -72,10 +73,6 @@ def _fits(value: object, hints: tuple[Any, ...]) -> bool:
         elif Protocol in kind.__bases__ or isinstance(value, _KINDS.get(kind, [kind])[0]):
             return True
     return False
-
-
-def _is_choice(hints: tuple[Any, ...]) -> bool:
-    return typing.get_origin(hints[0]) is Literal
 
 
 def _describe(hints: tuple[Any, ...]) -> str:

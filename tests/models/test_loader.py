@@ -20,7 +20,7 @@ def live(tmp_path, monkeypatch):
     for name in ("campplus", "segmentation"):
         shutil.copy(store.locate(name), tmp_path)
     monkeypatch.setenv("VOICE_DETECT_MODELS", str(tmp_path))
-    monkeypatch.setattr(loader, "_slots", {})
+    monkeypatch.setattr(loader, "_kept", {})
 
     def count():
         gc.collect()

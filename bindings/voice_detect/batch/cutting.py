@@ -47,7 +47,8 @@ class Cutter:
             times = turn.start, turn.end, turn.confidence
             rows[turn] = Excerpt(f"{path}.wav", clip.name, speaker, *times, text)
 
-        left = [turn for turn in turns if not (self._resume and dataset.has(rows[turn].path, key))]
+        known = key if self._resume else None
+        left = [t for t in turns if not dataset.guard.holds(dataset.folder / rows[t].path, known)]
         spooled = {}
         for channel in {result.speakers[turn.speaker].channel for turn in left}:
             own = [turn for turn in left if result.speakers[turn.speaker].channel == channel]

@@ -1,10 +1,11 @@
 """One job over many inputs: what is done already, what is left, and how far it has come."""
 
 import os
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Generic, Self
 
@@ -58,7 +59,7 @@ class Run(Generic[R]):
 
     @cached_property
     def _key_of_all(self) -> str | None:
-        return fingerprint(*self.keys) if all(self.keys) else None
+        return reduce(fingerprint, self.keys, "all") if all(self.keys) else None
 
     def recipe(self, *settings: object, at: int | None = None) -> str | None:
         """Stands for an output of one input's result, or of all. None if that cannot be known."""
@@ -91,7 +92,7 @@ class Run(Generic[R]):
         self.on_error(error)
 
     def _work(self, clips: Sequence[Clip]) -> Results[R]:
-        sizes = [max(1, (stamp(clip.audio) or [0])[0]) for clip in clips]
+        sizes = array("q", (max(1, (stamp(clip.audio) or [0])[0]) for clip in clips))
         meter = _Meter(sizes, self.monitor)
         if self.client is not None:
             from .pools import on_cluster

@@ -112,12 +112,14 @@ class Outputs:
         self._recipe: Callable[[Destination, int], str | None] = lambda to, index: None
         self._resume = False
 
-    def missing(self, run: Run[Diarization], *settings: object, linked: bool = False) -> list[int]:
+    def missing(
+        self, run: Run[Diarization], *settings: object, linked: bool = False
+    ) -> Sequence[int]:
         """The inputs that an output still needs. From now on, each file is marked with its recipe.
 
         `settings` shape the results after the run. If they are `linked`, each depends on all.
         """
-        plan, inputs = self._plan, list(range(len(run.clips)))
+        plan, inputs = self._plan, range(len(run.clips))
 
         def recipe(to: Destination, index: int) -> str | None:
             at = None if to.typed or linked else index
@@ -174,13 +176,11 @@ class Outputs:
 
     def _save(self, to: Destination, index: int, data: bytes | IO[bytes]) -> None:
         if to.path and not (self._resume and self._holds(to, index)):
-            self._guard.write(to.path, data, typed=to.typed, private=to in self._private)
-            if recipe := self._recipe(to, index):
-                self._guard.vouch(to.path, recipe, typed=to.typed)
+            private, recipe = to in self._private, self._recipe(to, index)
+            self._guard.write(to.path, data, typed=to.typed, private=private, recipe=recipe)
 
     def _holds(self, to: Destination, index: int) -> bool:
-        recipe = self._recipe(to, index)
-        return bool(to.path and recipe and self._guard.holds(to.path, recipe))
+        return to.path is not None and self._guard.holds(to.path, self._recipe(to, index))
 
 
 def _spool() -> IO[bytes]:

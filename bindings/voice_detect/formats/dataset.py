@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO
 
 from ..audio.guard import Guard
 from ..errors import OutputError
@@ -83,21 +82,12 @@ class Dataset:
                     if content.tell() + len(part) > MAX_WAV_BYTES:
                         raise OutputError(f"{path}: a WAV file holds 4 GiB; leave out `join=`")
                     file.writeframes(part)
-            self._write(self.folder / path, content, recipe)
-
-    def _write(self, path: Path, data: bytes | IO[bytes], recipe: str | None) -> None:
-        self.guard.write(path, data)
-        if recipe:
-            self.guard.vouch(path, recipe)
-
-    def has(self, path: str, recipe: str | None) -> bool:
-        """Whether this file was made by this recipe."""
-        return recipe is not None and self.guard.holds(self.folder / path, recipe)
+            self.guard.write(self.folder / path, content, recipe=recipe)
 
     def holds(self, recipe: str | None) -> bool:
         """Whether the folder was finished by this recipe, and lacks nothing."""
         clips = ((self.folder / each.path).exists() for each in self.earlier)
-        return all(self.has(name, recipe) for name in MANIFESTS) and all(clips)
+        return all(self.guard.holds(path, recipe) for path in self.manifests) and all(clips)
 
     def finish(self, excerpts: Sequence[Excerpt], joined: bool, recipe: str | None) -> None:
         """Removes the clips of earlier runs, unless changed or moved, and writes the manifests."""
@@ -120,7 +110,7 @@ class Dataset:
             csv_text(row[: 7 + joined] for row in [Excerpt.__match_args__, *map(_row, excerpts)]),
         )
         for path, text in zip(self.manifests, texts, strict=True):
-            self._write(path, text.encode(errors="backslashreplace"), recipe)
+            self.guard.write(path, text.encode(errors="backslashreplace"), recipe=recipe)
 
 
 def is_clip_in(folder: StrPath, file: str) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypedDict, TypeVar, Unpack, cast
 
@@ -41,44 +41,28 @@ def split(options: Mapping[str, Any], bundle: Any = Reading) -> tuple[Any, Any]:
     return {key: others.pop(key) for key in bundle.__optional_keys__ & others.keys()}, others
 
 
-class _Slot:
-    """The network of one file, precision and device, for as long as anybody holds it."""
+Place = tuple[Path, str, str]  # a file, a precision and a device
 
-    def __init__(self) -> None:
-        self.lock = threading.Lock()  # its own, so that no load waits for another
-        self.kept: Network | None = None
-        self._version: object = None
-        self._live: Callable[[], Network | None] = lambda: None
-
-    def network(self, path: Path, precision: Precision, device: str) -> Network:
-        status = path.stat()
-        version = status.st_ino, status.st_size, status.st_mtime_ns  # a file may be replaced
-        with self.lock:
-            if (network := self._live()) is None or version != self._version:
-                network = Network(path, precision=precision, device=device)
-                self._version, self._live, self.kept = version, weakref.ref(network), None
-            return network
+_live: weakref.WeakValueDictionary[object, Network] = weakref.WeakValueDictionary()
+_kept: dict[Place, Network] = {}
+_locks: dict[Place, threading.Lock] = {}  # one for each, so that no load waits for another
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_locks.clear)  # the threads that held them are gone
 
 
-_slots: dict[tuple[Path, str, str], _Slot] = {}
-
-
-def _obtain(path: Path, precision: Precision | None, device: str) -> tuple[_Slot, Network]:
+def _obtain(path: Path, precision: Precision | None, device: str) -> tuple[Place, Network]:
+    """The one network of its place, for as long as anybody holds it."""
     if precision is None:
         with contextlib.suppress(UnsupportedError):
             return _obtain(path, "exact", device)
         precision = "fast"
-    slot = _slots.setdefault((path.resolve(), precision, device), _Slot())
-    return slot, slot.network(path, precision, device)
-
-
-def _renew_locks() -> None:
-    for slot in _slots.values():
-        slot.lock = threading.Lock()  # a thread that held the old one is not in the child
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_locks)
+    place, status = (path.resolve(), precision, device), path.stat()
+    version = place, status.st_ino, status.st_size, status.st_mtime_ns  # a file may be replaced
+    with _locks.setdefault(place, threading.Lock()):
+        if (network := _live.get(version)) is None:
+            network = _live[version] = Network(path, precision=precision, device=device)
+            _kept.pop(place, None)
+        return place, network
 
 
 class Holder:
@@ -140,7 +124,7 @@ class Model(Holder):
             self._runtime = model._runtime | {
                 "threads": runtime.get("threads") or model._runtime.get("threads")
             }
-            self._slot: _Slot | None = None  # its lender decides how long the network stays
+            self._place: Place | None = None  # its lender decides how long the network stays
             self._shared: Network | None = model._shared
             self.entry: ModelInfo | None = model.entry
             self.origin: ModelIdentity = model.origin
@@ -163,7 +147,7 @@ class Model(Holder):
         path = locate(self._address, token=runtime.get("token"))
         precision, device = runtime.get("precision"), runtime.get("device", "cpu")
         try:
-            self._slot, self._shared = _obtain(path, precision, device)
+            self._place, self._shared = _obtain(path, precision, device)
         except ModelError as error:
             if listed:
                 cure = f"after `voice-detect models remove {self.name}`, a new copy is downloaded"
@@ -191,8 +175,8 @@ class Model(Holder):
 
     def _keep(self) -> None:
         super()._keep()
-        if self._slot:
-            self._slot.kept = self._shared
+        if self._place and self._shared:
+            _kept[self._place] = self._shared
 
     def close(self) -> None:
         super().close()
@@ -200,7 +184,7 @@ class Model(Holder):
         self._shared = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | dict.fromkeys(["entry", "network", "_shared", "_slot"])
+        return super().__getstate__() | dict.fromkeys(["entry", "network", "_shared", "_place"])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -66,14 +66,14 @@ def embed(
         recipe = run.recipe() if len(clips) > 1 or run.resume else None
         if run.resume:
             remove_partials([output])
-            if recipe and not as_json and Guard().holds(Path(output), recipe):
+            if not as_json and Guard().holds(Path(output), recipe):
                 return
         if first := next(found, None):  # or else all inputs were bad
             is_one_file = len(files) == 1 and names == list(files)
             shape = (encoder.dimensions,) if is_one_file else (len(names), encoder.dimensions)
             origin = ModelIdentity(encoder.name, encoder.network.identity)
             save_vectors(output, names, chain([first], found), shape, origin, raw)
-        if recipe and not run.errors:
+        if not run.errors:
             Guard().vouch(Path(output), recipe, typed=True)
 
 
