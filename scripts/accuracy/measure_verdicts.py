@@ -1,7 +1,8 @@
 """Measures the default verdicts and names on speakers and channels that their fit has not seen.
 
 DATA is that of fit_channels. CHANNELS is a Python file whose `CHANNELS` maps names to functions of
-16 kHz samples and a random generator. It needs "clean" and "phone".
+16 kHz samples and a random generator. It needs "clean" and "phone", and its
+names should be among those of BANDS.
 """
 
 import itertools
@@ -9,26 +10,35 @@ import runpy
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import voice_detect as vd
-from accuracy.fit_channels import Corpus, arguments, cached
+from accuracy.fit_channels import Corpus, arguments, cached, cross_validated, lowered
 from markdown_tables import Row, Table, add_write_option
-from voice_detect.arrays import Ints, Samples
+from voice_detect.arrays import Float64, Ints, Mask, Samples
 from voice_detect.audio import SAMPLE_RATE
-from voice_detect.evaluation.channels import Excerpts, fit_channel_model
+from voice_detect.evaluation.channels import Excerpts
+from voice_detect.evaluation.metrics import DecisionRates
 from voice_detect.evaluation.trials import Trials
-from voice_detect.scoring.calibration import Impostors
+from voice_detect.scoring.calibration import Impostors, log_loss
 from voice_detect.scoring.decision import DecisionPolicy, Verdicts
 
 VERIFICATION = Table(
     "verification",
     "Channel | False accepts | With its kind left out | Not accepted | Called different"
     " | Impostors called different",
+)
+EDGES = 0, 0.05, 0.5, 0.9, 0.99, 1  # of probability
+RELIABILITY = Table(
+    "reliability",
+    "Channel | Cllr | Under 0.05 | 0.05 to 0.5 | 0.5 to 0.9 | 0.9 to 0.99 | Over 0.99",
+)
+CLIP_FACTS = Table(
+    "bands", "Channel | Its band | Clips given it | Taken for a blend | Pairs held to the default"
 )
 IDENTIFICATION = Table("identification", "Channel | Named | Misnamed | Impostors named")
 CALLS = Table("calls", "On the telephone | Count")
@@ -48,21 +58,21 @@ KINDS = {
     "room": {"room"},
     "noise": {"noise"},
 }
-GROUPS, GALLERY, CLIPS, DRAWS = 4, 30, 3, 3
+BANDS = dict.fromkeys(["clean", "mp3 16k", "room", "noise"], "wide")
+BANDS |= {"8 kHz": "narrow", "opus 8k": "narrow"} | {k: "line" for k in KINDS if "phone" in k}
+GALLERY, CLIPS, DRAWS = 30, 3, 3
+
+
+def flat_calibration(verifier: vd.Verifier) -> vd.Calibration:
+    """As of version 1, and accepting everything."""
+    origin = verifier.extractor.origin
+    return vd.Calibration(origin, "cosine", -1, vd.Logistic(0, 0), Impostors(0, 0))
 
 
 def folds(verifier: vd.Verifier, excerpts: Excerpts) -> list[Fold]:
-    """Each two groups of speakers are left out in turn, so every pair of people is tested."""
-    groups = np.random.default_rng(0).permutation(excerpts.speakers.max() + 1) % GROUPS
-    blank = vd.Calibration(
-        verifier.extractor.origin, "cosine", 0, vd.Logistic(0, 0), Impostors(0, 0)
-    )
-    found = []
-    for pair in itertools.combinations(range(GROUPS), 2):
-        unseen = np.flatnonzero(np.isin(groups, pair))
-        model, *_ = fit_channel_model(excerpts[~np.isin(excerpts.speakers, unseen)], vd.Scorer())
-        found.append((unseen, replace(blank, channels=model)))
-    return found
+    fits, excess = cross_validated(excerpts)
+    blank = flat_calibration(verifier)
+    return [(unseen, replace(blank, channels=lowered(model, excess))) for unseen, model in fits]
 
 
 def embed(verifier: vd.Verifier, corpus: Corpus, channel: Channel, seconds: float = 5) -> Prints:
@@ -73,24 +83,60 @@ def embed(verifier: vd.Verifier, corpus: Corpus, channel: Channel, seconds: floa
     return [p if isinstance(p, vd.Voiceprint) and p.seconds >= 1 else None for p in found]
 
 
-def rates(corpus: Corpus, fits: list[Fold], first: Prints, second: Prints) -> list[float]:
-    """False accepts, targets not accepted and called different, and impostors called different."""
+def judged(
+    corpus: Corpus, fits: list[Fold], first: Prints, second: Prints
+) -> tuple[Verdicts, Mask]:
+    """On all trials, with their labels. A blend is inconclusive, with no odds."""
     usable = np.flatnonzero([bool(a and b) for a, b in zip(first, second, strict=True)])
     left, right = np.triu_indices(len(usable), 1)
     speakers, sessions = corpus.speakers[usable], corpus.sessions[usable]
     same = speakers[left] == speakers[right]
     prints = [p for side in (first, second) for row in usable if (p := side[row])]
     trials = Trials(left, right + len(usable), same)[~same | (sessions[left] != sessions[right])]
-    judged = trials.within(np.array([not p.several_speakers for p in prints]))
-    accepted, different = np.zeros((2, len(trials)), bool)
+    single = trials.within(np.array([not p.several_speakers for p in prints]))
+    found = np.full((4, len(trials)), np.nan)
     for unseen, calibration in fits:
         policy = DecisionPolicy(calibration.origin, calibration=calibration)
-        rows = policy.prepare(np.array([p.vector for p in prints]), [p.seconds for p in prints])
-        own = judged & trials.within(np.isin(np.tile(speakers, 2), unseen))
-        verdicts = Verdicts(*trials[own].apply(policy.judge, rows))
-        accepted[own], different[own] = verdicts.accepted, verdicts.different
-    same = trials.same
-    return [x.mean() for x in (accepted[~same], ~accepted[same], different[same], different[~same])]
+        own = single & trials.within(np.isin(np.tile(speakers, 2), unseen))
+        found[:, own] = trials[own].apply(policy.judge, prepared(policy, prints))
+    return Verdicts(found[0], found[1], found[2], found[3] > 0), trials.same
+
+
+def prepared(policy: DecisionPolicy, prints: list[vd.Voiceprint]) -> Float64:
+    vectors, seconds = np.array([p.vector for p in prints]), [p.seconds for p in prints]
+    return policy.prepare(vectors, seconds, [p.degraded for p in prints])
+
+
+def rates(verdicts: Verdicts, same: Mask) -> list[float]:
+    """False accepts, targets not accepted and called different, and impostors called different."""
+    return [*astuple(DecisionRates.of(verdicts, same))[:3], verdicts.different[~same].mean()]
+
+
+def reliability(verdicts: Verdicts, same: Mask) -> Row:
+    """Cllr, and for each range the mean stated probability and the share of target trials."""
+    known = np.isfinite(verdicts.log_odds)
+    odds, chances, same = verdicts.log_odds[known], verdicts.probabilities[known], same[known]
+    weights = 0.5 / np.bincount(same)[same.astype(int)]  # for even odds beforehand
+    total, stated, true = (
+        np.histogram(chances, EDGES, weights=weights * each)[0] for each in (1, chances, same)
+    )
+    cells = (f"{a:.3f} / {b:.3f}" for a, b in zip(stated / total, true / total, strict=True))
+    return [f"{log_loss(odds, same, weights)[0] / np.log(2):.3f}", *cells]
+
+
+def clip_facts(verifier: vd.Verifier, corpus: Corpus, name: str, found: Prints) -> Row:
+    """Of the speakers that `fit_bands` leaves out, but for the blends, which are of all."""
+    prints = [p for p, speaker in zip(found, corpus.speakers, strict=True) if p and speaker % 2]
+    encoder, old = verifier.extractor.encoder, flat_calibration(verifier)
+    policy = DecisionPolicy(encoder.origin, encoder.entry, calibration=old)
+    left, right = np.triu_indices(len(prints), 1)
+    limits = Trials(left, right, left < 0).apply(policy.judge, prepared(policy, prints))[1]
+    return [
+        f"`{BANDS[name]}`",
+        f"{sum(p.band == BANDS[name] for p in prints)} of {len(prints)}",
+        f"{np.mean([p.several_speakers for p in found if p]):.1%}",
+        f"{np.mean(limits > old.threshold):.1%}",
+    ]
 
 
 def galleries(
@@ -162,10 +208,12 @@ def calls(
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("channels", type=Path)
+    parser.add_argument("--precision", default="exact")
     add_write_option(parser)
     args = parser.parse_args()
     warnings.simplefilter("ignore", vd.VoiceDetectWarning)
-    verifier, corpus = vd.Verifier(args.model, threads=args.threads), Corpus.read(args.data)
+    verifier = vd.Verifier(args.model, threads=args.threads, precision=args.precision)
+    corpus = Corpus.read(args.data)
     channels: dict[str, Channel] = runpy.run_path(args.channels)["CHANNELS"]
     excerpts, identity = corpus.excerpts(verifier, args.cache), verifier.extractor.origin.identity
     prints = {
@@ -182,17 +230,22 @@ def main() -> None:
             return "-"
         banned = [n for n, each in enumerate(corpus.channels) if KINDS[name] & each.steps.keys()]
         others = folds(verifier, excerpts[~np.isin(excerpts.channels, banned)])
-        return f"{rates(corpus, others, prints[name], prints[name])[0]:.3%}"
+        return f"{rates(*judged(corpus, others, prints[name], prints[name]))[0]:.3%}"
 
-    measured = {name: rates(corpus, fits, each, each) for name, each in prints.items()}
+    trials = {name: judged(corpus, fits, each, each) for name, each in prints.items()}
+    measured = {name: rates(*each) for name, each in trials.items()}
     rows = [row(name, figures, without_kind(name)) for name, figures in measured.items()]
     rows.append(row("all of these", np.mean(list(measured.values()), axis=0).tolist()))
-    rows.append(row("clean against phone", rates(corpus, fits, prints["clean"], prints["phone"])))
-    for name in "clean", "phone":
-        make = partial(embed, verifier, corpus, channels[name], 1.6)
-        short = cached(args.cache, f"{identity} {name} short", make)
-        rows.append(row(f"{name}, 1 to 1.6 s", rates(corpus, fits, short, short)))
+    trials["clean against phone"] = judged(corpus, fits, prints["clean"], prints["phone"])
+    for name, seconds in itertools.product(["clean", "phone"], [3, 1.6]):
+        make = partial(embed, verifier, corpus, channels[name], seconds)
+        short = cached(args.cache, f"{identity} {name} {seconds} s", make)
+        trials[f"{name}, 1 to {seconds} s"] = judged(corpus, fits, short, short)
+    rows += [row(name, rates(*each)) for name, each in trials.items() if name not in prints]
     VERIFICATION.report(rows, write=args.write)
+    RELIABILITY.report(([k, *reliability(*each)] for k, each in trials.items()), write=args.write)
+    facts = ([name, *clip_facts(verifier, corpus, name, each)] for name, each in prints.items())
+    CLIP_FACTS.report(facts, write=args.write)
 
     cases = {name: (name, name) for name in prints} | {"phone, enrolled clean": ("clean", "phone")}
     IDENTIFICATION.report(

@@ -109,7 +109,7 @@ def test_an_inconclusive_pair_is_not_accepted(run, clips):
     result = run("verify", "half", clips["a2"], "--voices", "v.db")
     assert (result.exit_code, result.stdout.split(":")[0]) == (1, "inconclusive")
     unsure = registry.verify("half", clips["a2"])
-    assert (bool(unsure), unsure.same_speaker, 0.1 < unsure.probability < 0.99) == (0, 0, 1)
+    assert (bool(unsure), unsure.same_speaker, 0.05 < unsure.probability < 0.99) == (0, 0, 1)
     assert registry.identify(clips["a2"]).decision == "inconclusive"
 
 

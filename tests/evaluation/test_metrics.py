@@ -8,6 +8,12 @@ import voice_detect as vd
 from voice_detect.evaluation.det import det_svg
 from voice_detect.evaluation.metrics import Curve, OperatingPoint, compare
 
+
+def point_at(threshold, scores, labels):
+    accepted, same = np.asarray(scores) >= threshold, np.asarray(labels, bool)
+    return OperatingPoint(threshold, np.mean(~accepted[same]), np.mean(accepted[~same]))
+
+
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 tied_scores = st.lists(st.integers(-6, 6).map(lambda n: n / 7), min_size=1, max_size=30)
 
@@ -24,10 +30,10 @@ def cost(point):
 @given(tied_scores, tied_scores)
 def test_rates_agree_with_trying_every_threshold(true, false):
     trials = labelled(true, false)
-    points = [OperatingPoint.at(t, *trials) for t in [*sorted({*true, *false}), np.inf]]
+    points = [point_at(t, *trials) for t in [*sorted({*true, *false}), np.inf]]
     rates = vd.error_rates(*trials)
     assert rates.min_dcf == pytest.approx(min(map(cost, points)))
-    assert cost(OperatingPoint.at(rates.min_dcf_threshold, *trials)) == pytest.approx(rates.min_dcf)
+    assert cost(point_at(rates.min_dcf_threshold, *trials)) == pytest.approx(rates.min_dcf)
     misses, accepts = np.array([(p.miss_rate, p.false_accept_rate) for p in points]).T
     assert rates.eer == pytest.approx(np.interp(0, misses - accepts, misses))
 
@@ -48,12 +54,12 @@ def test_known_values():
 
 def test_neighbouring_floats_are_told_apart():
     trials = labelled([np.nextafter(1, 2)], [1.0])
-    assert cost(OperatingPoint.at(vd.error_rates(*trials).min_dcf_threshold, *trials)) == 0
+    assert cost(point_at(vd.error_rates(*trials).min_dcf_threshold, *trials)) == 0
 
 
 def test_a_false_accept_rate_is_held_with_the_fewest_misses():
     trials = labelled(np.arange(50, 150), np.arange(100))
-    point = OperatingPoint.at(Curve(*trials).threshold_for(0.05), *trials)
+    point = point_at(Curve(*trials).threshold_for(0.05), *trials)
     assert (point.false_accept_rate, point.miss_rate) == (0.05, 0.45)
     with pytest.raises(vd.InputError, match="100 different-speaker trials cannot show"):
         Curve(*trials).threshold_for(0.001)

@@ -1,7 +1,6 @@
 """The decision policy, and the error rates that it is meant to hold."""
 
 import csv
-import functools
 import json
 
 import numpy as np
@@ -9,7 +8,8 @@ import pytest
 from scipy import signal
 
 import voice_detect as vd
-from voice_detect.audio import Clip, load
+from mixes import telephone
+from voice_detect.audio import load
 from voice_detect.scoring.calibration import Impostors
 from voice_detect.scoring.compensation import TRAITS, ChannelModel
 from voice_detect.scoring.decision import DecisionPolicy
@@ -34,8 +34,8 @@ def pairs(vectors):
 def test_the_three_decisions_follow_the_probability(pairs):
     found = judge(*pairs)
     assert found.scores == pytest.approx(list(map(vd.cosine, *pairs)), abs=1e-12)
-    assert np.array_equal(found.accepted, found.probabilities >= 160 / 161)
-    assert np.array_equal(found.different, found.probabilities < 0.1)
+    assert np.array_equal(found.accepted, found.probabilities >= 110 / 111)
+    assert np.array_equal(found.different, found.probabilities < 0.05)
     assert 0 < found.accepted.sum() < 200 - found.different.sum() < 200
     assert judge(*pairs[::-1]).thresholds == pytest.approx(found.thresholds)
 
@@ -63,6 +63,30 @@ def test_a_channel_of_no_known_kind_makes_no_match(samples):
     assert odd.min() > 10 * MODEL.sides(vd.normalize([clean]), 5)[0, TRAITS - 1]
 
 
+@pytest.mark.parametrize("channel", ["clean", "noise", "phone"])
+def test_an_old_calibration_is_lenient_on_clean_speech_alone(samples, channel):
+    random = np.random.default_rng(0)
+    through = {
+        "clean": lambda x: x,
+        "noise": lambda x: x + random.normal(0, x.std() / 8, len(x)),
+        "phone": telephone,
+    }[channel]
+    old = vd.Calibration(CAMPPLUS, "cosine", 0.1, vd.Logistic(1, 0), Impostors(0, 0.1))
+    default, lenient = vd.Verifier(), vd.Verifier(calibration=old)
+    clips = (through(load(samples / f"{name}.flac")).astype("f4") for name in ("a1", "b1"))
+    pair = [default.voiceprint(clip, sample_rate=16000) for clip in clips]
+    expected = 0.1 if channel == "clean" else default.verify(*pair).threshold
+    assert lenient.verify(*pair).threshold == expected
+
+
+def test_an_old_calibration_of_another_encoder_is_held_to_its_published_threshold(vectors):
+    origin = ModelIdentity("ecapa", "ecapa")
+    old = vd.Calibration(origin, "cosine", 0.1, vd.Logistic(1, 0), Impostors(0, 0.1))
+    policy = DecisionPolicy(origin, CATALOG["ecapa"], calibration=old)
+    rows = policy.prepare(vectors[:2], degraded=[False, True])
+    assert policy.judge(rows, rows[:1]).thresholds.tolist() == [0.1, 0.25]
+
+
 def test_published_thresholds_serve_pairs_and_few_voices(vectors):
     def threshold(name, voices):
         origin = ModelIdentity(name, name)
@@ -86,28 +110,17 @@ def test_a_calibration_keeps_its_channels_and_refuses_damaged_ones(tmp_path, pai
         vd.Calibration.load(path)
 
 
-@functools.cache
-def naming_rates(shared):
+def test_nearly_all_enrolled_readers_are_named_and_strangers_are_not(shared):
     with (shared / "speakers" / "index.tsv").open() as file:
         rows = sorted(csv.DictReader(file, delimiter="\t"), key=lambda row: row["speaker"])
-    listener = vd.Verifier(precision="fast").extractor
-    prints = listener.embed(*(Clip(shared / "speakers" / row["path"]) for row in rows))
+    verifier = vd.Verifier(precision="fast")
+    prints = [verifier.voiceprint(shared / "speakers" / row["path"]) for row in rows]
     random, named, let_in = np.random.default_rng(2024), [], []
     for _ in range(40):
         readers = random.permuted(random.permutation(np.reshape(prints, (40, 8))), axis=1)
-        registry = vd.Registry(listener.encoder)
+        registry = vd.Registry(verifier.extractor.encoder)
         registry.enroll_vectors({str(n): list(clips[:3]) for n, clips in enumerate(readers[:30])})
         for n, clips in enumerate(readers[:30]):
             named += [registry.identify_vector(clip).name == str(n) for clip in clips[3:]]
         let_in += [bool(registry.identify_vector(clip)) for clip in readers[30:].flat]
-    return np.mean(named), np.mean(let_in)
-
-
-def test_nearly_all_enrolled_readers_are_named_and_strangers_are_not(shared):
-    named, let_in = naming_rates(shared)
-    assert named >= 0.97 and let_in <= 0.002
-
-
-@pytest.mark.xfail(strict=True, reason="97.5%: the odds that reach 98% name over 1% of strangers")
-def test_98_percent_of_enrolled_readers_are_named(shared):
-    assert naming_rates(shared)[0] >= 0.98
+    assert np.mean(named) >= 0.98 and np.mean(let_in) <= 0.002

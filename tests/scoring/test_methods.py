@@ -157,7 +157,7 @@ def test_a_calibration_holds_for_its_model_and_method_alone(tmp_path):
     vd.Calibration(ONE, "cosine", 0.4, vd.Logistic(10, -4), Impostors(0.1, 0.1)).save(path)
     policy = DecisionPolicy(ONE, calibration=path)
     sides = policy.prepare([1, 0]), policy.prepare([0.4, np.sqrt(0.84)])
-    assert np.ravel(policy.judge(*sides)[1:3]) == pytest.approx([0.4, 0.5])
+    assert np.ravel(policy.judge(*sides)[1:3]) == pytest.approx([0.4, 0])
     # One pair passes 3 deviations as rarely as the best of 100 passes 4.2.
     assert policy.judge(*sides, voices=100).thresholds == pytest.approx(0.1 + 0.42, abs=0.001)
     assert policy.judge(*sides, threshold=0, voices=100).thresholds == 0

@@ -7,15 +7,14 @@ import numpy as np
 
 from ..arguments import checked
 from ..arrays import Float64, Mask
-from ..audio import SAMPLE_RATE, Monitor, Source, chunks
+from ..audio import SAMPLE_RATE, Source, chunks
 from ..errors import InputError, Note, warn
 from ..files import StrPath
 from ..scoring.calibration import Calibration, Impostors, Logistic
 from ..scoring.compensation import ChannelModel
-from ..scoring.decision import DecisionPolicy
+from ..scoring.decision import DecisionPolicy, Scoring, Verdicts
 from ..scoring.plda import Plda
 from ..scoring.scorer import Cohort, Scorer
-from ..scoring.vectors import normalize
 from .dataset import Dataset
 from .metrics import Curve, ErrorRates, OperatingPoint, error_rates
 from .systems import DataOptions, FreshVectors, System, Vectors, open_systems
@@ -64,10 +63,12 @@ def calibrate(
     if false_accept_rate is not None and not 0 < false_accept_rate < 1:
         raise InputError(f"a false-accept rate lies between 0 and 1, not {false_accept_rate}")
     data, system = _open(source, options)
-    policy = DecisionPolicy(system.origin, cohort=cohort, plda=plda)
-    scorer = policy.scorer
-    first = _first_half(data, seed)
-    vectors = _vectors(data, system)
+    scorer = DecisionPolicy(system.origin, cohort=cohort, plda=plda).scorer
+    first, vectors = _first_half(data, seed), _vectors(data, system)
+
+    def judged(trials: Trials, calibration: Calibration | None = None) -> Verdicts:
+        scoring = Scoring(cohort=scorer.cohort, plda=scorer.plda, calibration=calibration)
+        return vectors.verdicts(DecisionPolicy(system.origin, **scoring), trials)
 
     def trials(half: Mask, *, balanced: bool = False) -> Trials:
         drawn = data.trials(_DRAWN_TRIALS, seed, among=half & vectors.usable, balanced=balanced)
@@ -82,57 +83,31 @@ def calibrate(
         return curve.threshold_for(false_accept_rate)
 
     fitted, even, others = trials(first), trials(first, balanced=True), trials(~first)
-    scores, same = vectors.verdicts(policy, fitted).scores, fitted.same
-    logistic = Logistic.fit(vectors.verdicts(policy, even).scores, even.same)
+    scores, same = judged(fitted).scores, fitted.same
+    logistic = Logistic.fit(judged(even).scores, even.same)
     impostors = Impostors(float(scores[~same].mean()), float(scores[~same].std()))
-    calibration = Calibration(
-        system.origin, scorer.method, limit(scores, same), logistic, impostors
-    )
+    found = Calibration(system.origin, scorer.method, limit(scores, same), logistic, impostors)
     if isinstance(system, FreshVectors):
         among = first & vectors.usable & ~vectors.blends
-        model, ratios, labels = _simulate(
-            system, data, among, scorer, Monitor(options.get("progress"))
-        )
-        sides = np.zeros((len(vectors.rows), model.side_width))
-        sides[vectors.usable] = model.sides(
-            normalize(vectors.rows[vectors.usable]), vectors.seconds[vectors.usable]
-        )
-        slopes, offsets = fitted.apply(model.line, sides)
-        own = slopes * scores + offsets
+        model, odds, labels = _simulate(system, data, among, scorer)
         # The simulated trials may be too few to show the rate; then none of their impostors passes.
         shown = (~labels).sum() * (false_accept_rate or 1) >= 1
-        simulated = limit(ratios, labels) if shown else ratios[~labels].max()
-        calibration = replace(
-            calibration, channels=replace(model, accept=float(max(limit(own, same), simulated)))
-        )
+        simulated = limit(odds, labels) if shown else float(odds[~labels].max())
+        own = limit(judged(fitted, replace(found, channels=model)).log_odds, same)
+        found = replace(found, channels=replace(model, accept=max(own, simulated)))
     elif not ChannelModel.shipped(system.origin.identity):
         warn(f"{source}: fitted on ready vectors, this holds only for channels like their own")
-    policy = DecisionPolicy(
-        system.origin, system.entry, cohort=scorer.cohort, plda=scorer.plda, calibration=calibration
-    )
 
     def report(half: Mask, trials: Trials) -> Half:
-        count, verdicts = (
-            len(np.unique(data.speakers[half & vectors.usable])),
-            vectors.verdicts(policy, trials),
-        )
-        return Half(
-            count,
-            OperatingPoint.of(calibration, verdicts, trials.same),
-            error_rates(verdicts.scores, trials.same),
-        )
+        verdicts, people = judged(trials, found), np.unique(data.speakers[half & vectors.usable])
+        point = OperatingPoint.of(verdicts, trials.same, found.flat_threshold)
+        return Half(len(people), point, error_rates(verdicts.scores, trials.same))
 
     if (own_half := report(first, fitted)).at_threshold.miss_rate == 1:
         raise InputError(f"{source}: no threshold that meets the aim accepts any target trial")
-    if calibration.channels:
-        calibration = replace(calibration, threshold=own_half.at_threshold.threshold)
-    return CalibrationReport(
-        calibration,
-        own_half,
-        report(~first, others),
-        {data.names[clip]: error for clip, error in vectors.errors.items()},
-        vectors.notes,
-    )
+    found = replace(found, threshold=own_half.at_threshold.threshold)
+    errors = {data.names[clip]: error for clip, error in vectors.errors.items()}
+    return CalibrationReport(found, own_half, report(~first, others), errors, tuple(vectors.notes))
 
 
 @checked
@@ -149,7 +124,7 @@ def fit_plda(source: StrPath, **options: Unpack[DataOptions]) -> Plda:
 
 
 def _simulate(
-    system: FreshVectors, data: Dataset, among: Mask, scorer: Scorer, monitor: Monitor
+    system: FreshVectors, data: Dataset, among: Mask, scorer: Scorer
 ) -> tuple[ChannelModel, Float64, Mask]:
     from .channels import CHANNELS, Excerpts, fit_channel_model
     from .simulation import random_channels
@@ -163,10 +138,8 @@ def _simulate(
     # Directions need many channels, whoever speaks. Weights alone need fewer.
     known = ChannelModel.shipped(system.origin.identity)
     channels = random_channels(CHANNELS // (5 if known else 2))
-    found = Excerpts.simulate(
-        system.extractor, clips, data.speakers[rows], sessions, channels, monitor
-    )
-    return fit_channel_model(found, scorer, known)
+    facts = clips, data.speakers[rows], sessions, channels, system.monitor
+    return fit_channel_model(Excerpts.simulate(system.extractor, *facts), scorer, known)
 
 
 def _open(source: StrPath, options: DataOptions) -> tuple[Dataset, System]:

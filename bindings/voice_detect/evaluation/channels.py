@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 
 from ..arrays import Float64, Ints, Mask, Samples, unit
 from ..audio import SAMPLE_RATE, Monitor
-from ..scoring.calibration import Logistic
-from ..scoring.compensation import TRAITS, ChannelModel, Compensation, sigmoid
+from ..scoring.calibration import Logistic, log_loss, regression
+from ..scoring.compensation import TERMS, TRAITS, ChannelModel, Compensation
 from ..scoring.scorer import Scorer
 from ..speakers.extractor import EmbeddingExtractor
 from .metrics import PRIOR
@@ -20,13 +20,14 @@ from .trials import Trials, draw_trials
 
 CHANNELS = 400
 CLEAN = -1  # in place of a channel's number
-ACCEPT = float(np.log(160))  # odds at which about 1 stranger in 1,200 passes
-COMMON_AXES = 8
+ACCEPT = float(np.log(110))  # odds at which about 1 stranger in 1,200 passes
+COMMON_AXES = 6
 _STEP = SAMPLE_RATE // 100
 _MARGIN = 20  # steps kept before the first word and after the last
 _DRAWN = 60_000  # trials of each kind
 # Of the loss: trials that are clean, share a channel, have two, and share an odd one.
-_SHARES = np.array([0.25, 0.55, 0.2, 0.01])
+_SHARES = np.array([0.35, 0.5, 0.15, 0.01])
+_BREVITIES = 0.7, 0.9, 1.1, 1.3, 1.5  # bounds on the sum of both sides' seconds ** -0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +94,9 @@ class Excerpts:
 
         vectors, seconds = unit(joined(self.vectors)), joined(self.seconds)
         sessions = joined(self.sessions, np.bitwise_or)
-        means = replace(self[first], vectors=vectors, seconds=seconds, sessions=sessions)[
-            counts > 1
-        ]
-        return type(self)(
-            *map(np.concatenate, zip(vars(self).values(), vars(means).values(), strict=True))
-        )
+        means = replace(self[first], vectors=vectors, seconds=seconds, sessions=sessions)
+        columns = zip(vars(self).values(), vars(means[counts > 1]).values(), strict=True)
+        return type(self)(*map(np.concatenate, columns))
 
     def trials(self) -> Trials:
         """All pairs within each channel, and drawn ones that are clean or of two channels."""
@@ -144,32 +142,34 @@ def fit_channel_model(
     trials = (excerpts := excerpts.with_averages()).trials()
     rows, sides = scorer.prepare(excerpts.vectors), model.sides(excerpts.vectors, excerpts.seconds)
     scores, a, b = trials.apply(scorer.pairs, rows), sides[trials.left], sides[trials.right]
-    shared = np.column_stack([model.shared(a, b, term) for term in np.eye(3)])
+    shared = (a * b)[:, TRAITS:] @ np.eye(TERMS)[model.term_of_column]
     traits, (left, right) = (a + b)[:, :TRAITS], excerpts.channels[[trials.left, trials.right]]
     kinds = np.where(left == right, left != CLEAN, 2) + 2 * excerpts.odd[trials.left]
-    weights = _weights(trials.same, kinds)
+    weights = _weights(trials.same, kinds, np.digitize(traits[:, 1], _BREVITIES))
 
     # In units of a cosine, so that one starting point and one penalty serve every scorer.
     scale = np.polyfit(trials.apply(np.vecdot, excerpts.vectors), scores, 1)[0]
     start, first = model.weights, np.eye(TRAITS)[0]
     if not (known and scorer.is_cosine):
-        plain = Logistic.fit(scores / scale - shared @ [1, -1, 0], trials.same)
+        removal = np.array([1, -2, -1, 0, 0, 0])  # the terms that `Compensation.remove` takes off
+        plain = Logistic.fit(scores / scale - shared @ removal, trials.same)
         offset = plain.offset - np.log(trials.same.sum() / (~trials.same).sum())
-        start = np.r_[1, -1, 0, np.log(max(plain.slope, 1)) / 2 * first, offset / 2 * first]
-    penalty = 0.1 / len(np.unique(excerpts.speakers)) * np.r_[1, 1, 1, 1 - first, 1 - first]
+        start = np.r_[removal, np.log(max(plain.slope, 1)) / 2 * first, offset / 2 * first]
+    # Held more firmly where the start is known, or the terms only approximate the scorer's.
+    pull = (0.01 if scorer.is_cosine and not known else 0.1) / len(np.unique(excerpts.speakers))
+    penalty = pull * np.r_[np.ones(TERMS), 1 - first, 1 - first]
 
     def loss(x: Float64) -> tuple[float, Float64]:
-        slopes = np.exp(traits @ x[3:-TRAITS])
-        scaled = slopes * (scores / scale - shared @ x[:3])
-        value, slope = _log_loss(
-            scaled + traits @ x[-TRAITS:] + np.log(PRIOR / (1 - PRIOR)), trials.same, weights
-        )
+        slopes = np.exp(traits @ x[TERMS:-TRAITS])
+        scaled = slopes * (scores / scale - shared @ x[:TERMS])
+        odds = scaled + traits @ x[-TRAITS:] + np.log(PRIOR / (1 - PRIOR))
+        value, slope = log_loss(odds, trials.same, weights)
         gradient = np.r_[-(slope * slopes) @ shared, (slope * scaled) @ traits, slope @ traits]
         return value + penalty @ (x - start) ** 2 / 2, gradient + penalty * (x - start)
 
-    fitted = minimize(loss, start, jac=True, tol=1e-4).x
-    fitted[:3] *= scale
-    fitted[3] -= np.log(scale) / 2
+    fitted = minimize(loss, start, jac=True, tol=1e-5).x
+    fitted[:TERMS] *= scale
+    fitted[TERMS] -= np.log(scale) / 2
     model = replace(model, weights=fitted)
     slopes, offsets = model.line(a, b)
     return model, (slopes * scores + offsets)[kinds == 1], trials.same[kinds == 1]
@@ -180,34 +180,22 @@ def _fit_directions(excerpts: Excerpts) -> ChannelModel:
     every, excerpts = excerpts, excerpts[~excerpts.odd]
     compensation = Compensation.fit(excerpts.clean, excerpts.vectors, excerpts.channels)
     rest = Compensation.fit(every.clean, every.vectors, every.channels, compensation.directions)
-    clean, inputs = (
-        excerpts.channels == CLEAN,
-        np.pad(excerpts.vectors, [(0, 0), (0, 1)], constant_values=1),
-    )
+    clean = excerpts.channels == CLEAN
     voices = compensation.remove(excerpts.vectors[clean])
     common = np.linalg.svd(voices, full_matrices=False)[2][:COMMON_AXES]
-    weights = 0.5 / np.bincount(clean)[clean.astype(int)]
-
-    def loss(x: Float64) -> tuple[float, Float64]:
-        value, slope = _log_loss(inputs @ x, clean, weights)
-        return value + 3e-5 * float(x @ x) / 2, slope @ inputs + 3e-5 * x
-
-    cleanness = minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
-    model = ChannelModel(
-        compensation, common, cleanness, rest.readout, np.zeros(3 + 2 * TRAITS), ACCEPT
-    )
+    inputs = np.column_stack([excerpts.vectors, np.ones(len(clean))])
+    cleanness = regression(inputs, clean, 0.5 / np.bincount(clean)[clean.astype(int)], 3e-5)
+    blank = np.zeros(TERMS + 2 * TRAITS)
+    model = ChannelModel(compensation, common, cleanness, rest.readout, blank, ACCEPT)
     return ChannelModel.from_dict(model.to_dict())
 
 
-def _weights(same: Mask, kinds: Ints) -> Float64:
-    """Each kind of trial gets its share, and within it the targets get the detection cost's."""
-    cells = 2 * kinds + same
-    return np.asarray(
-        _SHARES[kinds] * np.where(same, 1, (1 - PRIOR) / PRIOR) / np.bincount(cells)[cells]
-    )
+def _weights(same: Mask, kinds: Ints, lengths: Ints) -> Float64:
+    """Each kind of trial gets its share, and at each length the targets get the detection cost's.
 
-
-def _log_loss(log_odds: Float64, labels: Mask, weights: Float64) -> tuple[float, Float64]:
-    """The weighted loss, and its derivative by each of the log odds."""
-    value = weights @ np.logaddexp(0, np.where(labels, -log_odds, log_odds))
-    return float(value), weights * (sigmoid(log_odds) - labels)
+    Long speech makes fewer target trials, which the fit would otherwise take for evidence.
+    """
+    strata = kinds * (len(_BREVITIES) + 1) + lengths
+    of_stratum, of_kind, alike = (np.bincount(k)[k] for k in (strata, kinds, 2 * strata + same))
+    balance = np.where(same, 1, (1 - PRIOR) / PRIOR) / alike
+    return np.asarray(_SHARES[kinds] * of_stratum / of_kind * balance)

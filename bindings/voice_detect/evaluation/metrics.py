@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Float64, Ints, Mask
 from ..errors import InputError
-from ..scoring.calibration import Calibration, labelled_scores
+from ..scoring.calibration import labelled_scores
 from ..scoring.decision import Verdicts
 from .trials import seeded
 
@@ -29,19 +29,13 @@ class OperatingPoint:
     false_accept_rate: float
 
     @classmethod
-    def at(cls, threshold: float, scores: ArrayLike, labels: ArrayLike) -> Self:
-        values, same = labelled_scores(scores, labels)
-        accepted = values >= threshold
+    def of(cls, verdicts: Verdicts, same: Mask, threshold: float | None = None) -> Self:
+        """With no one `threshold`, each trial has its own, and their median stands for them."""
+        limits = verdicts.thresholds
+        accepted = verdicts.scores >= (limits if threshold is None else threshold)
+        if threshold is None:
+            threshold = float(np.median(limits[limits < np.inf])) if limits.min() < np.inf else 1.0
         return cls(threshold, float(np.mean(~accepted[same])), float(np.mean(accepted[~same])))
-
-    @classmethod
-    def of(cls, calibration: Calibration, verdicts: Verdicts, same: Mask) -> Self:
-        """Where a calibration gives each trial its own threshold, the median stands for them."""
-        if not calibration.channels:
-            return cls.at(calibration.threshold, verdicts.scores, same)
-        rates, limits = DecisionRates.of(verdicts, same), verdicts.thresholds
-        usual = float(np.median(limits[limits < np.inf])) if limits.min() < np.inf else 1.0
-        return cls(usual, rates.miss_rate, rates.false_accept_rate)
 
 
 @dataclass(frozen=True)
@@ -87,24 +81,15 @@ class Curve:
         self.thresholds = np.concatenate([levels[:1], middles, above[-1:]])
 
     def error_rates(self) -> ErrorRates:
-        eer, eer_threshold = at_equal_error(
-            self.miss, self.false_accept, self.miss, self.thresholds
-        )
-        costs = detection_costs(self.miss, self.false_accept)
-        best = costs.argmin()
-        return ErrorRates(
-            eer,
-            eer_threshold,
-            float(costs[best]),
-            float(self.thresholds[best]),
-            int(self.true_counts.sum()),
-            int(self.false_counts.sum()),
-        )
+        rates = self.miss, self.false_accept
+        equal = at_equal_error(*rates, self.miss), at_equal_error(*rates, self.thresholds)
+        costs = detection_costs(*rates)
+        cheapest = float(costs.min()), float(self.thresholds[costs.argmin()])
+        counts = int(self.true_counts.sum()), int(self.false_counts.sum())
+        return ErrorRates(*equal, *cheapest, *counts)
 
     def threshold_for(self, false_accept_rate: float) -> float:
         """The threshold with the fewest misses that accepts at most this share of non-targets."""
-        if not 0 < false_accept_rate < 1:
-            raise InputError(f"a false-accept rate lies between 0 and 1, not {false_accept_rate}")
         if (count := int(self.false_counts.sum())) * false_accept_rate < 1:
             raise InputError(
                 f"{count} different-speaker trials cannot show a false-accept rate of "
@@ -124,12 +109,11 @@ def tradeoff(true_counts: NDArray[Any], false_counts: NDArray[Any]) -> tuple[Flo
     return true_below / true_below[-1], (false_below[-1] - false_below) / false_below[-1]
 
 
-def at_equal_error(miss: Float64, false_accept: Float64, *series: Float64) -> list[float]:
-    """Each of `series`, interpolated linearly where the two rates cross."""
+def at_equal_error(miss: Float64, false_accept: Float64, values: Float64) -> float:
+    """The values, interpolated linearly where the two rates cross."""
     after = int(np.argmax(miss >= false_accept))
     around = slice(after - 1, after + 1)
-    gap = miss[around] - false_accept[around]
-    return [float(np.interp(0, gap, values[around])) for values in series]
+    return float(np.interp(0, miss[around] - false_accept[around], values[around]))
 
 
 def detection_costs(miss: Float64, false_accept: Float64) -> Float64:
@@ -191,5 +175,5 @@ def _score_runs(curve: Curve) -> Ints:
 
 def _figures(true_counts: NDArray[np.number], false_counts: NDArray[np.number]) -> Float64:
     miss, false_accept = tradeoff(true_counts, false_counts)
-    (eer,) = at_equal_error(miss, false_accept, miss)
+    eer = at_equal_error(miss, false_accept, miss)
     return np.array([eer, detection_costs(miss, false_accept).min()])

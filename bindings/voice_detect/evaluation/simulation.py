@@ -52,14 +52,14 @@ class RandomChannel:
             sos = signal.butter(order, edges, "bandpass", fs=SAMPLE_RATE, output="sos")
             steps["band-pass"] = partial(signal.sosfilt, sos)
         if uniform() < 0.15:
-            steps["clipping"] = partial(_clipped, uniform(0.95, 0.999))
+            steps["clipping"] = partial(clipped, uniform(0.95, 0.999))
         if uniform() < 0.65:
             kind = str(random.choice(list(CODECS), p=[0.3, 0.25, 0.1, 0.35]))
             codec, container, rate, *bits = CODECS[kind][int(random.integers(len(CODECS[kind])))]
-            steps[kind] = partial(_coded, codec, container, rate, round(uniform(bits[0], bits[1])))
+            steps[kind] = partial(coded, codec, container, rate, round(uniform(bits[0], bits[1])))
         if uniform() < 0.2:
             rate = int(random.choice([8000, 8000, 8000, 6000, 11025]))
-            steps["upsampling"] = partial(_crudely_upsampled, rate, uniform() < 0.3)
+            steps["upsampling"] = partial(crudely_upsampled, rate, uniform() < 0.3)
         if uniform() < 0.25:
             steps["hiss"] = partial(self._noisy, random.normal(size=1 << 18), uniform(25, 55))
 
@@ -153,12 +153,12 @@ def _convolved(response: Float64, samples: Float64) -> Float64:
     return np.asarray(signal.oaconvolve(samples, response / np.linalg.norm(response)))
 
 
-def _clipped(share_kept: float, samples: Float64) -> Float64:
+def clipped(share_kept: float, samples: Float64) -> Float64:
     limit = np.quantile(np.abs(samples), share_kept)
     return np.clip(samples, -limit, limit)
 
 
-def _crudely_upsampled(rate: int, held: bool, samples: Float64) -> Float64:
+def crudely_upsampled(rate: int, held: bool, samples: Float64) -> Float64:
     """With no filter after it, so that the spectrum is mirrored above the lower rate's half."""
     low = soxr.resample(samples, SAMPLE_RATE, rate)
     at = np.arange(len(samples)) * rate / SAMPLE_RATE
@@ -166,7 +166,7 @@ def _crudely_upsampled(rate: int, held: bool, samples: Float64) -> Float64:
     return np.asarray(np.interp(at, np.arange(len(low)), low))
 
 
-def _coded(codec: str, container: str, rate: int, bits: int, samples: Float64) -> Float64:
+def coded(codec: str, container: str, rate: int, bits: int, samples: Float64) -> Float64:
     frame = av.AudioFrame.from_ndarray(samples[None], format="dbl", layout="mono")
     frame.sample_rate = SAMPLE_RATE
     with av.open(file := io.BytesIO(), "w", format=container) as output:

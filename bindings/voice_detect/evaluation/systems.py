@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Float64, Mask
-from ..audio import Clip, Progress, Source
+from ..audio import Clip, Monitor, Progress, Source
 from ..errors import AudioError, InputError, Note
 from ..files import StrPath
 from ..models.encoder import Encoder
@@ -44,16 +44,24 @@ class Vectors:
     errors: dict[int, str]  # by clip
     seconds: Float64  # of speech; infinite where no VAD measured it
     blends: Mask  # which hold several speakers
-    notes: tuple[Note, ...] = ()
+    degraded: Mask
+    notes: list[Note]
+
+    @classmethod
+    def blank(cls, rows: NDArray[np.floating]) -> Self:
+        usable, blends, degraded = np.zeros((3, len(rows)), bool)
+        return cls(rows, usable, {}, np.full(len(rows), np.inf), blends, degraded, [])
 
     def verdicts(self, policy: DecisionPolicy, trials: Trials) -> Verdicts:
         """On trials of usable clips. A blend or too little speech is inconclusive."""
-        prepared = policy.prepare(self.rows[self.usable], self.seconds[self.usable])
+        prepared = policy.prepare(
+            *(x[self.usable] for x in (self.rows, self.seconds, self.degraded))
+        )
         row_of = np.cumsum(self.usable) - 1
         rows = Trials(row_of[trials.left], row_of[trials.right], trials.same)
-        scores, limits, chances, different = rows.apply(policy.judge, prepared)
+        scores, limits, odds, different = rows.apply(policy.judge, prepared)
         judged = trials.within(~self.blends & (self.seconds >= policy.min_seconds))
-        return Verdicts(scores, np.where(judged, limits, np.inf), chances, judged & (different > 0))
+        return Verdicts(scores, np.where(judged, limits, np.inf), odds, judged & (different > 0))
 
 
 class ReadyVectors:
@@ -72,14 +80,12 @@ class ReadyVectors:
         found = np.array([match is not None for match in matches])
         if not found.any():
             raise InputError(f"{self.label}: has no vector for {data.names[0]}, nor for the others")
-        rows = self._vectors.vectors[[match or 0 for match in matches]]
-        usable = needed & found & np.isfinite(rows).all(axis=1) & rows.any(axis=1)
-        causes = {False: "no vector", True: "a zero or non-finite vector"}
-        errors = {
-            clip: f"{self.label}: has {causes[bool(found[clip])]} for {data.names[clip]}"
-            for clip in np.flatnonzero(needed & ~usable).tolist()
-        }
-        return Vectors(rows, usable, errors, np.full(len(rows), np.inf), np.zeros(len(rows), bool))
+        made = Vectors.blank(rows := self._vectors.vectors[[match or 0 for match in matches]])
+        made.usable[:] = needed & found & np.isfinite(rows).all(axis=1) & rows.any(axis=1)
+        for clip in np.flatnonzero(needed & ~made.usable).tolist():
+            fault = "a zero or non-finite vector" if found[clip] else "no vector"
+            made.errors[clip] = f"{self.label}: has {fault} for {data.names[clip]}"
+        return made
 
 
 class FreshVectors:
@@ -89,28 +95,24 @@ class FreshVectors:
         runtime, self._reading = split(options, Runtime)[0], split(options)[0]
         self.extractor = keep(EmbeddingExtractor(model, options.get("segmentation"), runtime))
         self.pipeline: Pipeline = "verify" if options.get("speech") else "whole"
-        self._progress = options.get("progress")
+        self.monitor = Monitor(options.get("progress"))
         self.entry = self.extractor.encoder.entry if options.get("speech") else None  # for defaults
         self.label, self.origin = self.extractor.encoder.name, self.extractor.origin
 
     def vectors(self, data: Dataset, needed: Mask) -> Vectors:
         chosen = np.flatnonzero(needed).tolist()
-        rows = np.zeros((len(needed), self.extractor.encoder.dimensions), np.float32)
-        errors, notes = {}, list[Note]()
-        seconds, blends = np.full(len(rows), np.inf), np.zeros(len(rows), bool)
+        made = Vectors.blank(np.zeros((len(needed), self.extractor.encoder.dimensions), np.float32))
         results = self._embed(self.clip(data, clip) for clip in chosen)
         for done, (clip, result) in enumerate(zip(chosen, results, strict=True), 1):
             if isinstance(result, AudioError):
-                errors[clip] = str(result)
+                made.errors[clip] = str(result)
             else:
-                rows[clip], seconds[clip] = result.vector, result.seconds
-                blends[clip] = result.several_speakers
-                notes += result.notes
-            if self._progress:
-                self._progress(done, len(chosen))
-        return Vectors(
-            rows, np.count_nonzero(rows, axis=1) > 0, errors, seconds, blends, tuple(notes)
-        )
+                made.rows[clip], made.seconds[clip] = result.vector, result.seconds
+                made.blends[clip], made.degraded[clip] = result.several_speakers, result.degraded
+                made.usable[clip] = True
+                made.notes.extend(result.notes)
+            self.monitor.report(done, len(chosen))
+        return made
 
     def clip(self, data: Dataset, number: int) -> Clip:
         return Clip(data.files[number], **self._reading)

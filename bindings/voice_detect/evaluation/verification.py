@@ -134,9 +134,9 @@ def _result(
     verdicts, same = vectors.verdicts(policy, trials[scored]), trials.same[scored]
     curve, point = Curve(verdicts.scores, same), None
     if policy.given is not None:
-        point = OperatingPoint.at(policy.given, verdicts.scores, same)
+        point = OperatingPoint.of(verdicts, same, policy.given)
     elif policy.calibration:
-        point = OperatingPoint.of(policy.calibration, verdicts, same)
+        point = OperatingPoint.of(verdicts, same, policy.calibration.flat_threshold)
     decides = system.pipeline == "verify" and np.isfinite(verdicts.thresholds).any()
     scores, chances = np.full((2, len(trials)), np.nan)
     scores[scored], chances[scored] = verdicts.scores, verdicts.probabilities

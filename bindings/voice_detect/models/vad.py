@@ -34,6 +34,7 @@ class Speech(Source):
         self.seconds = 0.0  # of speech, without any pauses
         self.duration = 0.0  # of the whole clip
         self.band: Band = "wide"  # of the speech itself, whatever rate it is stored at
+        self.degraded = False  # noisy or narrowband
         self.several_speakers = False  # a hint, from the segmentation network alone
         self._segmenter, self._whole, self._monitor = segmenter, whole, Monitor(progress)
 
@@ -68,6 +69,7 @@ class Speech(Source):
         if self.seconds < MIN_SPEECH:
             raise NoSpeechError(f"{self.name}: no speech found")
         self.duration, self.band = total / SAMPLE_RATE, bandwidth.band(recording.source_rate)
+        self.degraded = self.band != "wide" or bandwidth.is_noisy()
 
     def _refuse_two_parties(self, channels: Samples, own_speech: Float64) -> None:
         """Adds to `own_speech[i, j]` the seconds of speech that channel i has and j lacks. One

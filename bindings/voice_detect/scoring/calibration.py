@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Float64, Mask
 from ..audio.guard import check_outputs
 from ..errors import InputError
-from ..files import StrPath, atomic_write, parse_json, read_text
+from ..files import StrPath, parse_json, read_text, write_text
 from .compensation import ChannelModel, sigmoid
 from .embeddings import ModelIdentity
 from .scorer import Scorer
@@ -37,20 +37,10 @@ class Logistic:
         A label is true for a target trial. The offset is not penalised, so the mean
         probability equals the share of target trials.
         """
-        from scipy.optimize import minimize
-
         values, same = labelled_scores(scores, labels)
         mean, deviation = values.mean(), values.std() or 1.0
-        signs = np.where(same, -1, 1)
-        inputs = np.stack([(values - mean) / deviation * signs, signs], axis=1)
-        penalty = np.array([PENALTY, 0.0])
-
-        def loss(weights: Float64) -> tuple[float, Float64]:
-            margins = inputs @ weights
-            value = np.logaddexp(0, margins).mean() + penalty @ weights**2 / 2
-            return value, sigmoid(margins) @ inputs / len(inputs) + penalty * weights
-
-        weights = minimize(loss, np.zeros(2), jac=True, tol=1e-11).x
+        inputs = np.column_stack([(values - mean) / deviation, np.ones(len(same))])
+        weights = regression(inputs, same, inputs[:, 1] / len(same), np.array([PENALTY, 0]))
         slope = weights[0] / deviation
         return cls(float(slope), float(weights[1] - slope * mean))
 
@@ -59,6 +49,25 @@ class Logistic:
 
     def probability(self, score: float) -> float:
         return float(self.probabilities(score))
+
+
+def log_loss(log_odds: Float64, labels: Mask, weights: Float64) -> tuple[float, Float64]:
+    """The weighted loss, and its derivative by each of the log odds."""
+    value = weights @ np.logaddexp(0, np.where(labels, -log_odds, log_odds))
+    return float(value), weights * (sigmoid(log_odds) - labels)
+
+
+def regression(
+    inputs: Float64, labels: Mask, weights: Float64, penalty: Float64 | float
+) -> Float64:
+    """The coefficients that minimise the log loss, with an L2 penalty on each."""
+    from scipy.optimize import minimize
+
+    def loss(x: Float64) -> tuple[float, Float64]:
+        value, slope = log_loss(inputs @ x, labels, weights)
+        return value + float(x * penalty @ x) / 2, slope @ inputs + x * penalty
+
+    return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B", tol=1e-14).x
 
 
 def labelled_scores(scores: ArrayLike, labels: ArrayLike) -> tuple[Float64, Mask]:
@@ -106,6 +115,11 @@ class Calibration:
     label: str = "the calibration"
     channels: ChannelModel | None = None  # it has none if fitted on ready vectors, or of version 1
 
+    @property
+    def flat_threshold(self) -> float | None:
+        """Internal. The one threshold of a calibration that knows no channel."""
+        return None if self.channels else self.threshold
+
     def require(self, origin: ModelIdentity, scorer: Scorer) -> None:
         self.origin.require(origin, self.label)
         if scorer.method != self.method:
@@ -126,8 +140,7 @@ class Calibration:
             "channels": self.channels and self.channels.to_dict(),
         }
         check_outputs([path], [])
-        with atomic_write(path) as file:
-            file.write(json.dumps(content, indent=2).encode() + b"\n")
+        write_text(path, json.dumps(content, indent=2) + "\n")
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -138,12 +151,12 @@ class Calibration:
             raise InputError(f"{path}: not a calibration file: {error}") from None
 
         def field(kind: type, *keys: str) -> Any:
-            value = content
+            value: Any = content
             for key in keys:
                 value = value.get(key) if isinstance(value, dict) else None
-            if kind is float and type(value) is int and abs(value) < _HUGE:
-                value = float(value)
-            if type(value) is not kind or (isinstance(value, float) and not abs(value) < _HUGE):
+            if kind is float and type(value) in (int, float) and abs(value) < _HUGE:
+                return float(value)
+            if kind is float or type(value) is not kind:
                 raise InputError(f"{path}: not a calibration file: no valid {'.'.join(keys)}")
             return value
 

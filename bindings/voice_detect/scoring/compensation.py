@@ -16,8 +16,10 @@ FITS = Path(__file__).with_name("fits")  # named by the encoder's identity
 DIRECTIONS = 20
 RIDGE = 1.0  # of the vectors' mean variance
 ORDINARY_SECONDS = 5.0  # of speech, for a vector whose duration is not known
-TRAITS = 5  # a side's first columns: 1, brevity, and its channel's strength, cleanness and oddness
-CLEANNESS = 3
+# A side's first columns: 1, two of brevity, and its channel's strength, cleanness and oddness.
+TRAITS, CLEANNESS = 6, 4
+TERMS = 6  # the blocks of columns after those, along each of which two sides may agree
+_MATRICES = "cleanness", "directions", "readout", "common", "oddness"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class ChannelModel:
     common: Float64 = field(repr=False)  # [m, dimensions]: the principal axes of clean vectors
     cleanness: Float64 = field(repr=False)  # [dimensions + 1]: a logistic regression, bias last
     oddness: Float64 = field(repr=False)  # [k, dimensions]: reads what only odd channels add
-    weights: Float64 = field(repr=False)  # 3 on what is shared; TRAITS on the slope, and the offset
+    weights: Float64 = field(repr=False)  # of the TERMS; of the TRAITS on slope, and on offset
     accept: float  # the ratio's log from which a pair is accepted
 
     @staticmethod
@@ -84,64 +86,57 @@ class ChannelModel:
         path = FITS / f"{identity}.json"
         return ChannelModel.from_dict(json.loads(path.read_bytes())) if path.exists() else None
 
+    @functools.cached_property
+    def term_of_column(self) -> Ints:
+        widths = [len(self.compensation.directions)] * 3 + [len(self.oddness), len(self.common), 1]
+        return np.repeat(np.arange(TERMS), widths)
+
     @property
     def side_width(self) -> int:
-        return TRAITS + 2 * len(self.compensation.directions) + len(self.common)
+        return TRAITS + len(self.term_of_column)
 
     def sides(self, vectors: Float64, seconds: ArrayLike) -> Float64:
         """A row for each unit vector [n, dimensions], with all that depends on it alone."""
-        moved, along = (
-            self.compensation.coordinates(vectors),
-            vectors @ self.compensation.directions.T,
-        )
+        moved = self.compensation.coordinates(vectors)
+        along, beyond = vectors @ self.compensation.directions.T, vectors @ self.oddness.T
         left = 1 - np.vecdot(moved, 2 * along - moved)  # the squared length once compensated
+        strength = -np.log(np.maximum(left, 0.01))
         clean = sigmoid(vectors @ self.cleanness[:-1] + self.cleanness[-1])
-        brevity = np.where(np.isfinite(seconds), np.maximum(seconds, 0.5), ORDINARY_SECONDS) ** -0.5
-        odd = (1 - clean) * (10 * np.square(vectors @ self.oddness.T).sum(axis=1)) ** 2
-        traits = np.broadcast_arrays(1, brevity, -np.log(np.maximum(left, 0.01)), clean, odd)
-        return np.column_stack([*traits, moved, along, vectors @ self.common.T * clean[:, None]])
+        odd = (1 - clean) * (10 * np.vecdot(beyond, beyond)) ** 2
+        length = np.where(np.isfinite(seconds), np.maximum(seconds, 1), ORDINARY_SECONDS)
+        traits = np.broadcast_arrays(1, length**-0.5, length**-2, strength, clean, odd)
+        common = vectors @ self.common.T * clean[:, None]
+        return np.column_stack([*traits, moved + along, moved, along, beyond, common, 0.3 * clean])
 
-    def shared(self, a: NDArray[Any], b: NDArray[Any], weights: Float64) -> Float64:
-        """The part of the score that is not the voices' own. Quickest if `b` is the smaller."""
-        k, (crossed, both, common) = len(self.compensation.directions), weights.tolist()
-        moved, along, traits = np.split(b[..., TRAITS:], [k, 2 * k], axis=-1)
-        mixed = np.concatenate(
-            [crossed * along + both * moved, crossed * moved, common * traits], -1
-        )
-        return np.asarray(np.vecdot(a[..., TRAITS:], mixed))
+    def weighted(self, sides: NDArray[Any]) -> NDArray[Any]:
+        """Their dot product with other sides' terms is the score that is not the voices' own."""
+        weights = self.weights[self.term_of_column].astype(sides.dtype)
+        return np.asarray(sides[..., TRAITS:] * weights)
 
     def line(self, a: NDArray[Any], b: NDArray[Any]) -> tuple[Float64, Float64]:
-        """The slopes and offsets for rows of `sides`, which broadcast against each other."""
-        on_traits = self.weights[3:].reshape(2, TRAITS).T
+        """The slopes and offsets for rows of `sides`. Quickest if `b` is the smaller."""
+        on_traits = self.weights[TERMS:].reshape(2, TRAITS).T
         sums = a[..., :TRAITS] @ on_traits + b[..., :TRAITS] @ on_traits
         slopes = np.exp(np.clip(sums[..., 0], -50, 50))
-        return slopes, sums[..., 1] - slopes * self.shared(a, b, self.weights[:3])
+        return slopes, sums[..., 1] - slopes * np.vecdot(a[..., TRAITS:], self.weighted(b))
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON. The matrices are little-endian float16, in base64."""
-        matrices = vars(self.compensation) | {
-            k: getattr(self, k) for k in ("common", "cleanness", "oddness")
-        }
-        coded = {
-            k: base64.b64encode(m.astype("<f2").tobytes()).decode() for k, m in matrices.items()
-        }
+        parts = vars(self.compensation) | vars(self)
+        coded = {k: base64.b64encode(parts[k].astype("<f2").tobytes()).decode() for k in _MATRICES}
         return {"accept": self.accept, "weights": self.weights.tolist(), **coded}
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:
         """Raises a `ValueError`, `TypeError`, `KeyError` or `OverflowError` for anything else."""
-        keys = "cleanness", "directions", "readout", "common", "oddness"
-        cleanness, *flat = (np.frombuffer(base64.b64decode(content[k]), "<f2") for k in keys)
-        numbers = np.array([content["accept"], *content["weights"]], float).reshape(4 + 2 * TRAITS)
-        directions, readout, common, oddness = (
-            m.reshape(-1, len(cleanness) - 1).astype(float) for m in flat
-        )
-        if not (abs(np.concatenate([numbers, cleanness, *flat])) < 1e4).all():
+        flat = [np.frombuffer(base64.b64decode(content[k]), "<f2").astype(float) for k in _MATRICES]
+        weights = np.array(content["weights"], float).reshape(TERMS + 2 * TRAITS)
+        cleanness, accept = flat[0], float(content["accept"])
+        if not (abs(np.hstack([accept, weights, *flat])) < 1e4).all():
             raise ValueError("a number is out of range")
+        directions, readout, common, oddness = (m.reshape(-1, len(cleanness) - 1) for m in flat[1:])
         compensation = Compensation(directions, readout.reshape(directions.shape))
-        return cls(
-            compensation, common, cleanness.astype(float), oddness, numbers[1:], float(numbers[0])
-        )
+        return cls(compensation, common, cleanness, oddness, weights, accept)
 
 
 def sigmoid(x: ArrayLike) -> Float64:

@@ -12,7 +12,7 @@ from ..arrays import Float64, Mask
 from ..audio import Band
 from ..errors import InputError, NoSpeechError, Note, warn
 from ..files import StrPath
-from ..store.catalog import Entry
+from ..store.catalog import ModelInfo
 from .calibration import Calibration
 from .compensation import CLEANNESS, ChannelModel, sigmoid
 from .embeddings import ModelIdentity
@@ -22,13 +22,14 @@ from .vectors import normalize, require_dimensions
 
 Decision = Literal["same", "different", "inconclusive"]
 
-DIFFERENT = 0.1  # the probability below which a pair is of different speakers
-CLEAN = 0.4  # the probability that both clips are clean, from which a pair counts as that
+BLEND = "holds more than one speaker"
+DIFFERENT = math.log(0.05 / 0.95)  # the log odds below which a pair is of different speakers
+CLEAN = 0.25  # the probability that both vectors are clean, from which a pair counts as that
 # A published threshold is for one pair, and says nothing of the best of many impostors' scores.
 FEW_VOICES = 10
 # Each voice gives an impostor one more chance, so the odds asked grow with the number of voices.
 # Up to this many, a search is as strict as a pair.
-FREE_VOICES = 6
+FREE_VOICES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Voiceprint:
     band: Band = "wide"
     _: KW_ONLY
     several_speakers: bool = False
+    degraded: bool = False  # its audio was noisy or narrowband
     notes: tuple[Note, ...] = ()
     source: str = "<vector>"  # for messages
 
@@ -51,6 +53,11 @@ class Voiceprint:
     def of(vector: "Voiceprint | ArrayLike") -> "Voiceprint":
         return vector if isinstance(vector, Voiceprint) else Voiceprint(vector)
 
+    @property
+    def objection(self) -> str | None:
+        """Internal. Why it can get no verdict, whatever its score."""
+        return f"{self.source}: {BLEND}" if self.several_speakers else None
+
 
 Voiceprint.__init__ = checked(Voiceprint.__init__)  # type: ignore[method-assign]
 
@@ -60,7 +67,7 @@ class Verdicts(NamedTuple):
 
     scores: Float64
     thresholds: Float64  # NaN if none is known
-    probabilities: Float64  # of one speaker, at even odds beforehand; NaN if not known
+    log_odds: Float64  # of one speaker, at even odds beforehand; NaN if not known
     different: Mask  # what is neither this nor accepted is inconclusive
 
     @property
@@ -68,9 +75,14 @@ class Verdicts(NamedTuple):
         return self.scores >= self.thresholds
 
     @property
+    def probabilities(self) -> Float64:
+        with np.errstate(invalid="ignore"):
+            return sigmoid(self.log_odds)
+
+    @property
     def doubtful(self) -> Mask:
         """More likely two people than one; with no probability, not accepted."""
-        return ~(self.accepted | (self.probabilities >= 0.5))
+        return ~(self.accepted | (self.log_odds >= 0))
 
 
 class Scoring(TypedDict, total=False):
@@ -91,7 +103,7 @@ class DecisionPolicy:
     def __init__(
         self,
         origin: ModelIdentity,
-        entry: Entry | None = None,
+        entry: ModelInfo | None = None,
         *,
         cohort: Cohort | StrPath | None = None,
         plda: Plda | StrPath | None = None,
@@ -108,10 +120,12 @@ class DecisionPolicy:
         if calibration:
             calibration.require(origin, self.scorer)
         self.calibration = calibration
-        # The model is the calibration's, or else the default: to decide, or to guard an old one.
-        self._own = self._model = calibration.channels if calibration else None
-        if not self._own and (calibration or (entry and self.scorer.is_cosine)):
+        # A calibration that knows no channel is guarded by the default.
+        self._flat = calibration if calibration and not calibration.channels else None
+        self._model = calibration.channels if calibration else None
+        if entry and not self._model and (self._flat or self.scorer.is_cosine):
             self._model = ChannelModel.shipped(origin.identity)
+        self._needs_cosines = bool(self._flat and self._model and not self.scorer.is_cosine)
         self._published = entry.threshold if entry and self.scorer.is_cosine else None
         self._origin = origin
         self.min_seconds = entry.min_seconds if entry else 0.0
@@ -129,16 +143,25 @@ class DecisionPolicy:
             warn(message)
         return float(threshold)
 
-    def prepare(self, vectors: ArrayLike, seconds: ArrayLike = math.inf) -> Float64:
-        """A row for each vector, with so many seconds of speech, for `judge`."""
-        rows, model = self.scorer.prepare(vectors), self._model
-        if not model:
-            return rows
-        units = np.atleast_2d(normalize(vectors))
-        require_dimensions(units, model.common.shape[1], self._origin.name)
-        # An old calibration of other scores is held to the default, which needs the cosine.
-        cosines = [] if self._own or self.scorer.is_cosine else [units]
-        return np.hstack([rows, *cosines, model.sides(units, seconds)])
+    def prepare(
+        self, vectors: ArrayLike, seconds: ArrayLike = math.inf, degraded: ArrayLike = False
+    ) -> Float64:
+        """A row for each vector, for `judge`. The arguments are those of a `Voiceprint`."""
+        parts = [self.scorer.prepare(vectors)]
+        clean = np.where(degraded, 0, np.ones(len(parts[0])))
+        if model := self._model:
+            units = np.atleast_2d(normalize(vectors))
+            require_dimensions(units, model.common.shape[1], self._origin.name)
+            parts += [units] * self._needs_cosines + [model.sides(units, seconds)]
+            clean *= parts[-1][:, CLEANNESS]
+        return np.column_stack([*parts, clean])
+
+    def _parts(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
+        """What `prepare` put together: the scorer's rows, unit vectors, sides, and cleanness."""
+        side, units = 0, 0
+        if model := self._model:
+            side, units = model.side_width, model.common.shape[1] * self._needs_cosines
+        return np.split(rows, [-1 - side - units, -1 - side, -1], axis=1)
 
     def judge(
         self, a: NDArray[Any], b: NDArray[Any], *, threshold: float | None = None, voices: int = 1
@@ -147,37 +170,25 @@ class DecisionPolicy:
 
         `voices` is the size of the gallery that is searched. A `threshold` overrules all others.
         """
-        model, calibration = self._model, self.calibration
-        (a, a_units, a_side), (b, b_units, b_side) = self._parts(a), self._parts(b)
+        (a, a_units, a_side, a_clean), (b, b_units, b_side, b_clean) = map(self._parts, (a, b))
         scores = self.scorer.table(a, b)[:, 0] if a.dtype == np.float32 else self.scorer.pairs(a, b)
-        limits = chances = np.full(len(scores), np.nan)
-        if model:
-            modelled = np.vecdot(a_units, b_units) if a_units.size else scores
+        limits = odds = np.full(len(scores), np.nan)
+        if model := self._model:
+            modelled = np.vecdot(a_units, b_units) if self._needs_cosines else scores
             slopes, offsets = model.line(a_side, b_side)
             asked = model.accept + math.log(max(1, voices / FREE_VOICES))
             limits = (asked - offsets) / slopes + (scores - modelled)
-            chances = sigmoid(slopes * modelled + offsets)
-        may_differ = ~(chances >= DIFFERENT)
-        if calibration and not self._own:
-            # It knows no channel, so it may be more lenient than the default on clean speech alone.
-            unclean = bool(model) and a_side[:, CLEANNESS] * b_side[:, CLEANNESS] < CLEAN
-            own = calibration.impostors.raised(calibration.threshold, voices)
-            limits = np.fmax(own, np.where(unclean, limits, np.nan))
-            own_chances = calibration.logistic.probabilities(scores)
-            chances = np.fmin(own_chances, np.where(unclean, chances, np.nan))
-        elif not model and self._published and voices <= FEW_VOICES:
+            odds = slopes * modelled + offsets
+        elif self._published and voices <= FEW_VOICES:
             limits = np.full(len(scores), self._published)
+        may_differ = ~(odds >= DIFFERENT)
+        if flat := self._flat:  # it may be more lenient than the default on clean speech alone
+            default = np.where((a_clean * b_clean)[:, 0] < CLEAN, [limits, odds], np.nan)
+            limits = np.fmax(default[0], flat.impostors.raised(flat.threshold, voices))
+            odds = np.fmin(default[1], flat.logistic.slope * scores + flat.logistic.offset)
         if threshold is not None:
-            return Verdicts(scores, np.full(len(scores), threshold), chances, scores < threshold)
-        return Verdicts(scores, limits, chances, may_differ & (scores < limits))
-
-    def _parts(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
-        """What `prepare` put together: the scorer's rows, unit vectors, and the model's sides."""
-        side = units = 0
-        if model := self._model:
-            side = model.side_width
-            units = 0 if self._own or self.scorer.is_cosine else model.common.shape[1]
-        return np.split(rows, [rows.shape[1] - side - units, rows.shape[1] - side], axis=1)
+            return Verdicts(scores, np.full(len(scores), threshold), odds, scores < threshold)
+        return Verdicts(scores, limits, odds, may_differ & (scores < limits))
 
     def why_no_threshold(self, voices: int = 1) -> str:
         scores = "" if self.scorer.is_cosine else " with a cohort or a PLDA"

@@ -14,7 +14,7 @@ from scipy.spatial.distance import squareform
 
 from ..arrays import Float32, Float64, Ints
 from ..errors import InputError
-from .compensation import ChannelModel, sigmoid
+from .compensation import TRAITS, ChannelModel, sigmoid
 
 Odds = tuple[float, float]  # the least and the most that a merge needs
 
@@ -27,10 +27,10 @@ _TABLE = 1 << 22  # scores held at once
 
 def fitted_factors(units: Float64, seconds: Float64, model: ChannelModel) -> Float32:
     """[n, 2, width]: `ChannelModel.line`, as factors."""
-    sides, axes = model.sides(units, seconds), np.eye(model.side_width)
-    slopes, offsets = model.line(sides, 0 * axes[0])
-    shared = sides @ model.shared(axes[:, None], axes[None], model.weights[:3])
-    left, right = (np.hstack([units, x], dtype="f4") for x in (sides, -shared))
+    sides = model.sides(units, seconds)
+    slopes, offsets = model.line(sides, np.zeros(model.side_width))
+    terms = sides[:, TRAITS:], -model.weighted(sides)
+    left, right = (np.hstack([units, each], dtype="f4") for each in terms)
     for side in left, right:
         side *= slopes[:, None]
     return _factors(left, right, offsets)
@@ -51,9 +51,8 @@ def _factors(left: Float32, right: Float32, offsets: Float64) -> Float32:
 
 def estimate_threshold(units: Float64, published: float | None) -> float:
     """Two thirds of the way from strangers' cosine to nearest neighbours', if there are any."""
-    cosines = np.sort(units[:: len(units) // 100 + 1] @ units.T, axis=1)[
-        :, : len(units) - 1 or None
-    ]
+    cosines = np.sort(units[:: len(units) // 100 + 1] @ units.T, axis=1)
+    cosines = cosines[:, : len(units) - 1 or None]  # without each one's own
     far, near = np.quantile(cosines, 0.25), np.median(cosines[:, -1])
     if published and (far > published or len(units) < _FEWEST):
         return published

@@ -19,7 +19,7 @@ MIN_DEVIATION = 1e-6
 
 # A prepared row is a point followed by three numbers, so that rows can be stacked and indexed.
 _POINT, _BIAS, _MEAN, _DEVIATION = slice(-3), -3, -2, -1
-_BLOCK = 512  # vectors prepared at once, which bounds the memory for their cohort scores
+_BLOCK = 512  # vectors set against the cohort at once, which bounds the memory
 
 
 class Cohort:
@@ -85,44 +85,32 @@ class Scorer:
 
     def score(self, a: ArrayLike, b: ArrayLike) -> float:
         """The score of two vectors; it is the same either way round."""
-        return float(self.pairs(self.prepare(as_vector(a)), self.prepare(as_vector(b)))[0])
+        return float(self.pairs(*self.prepare([as_vector(a), as_vector(b)])))
 
     def prepare(self, vectors: ArrayLike) -> Float64:
         """One row per vector, for `pairs` and `table`."""
-        if not (isinstance(vectors, np.ndarray) and vectors.ndim == 2 and vectors.size):
-            vectors = as_rows(vectors)
-        first = self._prepare_block(vectors[:_BLOCK])
-        rows = np.empty((len(vectors), first.shape[1]))
-        rows[:_BLOCK] = first
-        for start in range(_BLOCK, len(rows), _BLOCK):
-            rows[start : start + _BLOCK] = self._prepare_block(vectors[start : start + _BLOCK])
+        rows = self._project(as_rows(vectors))
+        if cohort := self.cohort:
+            require_dimensions(np.asarray(vectors), cohort.vectors.shape[1], cohort.label)
+            for block in np.array_split(rows, len(rows) // _BLOCK + 1):
+                scores = self._base_table(block, self._cohort_rows)
+                closest = np.partition(scores, -cohort.top, axis=1)[:, -cohort.top :]
+                block[:, _MEAN] = closest.mean(axis=1)
+                block[:, _DEVIATION] = np.maximum(closest.std(axis=1), MIN_DEVIATION)
         return rows
 
     def pairs(self, left: Float64, right: Float64) -> Float64:
         """Scores [n] of prepared rows, each with its counterpart; a single row meets them all."""
-        _require_alike(left, right)
         if self.plda:
-            biases = left[:, _BIAS] + right[:, _BIAS]
-            scores = np.vecdot(left[:, _POINT], right[:, _POINT]) + biases
+            biases = left[..., _BIAS] + right[..., _BIAS]
+            scores = np.vecdot(left[..., _POINT], right[..., _POINT]) + biases
         else:
-            scores = unit_cosines(left[:, _POINT], right[:, _POINT])
+            scores = unit_cosines(left[..., _POINT], right[..., _POINT])
         return self._against_cohort(scores, left, right)
 
     def table(self, left: NDArray[Any], right: NDArray[Any]) -> Float64:
         """Scores [n, m] of all prepared rows with each other, in the rows' own precision."""
-        _require_alike(left, right)
         return self._against_cohort(self._base_table(left, right), left[:, None], right[None])
-
-    def _prepare_block(self, vectors: NDArray[Any]) -> Float64:
-        if self.cohort:
-            require_dimensions(vectors, self.cohort.vectors.shape[1], self.cohort.label)
-        rows = self._project(vectors)
-        if self.cohort:
-            scores, top = self._base_table(rows, self._cohort_rows), self.cohort.top
-            closest = np.partition(scores, -top, axis=1)[:, -top:]
-            rows[:, _MEAN] = closest.mean(axis=1)
-            rows[:, _DEVIATION] = np.maximum(closest.std(axis=1), MIN_DEVIATION)
-        return rows
 
     def _project(self, vectors: NDArray[Any]) -> Float64:
         points, biases = self.plda.split(vectors) if self.plda else (normalize(vectors), 0.0)
@@ -141,9 +129,3 @@ class Scorer:
             return scores
         a, b = ((scores - side[..., _MEAN]) / side[..., _DEVIATION] for side in (left, right))
         return (a + b) / 2
-
-
-def _require_alike(left: Float64, right: Float64) -> None:
-    if left.shape[1] != right.shape[1]:
-        a, b = (side[:, _POINT].shape[1] for side in (left, right))
-        raise InputError(f"the vectors differ in length: {a} and {b}")

@@ -46,10 +46,8 @@ def as_vector(vector: ArrayLike) -> Float64:
 
 
 def require_dimensions(rows: NDArray[np.floating], dimensions: int, owner: str) -> None:
-    if rows.shape[-1] != dimensions:
-        raise InputError(
-            f"{owner} has {dimensions} dimensions, but the vector has {rows.shape[-1]}"
-        )
+    if (found := rows.shape[-1]) != dimensions:
+        raise InputError(f"{owner} has {dimensions} dimensions, but the vector has {found}")
 
 
 def normalize(vectors: ArrayLike) -> Float64:
@@ -85,10 +83,7 @@ def unit_cosines(left: Float64, right: Float64) -> Float64:
 
 def cosine(a: ArrayLike, b: ArrayLike) -> float:
     """The cosine similarity of two vectors, in [-1, 1]."""
-    left, right = as_vector(a), as_vector(b)
-    if len(left) != len(right):
-        raise InputError(f"the vectors differ in length: {len(left)} and {len(right)}")
-    return float(unit_cosines(normalize(left), normalize(right)))
+    return float(unit_cosines(*normalize([as_vector(a), as_vector(b)])))
 
 
 def fingerprint(*arrays: Float64) -> str:

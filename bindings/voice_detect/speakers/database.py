@@ -11,19 +11,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Float32
-from ..audio import Band
+from ..audio.bandwidth import BANDS, Band
 from ..errors import Note, VoicesError
 from ..files import composed
 from ..scoring.decision import Voiceprint
 from ..scoring.embeddings import ModelIdentity
 from ..scoring.vectors import as_rows, as_vector, normalize, require_direction
 
-BANDS: tuple[Band, ...] = get_args(Band)
 MAX_NAME_LENGTH = 200
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}  # controls, undecodable bytes and line breaks
 
@@ -111,7 +110,7 @@ class Transaction:
     def __init__(self, connection: sqlite3.Connection, label: str) -> None:
         self._run, self._run_many, self._label = connection.execute, connection.executemany, label
         self.origin: ModelIdentity | None = None
-        self.dimensions = self.first_revision = self.revision = 0
+        self.dimensions = self.revision = 0
         if not self._run("SELECT 1 FROM sqlite_master").fetchone():
             return
         if self._run("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
@@ -121,7 +120,7 @@ class Transaction:
         match self._run("SELECT * FROM model").fetchone():
             case (str(name), str(identity), int(dimensions), int(revision)):
                 self.origin = ModelIdentity(name, identity)
-                self.dimensions, self.first_revision, self.revision = dimensions, revision, revision
+                self.dimensions, self.revision = dimensions, revision
             case _:
                 raise self._damaged()
 
@@ -144,6 +143,11 @@ class Transaction:
     def get(self, name: str) -> Voice | None:
         return next(map(self._voice, self._select("* FROM voices WHERE name = ?", name)), None)
 
+    def known(self, name: str) -> Voice:
+        if voice := self.get(clean_name(name)):
+            return voice
+        raise VoicesError(f"{self._label}: has no voice named {name}")
+
     def blocks(self) -> Iterator[tuple[tuple[str, ...], Float32, tuple[float, ...]]]:
         """All names with their vectors and seconds, some hundreds at a time."""
         cursor = self._select("name, vector, CAST(seconds AS REAL) FROM voices")
@@ -152,17 +156,13 @@ class Transaction:
             yield names, self._vectors(blobs), seconds
 
     def put(self, voices: Iterable[Voice]) -> None:
-        rows = (
-            (
-                v.name,
-                v.seconds,
-                v.weight,
-                *(v.clips_by_band.get(band, 0) for band in BANDS),
-                v.vector.astype("<f4").data,
-            )
-            for v in voices
+        def row(voice: Voice) -> tuple[object, ...]:
+            clips = (voice.clips_by_band.get(band, 0) for band in BANDS)
+            return voice.name, voice.seconds, voice.weight, *clips, voice.vector.astype("<f4").data
+
+        self._run_many(
+            "INSERT OR REPLACE INTO voices VALUES (?, ?, ?, ?, ?, ?, ?)", map(row, voices)
         )
-        self._run_many("INSERT OR REPLACE INTO voices VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self._revise()
 
     def delete(self, names: Iterable[str]) -> None:
@@ -175,9 +175,7 @@ class Transaction:
         self._revise()
 
     def _select(self, query: str, *values: str) -> sqlite3.Cursor:
-        return (
-            self._run(f"SELECT {query}", values) if self.origin else self._run("SELECT 1 LIMIT 0")
-        )
+        return self._run(f"SELECT {query}", values) if self.origin else self._run("")
 
     def _revise(self) -> None:
         self.revision = int.from_bytes(os.urandom(8), signed=True)
@@ -234,44 +232,35 @@ class Database:
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Transaction]:
         """All of the block's changes are stored, or none. Writers wait for each other."""
-        with self._connection(create=write) as connection, connection:
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            view = Transaction(connection, self.label)
-            if write and self.path and not view.origin:
-                self.path.chmod(0o600)  # an empty file that someone else made for us
-            yield view
-
-    @contextmanager
-    def _connection(self, *, create: bool) -> Iterator[sqlite3.Connection]:
         try:
-            with self.lock:
-                if self._memory:
-                    yield self._memory
-                else:
-                    with closing(_connect(self._address(create))) as connection:
-                        yield connection
+            with self.lock, ExitStack() as stack:
+                connection = self._memory or stack.enter_context(closing(self._open(write)))
+                stack.enter_context(connection).execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                view = Transaction(connection, self.label)
+                if write and self.path and not view.origin:
+                    self.path.chmod(0o600)  # an empty file that someone else made for us
+                yield view
         except OSError as error:
             raise VoicesError(f"{self.label}: {error.strerror}") from None
         except UnicodeDecodeError:
             raise VoicesError(f"{self.label}: the voices file is damaged") from None
         except sqlite3.Error as error:
             foreign = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB
-            raise VoicesError(
-                f"{self.label}: {'not a voices file' if foreign else error}"
-            ) from None
+            cause = "not a voices file" if foreign else error
+            raise VoicesError(f"{self.label}: {cause}") from None
 
-    def _address(self, create: bool) -> str:
+    def _open(self, create: bool) -> sqlite3.Connection:
         assert self.path
         if create:
             # SQLite would make it readable by all. Its journal takes the same mode as the file.
             with suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         if not self.path.exists():
-            return ":memory:"
+            return _connect(":memory:")
         # SQLite would take a file of one byte for an empty one, and overwrite it.
         if not self.path.is_file() or self.path.stat().st_size == 1:
             raise VoicesError(f"{self.label}: not a voices file")
-        return str(self.path)  # SQLite refuses the URI of a file on a Windows share
+        return _connect(str(self.path))  # SQLite refuses the URI of a file on a Windows share
 
 
 _databases = weakref.WeakSet[Database]()

@@ -31,11 +31,20 @@ def speaker_samples(
 
     `turns` is the recording's diarization, or a JSON or RTTM file of it.
     """
-    clip = Clip(audio, **reading)
+    return np.asarray(speaker_clip(Clip(audio, **reading), turns, speaker, force=True).audio)
+
+
+def speaker_clip(clip: Clip, turns: Diarization | StrPath, speaker: str, *, force: bool) -> Clip:
+    """Those samples, to enrol from."""
     if isinstance(turns, Diarization):
         source, saved = "the diarization", turns
     else:
         source, saved = os.fspath(turns), load_result(turns, clip.name)
+    if saved.overlap_removed and not force:
+        raise InputError(
+            "these turns are exclusive, so they hide where others talk at the same time; "
+            "diarize again without `exclusive=`, or enrol with `force=`"
+        )
     labels = dict.fromkeys(turn.speaker for turn in saved.turns)
     if (name := speaker if speaker in labels else composed(rttm_field(speaker))) not in labels:
         known = ", ".join(labels) or "none"
@@ -51,7 +60,7 @@ def speaker_samples(
         )
     if not len(samples):
         raise NoSpeechError(f"{clip.name}: {speaker} never speaks alone")
-    return samples
+    return Clip(samples, sample_rate=SAMPLE_RATE, label=f"{speaker} in {clip.name}")
 
 
 def _alone(turns: Iterable[Turn], speaker: str) -> list[Span]:

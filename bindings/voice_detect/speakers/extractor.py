@@ -16,9 +16,7 @@ from ..models.encoder import Encoder
 from ..models.loader import Holder, Runtime
 from ..models.segmentation import Segmenter
 from ..models.vad import Speech
-from ..scoring.decision import DecisionPolicy, Voiceprint
-
-BLEND = "holds more than one speaker"
+from ..scoring.decision import BLEND, DecisionPolicy, Voiceprint
 
 _ONE_WINDOW = 10.0  # seconds that the segmentation network hears at once
 _SHORT = 5.0  # seconds of speech, up to which its word that there is one voice is enough
@@ -54,11 +52,9 @@ class EmbeddingExtractor(Holder):
         super().__init__(runtime)
         self.encoder = self._load(Encoder, model)
         self.origin = self.encoder.origin
-        self._segmentation = (
-            self._load(Segmenter, segmentation)
-            if isinstance(segmentation, Segmenter)
-            else segmentation
-        )
+        if isinstance(segmentation, Segmenter):  # its lender may close it before it is needed
+            segmentation = self._load(Segmenter, segmentation)
+        self._segmentation = segmentation
 
     @cached_property
     def segmenter(self) -> Segmenter:
@@ -80,6 +76,7 @@ class EmbeddingExtractor(Holder):
                 speech.seconds,
                 speech.band,
                 several_speakers=blend,
+                degraded=speech.degraded,
                 notes=tuple(speech.notes),
                 source=speech.name,
             )
@@ -106,20 +103,16 @@ class EmbeddingExtractor(Holder):
         verdicts = policy.judge(*(rows[side] for side in np.triu_indices(len(rows), 1)))
         return bool(verdicts.doubtful.any())
 
-    def embed(self, *clips: Clip) -> list[Voiceprint]:
-        """The voiceprints of all clips, or the first error."""
-        return raise_first(self.embed_each(clips))
-
 
 def rereadable(clip: Clip) -> Clip:
     """For a clip that two networks must read: a stream or a pipe is held in memory."""
     audio = sys.stdin.buffer if isinstance(clip.audio, str) and clip.audio == "-" else clip.audio
     try:
         if isinstance(audio, str | Path) and Path(audio).is_fifo():
-            return replace(clip, audio=Path(audio).read_bytes(), label=clip.name)
-        return (
-            replace(clip, audio=audio.read(), label=clip.name) if hasattr(audio, "read") else clip
-        )
+            audio = Path(audio).read_bytes()
+        elif hasattr(audio, "read"):
+            audio = audio.read()
+        return replace(clip, audio=audio, label=clip.name)
     except (OSError, ValueError) as error:
         raise AudioError(f"{clip.name}: {cause(error)}") from None
 

@@ -43,7 +43,7 @@ class GroupingOptions(Options, total=False):
     on_error: Callable[[AudioError], object]  # for a bad clip, in place of a warning
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Label:
     """A clip's speaker, and the probability that this is its group."""
 
@@ -101,13 +101,9 @@ def check_labels(clips: Clips, **options: Unpack[GroupingOptions]) -> LabelCheck
     own, rivals, best = linkage.compare(factors, labels, np.where(labels == groups, labels, -1))
     fitting = best > math.log(np.clip(len(people), *odds))
     against = np.where(fitting, best, 0) - own
+    chances = sigmoid(against).round(3).tolist()
     misfits = [
-        Misfit(
-            files[at],
-            folders[at],
-            people[rivals[at]][0] if fitting[at] else None,
-            round(float(sigmoid(against[at])), 3),
-        )
+        Misfit(files[at], folders[at], people[rivals[at]][0] if fitting[at] else None, chances[at])
         for at in np.flatnonzero(against > 0)
     ]
     return LabelCheck(misfits, [names for names in people.values() if len(names) > 1])

@@ -51,8 +51,7 @@ def link_speakers(
     results = list(results)
     if not results:
         return []
-    people = Registry(model or results[0].model, threshold=threshold)
-    keep(people.verifier)
+    people = keep(Registry(model or results[0].model, threshold=threshold))
     for result in results:
         _require_model(result, people)
     names: list[dict[str, str]] = [{} for _ in results]

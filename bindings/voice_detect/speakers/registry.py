@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Literal, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,23 +15,21 @@ from ..audio.listing import as_clips, files_by_speaker
 from ..errors import AudioError, InputError, Note, VoicesError, warn
 from ..files import StrPath
 from ..models.encoder import Encoder
-from ..models.spoof import SpoofDetector
+from ..models.loader import Holder
 from ..results import Diarization
 from ..scoring.decision import Decision, Verdicts, Voiceprint
 from ..scoring.vectors import as_rows, require_dimensions
 from .database import Transaction, Voice, clean_name
-from .enrolment import mismatches, speaker_clip
+from .excerpts import speaker_clip
 from .extractor import raise_first
 from .index import Index
 from .roster import Roster
-from .verification import Verification, Verifier, VerifierOptions, known, why_no_verdict
+from .verification import TrialOptions, Verification, Verifier, VerifierOptions, known
 
 Existing = Literal["refuse", "add", "replace"]
 Vectors = Voiceprint | Sequence[Voiceprint] | ArrayLike
 
-
 TOP = 3
-_FORCE = "if that is as meant, enrol with `force=`"
 
 
 @dataclass(frozen=True)
@@ -61,17 +59,21 @@ class Identification:
         return self.name is not None
 
 
-class Registry(Roster):
+class Registry(Roster, Holder):
     """Voices of one model, in memory unless made by `open`. Threads may share it."""
 
     @checked
     def __init__(
         self, model: Encoder | StrPath | None = None, **options: Unpack[VerifierOptions]
     ) -> None:
-        super().__init__()
-        self.verifier = Verifier(model, **options)
+        Roster.__init__(self)
+        Holder.__init__(self, {})
+        self.verifier = self._hold(Verifier(model, **options))
         self.origin = self.verifier.extractor.origin
-        self._index = Index(self.verifier.policy)
+        self._index: Index | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_index": None}
 
     @classmethod
     @checked
@@ -111,7 +113,9 @@ class Registry(Roster):
         """
         found = as_clips(clips, reading)
         if turns is not None or speaker is not None:
-            found = [speaker_clip(found, turns, speaker, force)]
+            if len(found) != 1 or turns is None or speaker is None:
+                raise InputError("`turns=` and `speaker=` go together, with exactly one recording")
+            found = [speaker_clip(found[0], turns, speaker, force=force)]
         [(_, result)] = self.enroll_each({name: found}, existing=existing, force=force)
         if isinstance(result, Exception):
             raise result
@@ -158,22 +162,30 @@ class Registry(Roster):
             try:
                 prints = raise_first(results)
                 notes = [note for each in prints for note in each.notes]
-                if force or not any(each.several_speakers for each in prints):
-                    for doubt in self._doubts(clean_name(name), prints, voice):
-                        if not force:
-                            raise VoicesError(f"{doubt.message}; {_FORCE}")
-                        notes.append(doubt.warn())
+                _refuse_blends(prints, force)
+                for doubt in self._doubts(clean_name(name), prints, voice):
+                    if not force:
+                        raise VoicesError(f"{doubt}; if that is as meant, enrol with `force=`")
+                    notes.append(Note("mismatch", doubt).warn())
                 [enrolled] = self.enroll_vectors({name: prints}, existing=existing, force=force)
                 yield name, replace(enrolled, notes=tuple(notes))
             except (AudioError, VoicesError) as error:
                 yield name, error
 
-    def _doubts(self, name: str, prints: list[Voiceprint], earlier: Voice | None) -> Iterator[Note]:
+    def _doubts(self, name: str, prints: list[Voiceprint], earlier: Voice | None) -> Iterator[str]:
+        """Of each clip that is unlike the `earlier` voice, or most other clips; and of the name."""
         new = Voice.of(name, prints).voiceprint
-        yield from mismatches(self.verifier, name, prints, earlier)
+        everyone = [*prints, earlier.voiceprint] if earlier else prints
+        rows = np.vstack(list(map(self.verifier.prepare, everyone)))
+        for number, clip in enumerate(prints):
+            verdicts = self.verifier.policy.judge(rows, rows[number : number + 1])
+            unlike = np.delete(verdicts.doubtful & np.isfinite(verdicts.thresholds), number)
+            if unlike[-1] if earlier else 2 * unlike.sum() > len(unlike):
+                source = f"clip {number + 1}" if clip.source.startswith("<") else clip.source
+                yield f"{source}: disagrees with the other clips of {name}"
         voices, verdicts = self._search(new, None, [name], 1)
         for other in itertools.compress(voices, verdicts.accepted):
-            yield Note("mismatch", f"{name}: this voice is already enrolled as {other.name}")
+            yield f"{name}: this voice is already enrolled as {other.name}"
 
     @checked
     def enroll_vectors(
@@ -186,14 +198,7 @@ class Registry(Roster):
         prints = {clean_name(name): _as_prints(vectors) for name, vectors in people.items()}
         if len(prints) < len(people):
             raise VoicesError("two of the names differ only in spaces or in how accents are coded")
-        if not force and (
-            blend := next(
-                filter(None, map(why_no_verdict, itertools.chain(*prints.values()))), None
-            )
-        ):
-            raise VoicesError(
-                f"{blend}; take one of them with `turns=` and `speaker=`, or enrol with `force=`"
-            )
+        _refuse_blends(itertools.chain(*prints.values()), force)
         voices = [Voice.of(name, clips) for name, clips in prints.items()]
         dimensions = self.verifier.extractor.encoder.dimensions
         for voice in voices:
@@ -208,8 +213,13 @@ class Registry(Roster):
                     self.verifier.policy.require_speech(voice.name, voices[number].seconds)
                 if not view.origin:
                     view.create(self.origin, dimensions)
+                mirrored = (
+                    self._index if self._index and self._index.revision == view.revision else None
+                )
                 view.put(voices)
-            self._written(view, prints)
+            if mirrored:  # so that it need not read every voice again
+                mirrored.put(list(prints), [v.vector for v in voices], [v.seconds for v in voices])
+                mirrored.revision = view.revision
         return voices
 
     @checked
@@ -235,9 +245,7 @@ class Registry(Roster):
         """Each clip's result or error, in order, using all threads."""
         for found in self.verifier.extractor.embed_each(as_clips(clips, reading)):
             try:
-                yield (
-                    found if isinstance(found, AudioError) else self.identify_vector(found, top=top)
-                )
+                yield self.identify_vector(raise_first([found])[0], top=top)
             except AudioError as error:
                 yield error
 
@@ -255,14 +263,15 @@ class Registry(Roster):
             raise InputError(f"`top=` must be 0 or more, not {top}")
         probe, threshold = Voiceprint.of(vector), self.verifier.policy.checked(threshold)
         voices, verdicts = self._search(probe, threshold, exclude, max(top, 1))
-        reason = why_no_verdict(probe)
+        reason = probe.objection
         if not voices:
             return Identification(None, None, None, probe.seconds, probe.band, notes=probe.notes)
         if np.isnan(verdicts.thresholds[0]):
-            raise InputError(self.verifier.policy.why_no_threshold(len(self._index)))
+            raise InputError(self.verifier.policy.why_no_threshold(len(self)))
+        figures = verdicts.scores, verdicts.thresholds, verdicts.probabilities
         found = [
             Candidate(voice.name, float(score), float(limit), None if reason else known(chance))
-            for voice, score, limit, chance in zip(voices, *verdicts[:3], strict=True)
+            for voice, score, limit, chance in zip(voices, *figures, strict=True)
         ]
         closest = sorted(found, key=lambda each: -each.score)
         named = next((c for c in closest if c.score >= c.threshold and not reason), None)
@@ -292,40 +301,19 @@ class Registry(Roster):
         """The voices that matter to a search, in name order, judged in double precision."""
         row, policy = self.verifier.prepare(probe), self.verifier.policy
         with self._transaction() as view:
-            self._index.update(view)
-            voices = [self._known(view, n) for n in self._index.candidates(row, exclude, top)]
+            if not self._index or self._index.revision != view.revision:
+                self._index = Index(policy, view)
+            voices = list(map(view.known, self._index.candidates(row, exclude, top)))
             count = len(self._index)
         rows = np.vstack([row[:0], *(policy.prepare(v.vector, v.seconds) for v in voices)])
         return voices, policy.judge(rows, row, threshold=threshold, voices=count)
 
     @checked
-    def verify(
-        self,
-        name: str,
-        audio: Audio,
-        *,
-        threshold: float | None = None,
-        spoof_check: bool = False,
-        spoof_threshold: float | None = None,
-        spoof_model: SpoofDetector | StrPath | None = None,
-        **reading: Unpack[Reading],
-    ) -> Verification:
+    def verify(self, name: str, audio: Audio, **options: Unpack[TrialOptions]) -> Verification:
         """Whether the clip is of the person enrolled as `name`."""
         with self._transaction() as view:
-            voice = self._known(view, name)
-        return self.verifier.verify(
-            voice.voiceprint,
-            audio,
-            threshold=threshold,
-            spoof_check=spoof_check,
-            spoof_threshold=spoof_threshold,
-            spoof_model=spoof_model,
-            **reading,
-        )
-
-    def close(self) -> None:
-        """Drops its references to the networks."""
-        self.verifier.close()
+            voice = view.known(name)
+        return self.verifier.verify(voice.voiceprint, audio, **options)
 
     @contextmanager
     def _transaction(self, *, write: bool = False) -> Iterator[Transaction]:
@@ -333,9 +321,6 @@ class Registry(Roster):
             if view.origin:
                 view.origin.require(self.origin, self._database.label)
             yield view
-
-    def _written(self, write: Transaction, names: Iterable[str]) -> None:
-        self._index.note(write, names)
 
     def _earlier(self, view: Transaction, name: str, existing: Existing) -> Voice | None:
         """The voice that new clips of `name` are to be added to."""
@@ -346,6 +331,13 @@ class Registry(Roster):
                 "choose to add or replace with `existing=`"
             )
         return voice if existing == "add" else None
+
+
+def _refuse_blends(prints: Iterable[Voiceprint], force: bool) -> None:
+    for each in prints:
+        if each.objection and not force:
+            cure = "take one of them with `turns=` and `speaker=`, or enrol with `force=`"
+            raise VoicesError(f"{each.objection}; {cure}")
 
 
 def _as_prints(vectors: Vectors) -> list[Voiceprint]:

@@ -1,14 +1,12 @@
 """Listing, renaming and removing voices, which needs no model."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from ..arguments import checked
 from ..errors import VoicesError
 from ..files import StrPath
-from .database import Database, Transaction, Voice, clean_name
+from .database import Database, Voice, clean_name
 
 
 class Roster:
@@ -47,41 +45,18 @@ class Roster:
         with self._database.transaction() as view:
             return view.get(clean_name(name)) is not None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Every change is stored at once and no file stays open, so there is nothing to do."""
-
     def remove(self, *names: str) -> None:
         """Removes all of the names or none, and leaves none of their bytes in the file."""
-        with self._database.lock:
-            with self._database.transaction() as view:
-                known = {self._known(view, name).name for name in names}
-            if known:
-                with self._database.transaction(write=True) as view:
-                    view.delete(known)
-                self._written(view, known)
+        if names:
+            with self._database.transaction(write=names[0] in self) as view:
+                view.delete([view.known(name).name for name in names])
 
     @checked
     def rename(self, name: str, new_name: str) -> None:
         """Gives a voice a name that no other has, and leaves no bytes of the old one."""
-        with self._database.lock:
-            with self._database.transaction(write=name in self) as view:
-                voice, new_name = self._known(view, name), clean_name(new_name)
-                if new_name != voice.name and view.get(new_name):
-                    raise VoicesError(f"{self._database.label}: {new_name} is already enrolled")
-                view.delete([voice.name])
-                view.put([replace(voice, name=new_name)])
-            self._written(view, [voice.name, new_name])
-
-    def _written(self, write: Transaction, names: Iterable[str]) -> None:
-        """Called once a change to these names is stored."""
-
-    def _known(self, view: Transaction, name: str) -> Voice:
-        if voice := view.get(clean_name(name)):
-            return voice
-        raise VoicesError(f"{self._database.label}: has no voice named {name}")
+        with self._database.transaction(write=name in self) as view:
+            voice, new_name = view.known(name), clean_name(new_name)
+            if new_name != voice.name and view.get(new_name):
+                raise VoicesError(f"{self._database.label}: {new_name} is already enrolled")
+            view.delete([voice.name])
+            view.put([replace(voice, name=new_name)])

@@ -30,7 +30,7 @@ def strays(result: Diarization, policy: DecisionPolicy) -> Iterator[tuple[Turn, 
         sides = (policy.prepare(x[:, :-1], x[:, -1]) for x in (own, own.sum(axis=0) - own))
         verdicts = policy.judge(*sides, threshold=policy.given)
         doubted = np.array([turns[n].doubtful for n in heard]) & ~verdicts.accepted
-        for row in np.flatnonzero(doubted | (verdicts.probabilities < DIFFERENT)):
+        for row in np.flatnonzero(doubted | (verdicts.log_odds < DIFFERENT)):
             yield turns[heard[row]], Voiceprint(own[row, :-1], own[row, -1], result.band)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -14,10 +14,10 @@ from ..files import StrPath
 from ..models.encoder import Encoder
 from ..models.loader import Holder, Runtime, keep, split
 from ..models.segmentation import Segmenter
-from ..models.spoof import SpoofDetector, SpoofScore
+from ..models.spoof import SpoofDetector
 from ..scoring.decision import Decision, DecisionPolicy, Scoring, Voiceprint
 from ..scoring.vectors import as_vector, require_dimensions
-from .extractor import BLEND, EmbeddingExtractor, rereadable
+from .extractor import EmbeddingExtractor, raise_first, rereadable
 
 
 class VerifierOptions(Runtime, Scoring, total=False):
@@ -26,7 +26,21 @@ class VerifierOptions(Runtime, Scoring, total=False):
     segmentation: Segmenter | StrPath | None
 
 
-class VerifyOptions(VerifierOptions, Reading, total=False):
+class SpoofCheck(TypedDict, total=False):
+    """The keywords that add a countermeasure to a verification. Any of them turns it on."""
+
+    spoof_check: bool  # adds each clip's spoof score
+    spoof_threshold: float | None  # a score below it keeps the pair from being accepted
+    spoof_model: SpoofDetector | StrPath | None
+
+
+class TrialOptions(Reading, SpoofCheck, total=False):
+    """The keywords of `Verifier.verify` and `Registry.verify`."""
+
+    threshold: float | None
+
+
+class VerifyOptions(VerifierOptions, TrialOptions, total=False):
     """The keywords of `verify`."""
 
 
@@ -68,42 +82,34 @@ class Verifier(Holder):
     @checked
     def voiceprint(self, audio: Audio, **reading: Unpack[Reading]) -> Voiceprint:
         """The raw vector of the speech in a clip, to use in many comparisons."""
-        return self.extractor.embed(Clip(audio, **reading))[0]
+        return raise_first(self.extractor.embed_each([Clip(audio, **reading)]))[0]
 
     @checked
     def verify(
-        self,
-        a: Audio | Voiceprint,
-        b: Audio | Voiceprint,
-        *,
-        threshold: float | None = None,
-        spoof_check: bool = False,
-        spoof_threshold: float | None = None,
-        spoof_model: SpoofDetector | StrPath | None = None,
-        **reading: Unpack[Reading],
+        self, a: Audio | Voiceprint, b: Audio | Voiceprint, **options: Unpack[TrialOptions]
     ) -> Verification:
-        """Finds the speech in both clips and compares it. Refuses a clip with too little.
-
-        `spoof_check` adds each clip's spoof score; one below `spoof_threshold` rejects the pair.
-        """
-        sides = [s if isinstance(s, Voiceprint) else Clip(s, **reading) for s in (a, b)]
-        detector = None
-        if spoof_check or spoof_threshold is not None or spoof_model is not None:
+        """Finds the speech in both clips and compares it. Refuses a clip with too little."""
+        sides = [s if isinstance(s, Voiceprint) else Clip(s, **split(options)[0]) for s in (a, b)]
+        model, least = options.get("spoof_model"), options.get("spoof_threshold")
+        if screened := options.get("spoof_check") or least is not None or model is not None:
             if isinstance(a, Voiceprint) and isinstance(b, Voiceprint):
                 raise InputError("a spoof check needs audio, and both sides are voiceprints")
-            if not math.isfinite(spoof_threshold or 0):
-                raise InputError(
-                    f"a spoof threshold must be a finite number, not {spoof_threshold}"
-                )
-            detector = self._detector(spoof_model)
+            if not math.isfinite(least or 0):
+                raise InputError(f"a spoof threshold must be a finite number, not {least}")
+            detector = self._detector(model)
             sides = [rereadable(s) if isinstance(s, Clip) else s for s in sides]
-        prints = iter(self.extractor.embed(*(s for s in sides if isinstance(s, Clip))))
-        first, second = (next(prints) if isinstance(s, Clip) else s for s in sides)
-        result = self.verify_vectors(first, second, threshold=threshold)
-        if not detector:
+        prints = raise_first(self.extractor.embed_each(s for s in sides if isinstance(s, Clip)))
+        first, second = (prints.pop(0) if isinstance(s, Clip) else s for s in sides)
+        result = self.verify_vectors(first, second, threshold=options.get("threshold"))
+        if not screened:
             return result
-        scores = [detector.score(s) if isinstance(s, Clip) else None for s in sides]
-        return _with_countermeasure(result, scores, spoof_threshold)
+        scores = [detector.score(s).score if isinstance(s, Clip) else None for s in sides]
+        result = replace(result, spoof_scores=(scores[0], scores[1]))
+        for clip, score in zip((first, second), scores, strict=True):
+            if score is not None and least is not None and not score >= least:
+                cause = f"may be synthetic: its spoof score is below {least:g}"
+                result = _vetoed(result, f"{clip.source} {cause}")
+        return result
 
     def _detector(self, model: SpoofDetector | StrPath | None) -> SpoofDetector:
         if model not in self._detectors:
@@ -121,12 +127,11 @@ class Verifier(Holder):
     ) -> Verification:
         """Compares two ready vectors of this model."""
         a, b = Voiceprint.of(a), Voiceprint.of(b)
-        verdicts = self.policy.judge(
-            *map(self.prepare, (a, b)), threshold=self.policy.checked(threshold)
-        )
+        threshold = self.policy.checked(threshold)
+        verdicts = self.policy.judge(self.prepare(a), self.prepare(b), threshold=threshold)
         limit, probability = known(verdicts.thresholds[0]), known(verdicts.probabilities[0])
         decision: Decision | None = "different" if verdicts.different[0] else "inconclusive"
-        if reason := "; ".join(filter(None, map(why_no_verdict, (a, b)))):
+        if reason := "; ".join(filter(None, [a.objection, b.objection])):
             decision, probability = "inconclusive", None
         elif limit is None:
             decision, reason = None, self.policy.why_no_threshold()
@@ -149,30 +154,14 @@ class Verifier(Holder):
         self.policy.require_speech(voiceprint.source, voiceprint.seconds)
         vector = as_vector(voiceprint.vector)
         require_dimensions(vector, self.extractor.encoder.dimensions, self.extractor.origin.name)
-        return self.policy.prepare(vector, voiceprint.seconds)
+        return self.policy.prepare(vector, voiceprint.seconds, voiceprint.degraded)
 
 
 def known(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def why_no_verdict(voiceprint: Voiceprint) -> str | None:
-    return f"{voiceprint.source}: {BLEND}" if voiceprint.several_speakers else None
-
-
-def _with_countermeasure(
-    result: Verification, scores: list[SpoofScore | None], threshold: float | None
-) -> Verification:
-    """A side without audio has no score."""
-    first, second = (each.score if each else None for each in scores)
-    result = replace(result, spoof_scores=(first, second))
-    reason = "; ".join(
-        f"{each.file} may be synthetic: its spoof score is below {threshold:g}"
-        for each in scores
-        if each and threshold is not None and not each.score >= threshold
-    )
-    if not reason:
-        return result
+def _vetoed(result: Verification, reason: str) -> Verification:
     reason = f"{result.reason}; {reason}" if result.decision and result.reason else reason
     decision: Decision = "different" if result.decision == "different" else "inconclusive"
     return replace(result, same_speaker=False, decision=decision, reason=reason)
@@ -180,22 +169,8 @@ def _with_countermeasure(
 
 @checked
 def verify(
-    a: Audio,
-    b: Audio,
-    *,
-    model: Encoder | StrPath | None = None,
-    spoof_check: bool = False,
-    spoof_threshold: float | None = None,
-    spoof_model: SpoofDetector | StrPath | None = None,
-    **options: Unpack[VerifyOptions],
+    a: Audio, b: Audio, *, model: Encoder | StrPath | None = None, **options: Unpack[VerifyOptions]
 ) -> Verification:
     """`Verifier.verify` in one call. To pick a channel of one input alone, pass it as a `Clip`."""
-    reading, others = split(options)
-    return keep(Verifier(model, **others)).verify(
-        a,
-        b,
-        spoof_check=spoof_check,
-        spoof_threshold=spoof_threshold,
-        spoof_model=spoof_model,
-        **reading,
-    )
+    settings, trial = split(options, VerifierOptions)
+    return keep(Verifier(model, **settings)).verify(a, b, **trial)

@@ -1,5 +1,7 @@
 """`voice-detect analyze` and `spoof`."""
 
+from typing import Any
+
 import click
 
 from ...errors import AudioError
@@ -9,14 +11,7 @@ from ...speakers.analysis import Analysis, Analyzer, Estimate
 from .. import options
 from ..console import Failures, echo, echo_json, printable, progress_bar
 
-
-@click.command()
-@options.files_argument
-@click.option("--emotion", is_flag=True, help="Neutral, happy, angry or sad. The default.")
-@click.option("--age", is_flag=True, help="Age in years.")
-@click.option("--gender", is_flag=True, help="Female, male or child.")
-@options.json_option
-@click.option(
+model_option = click.option(
     "-m",
     "--model",
     multiple=True,
@@ -24,28 +19,22 @@ from ..console import Failures, echo, echo_json, printable, progress_bar
     help="emotion, age-gender or a GGUF path; may be given twice. The age-gender weights are "
     "for non-commercial use, and are downloaded only when named here.",
 )
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+
+
+@click.command()
+@options.files_argument
+@click.option("--emotion", is_flag=True, help="Neutral, happy, angry or sad. The default.")
+@click.option("--age", is_flag=True, help="Age in years.")
+@click.option("--gender", is_flag=True, help="Female, male or child.")
+@options.speech_options(model_option)
 def analyze(
-    files: tuple[str, ...],
-    emotion: bool,
-    age: bool,
-    gender: bool,
-    as_json: bool,
-    model: tuple[str, ...],
-    segmentation: str,
-    reading: options.Inputs,
-    runtime: Runtime,
+    files: tuple[str, ...], as_json: bool, reading: options.Inputs, runtime: Runtime, **asked: Any
 ) -> None:
     """Estimate emotion, age and gender from the speech in each clip.
 
     These are guesses from how a voice sounds, unfit for decisions about a person.
     """
-    clips = reading.clips(files, folders=True)
-    analyzer = Analyzer(
-        model, emotion=emotion, age=age, gender=gender, segmentation=segmentation, **runtime
-    )
+    clips, analyzer = reading.clips(files, folders=True), Analyzer(**asked, **runtime)
     with Failures() as failures:
         for clip in clips:
             with failures.caught(), progress_bar(clip.name, unit="s") as progress:
@@ -74,18 +63,9 @@ def _ranked(estimate: Estimate) -> str:
 
 @click.command()
 @options.files_argument
-@options.json_option
-@options.model_option("aasist, aasist-l or rawnet2", SpoofDetector.default)
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+@options.speech_options(options.model_option("aasist, aasist-l or rawnet2", SpoofDetector.default))
 def spoof(
-    files: tuple[str, ...],
-    as_json: bool,
-    model: str,
-    segmentation: str,
-    reading: options.Inputs,
-    runtime: Runtime,
+    files: tuple[str, ...], as_json: bool, reading: options.Inputs, runtime: Runtime, **models: Any
 ) -> None:
     """Score each clip with a research baseline for synthetic speech; higher is "genuine".
 
@@ -93,8 +73,7 @@ def spoof(
     the score mostly measures pauses: real speech with its silence trimmed scores as synthetic, and
     a synthetic voice with a pause of faint hiss as genuine. It does not detect a replay either.
     """
-    clips = reading.clips(files, folders=True)
-    detector = SpoofDetector(model, segmentation=segmentation, **runtime)
+    clips, detector = reading.clips(files, folders=True), SpoofDetector(**models, **runtime)
     with Failures() as failures, progress_bar() as progress:
         for result in detector.score_many(clips, progress=progress):
             if isinstance(result, AudioError):

@@ -1,6 +1,5 @@
 """`voice-detect cluster`."""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -14,17 +13,13 @@ from ..console import Failures, echo, echo_json, printable, progress_bar
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FOLDER|VECTORS.npz")
 @click.option("--check", is_flag=True, help="Take the folders as labels, and list the mistakes.")
-@options.json_option
 @click.option(
     "--threshold",
     type=float,
     metavar="X",
     help="Merge groups from this mean cosine up.  [default: fitted to the case]",
 )
-@options.model_option()
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options(precision="int8")
+@options.speech_options(precision="int8")
 def cluster(
     files: tuple[str, ...],
     check: bool,
@@ -47,10 +42,10 @@ def cluster(
         keywords |= {**reading.keywords, **runtime, "progress": progress, "on_error": failures.add}
         if not check:
             for label in grouping.cluster(clips, **keywords):
-                show(asdict(label), label.file, label.speaker, f"{label.confidence:.3f}")
+                show(vars(label), label.file, label.speaker, f"{label.confidence:.3f}")
             return
         found = grouping.check_labels(clips, **keywords)
         for clip in found.misfits:
-            show(asdict(clip), clip.file, f"fits {clip.fits or 'no folder'}", clip.confidence)
+            show(vars(clip), clip.file, f"fits {clip.fits or 'no folder'}", clip.confidence)
         for folders in found.same_person:
             show({"same_person": folders}, "one person:", *folders)

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from ...errors import InputError
-from ...models.loader import Runtime
-from ...speakers.verification import Verification, Verifier
+from ...models.loader import Runtime, split
+from ...speakers.verification import SpoofCheck, Verification, Verifier
 from .. import options
 from ..console import describe_score, describe_speech, echo, echo_json, json_seconds, printable
 
@@ -18,20 +18,14 @@ NOT_ACCEPTED = 1
 @click.argument("a")
 @click.argument("b")
 @options.threshold_option
-@options.calibration_option
-@options.cohort_option
-@options.plda_option
+@options.scoring_options
 @click.option("--voices", metavar="V", help="A is the name of a voice in this file, not a clip.")
 @click.option("--spoof-check", is_flag=True, help="Add the scores of `spoof`, a research baseline.")
 @click.option(
     "--spoof-threshold", type=float, metavar="X", help="Reject if a clip's spoof score is below X."
 )
 @click.option("--spoof-model", metavar="MODEL", help="The spoof detector.  [default: aasist]")
-@options.json_option
-@options.model_option()
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+@options.speech_options()
 def verify(
     a: str,
     b: str,
@@ -46,7 +40,7 @@ def verify(
     Exits with 0 for the same speaker, 1 for different ones or an inconclusive pair, and 2 for an
     error or if no threshold is known.
     """
-    spoof = {key: settings.pop(key) for key in ("spoof_check", "spoof_threshold", "spoof_model")}
+    spoof, settings = split(settings, SpoofCheck)
     if voices is None:
         first, second = reading.clips([a, b])
         result = Verifier(**settings, **runtime).verify(first, second, **spoof)

@@ -13,17 +13,8 @@ from ...models.loader import Runtime
 from ...speakers.database import Voice
 from ...speakers.registry import TOP, Existing, Identification, Registry
 from ...speakers.roster import Roster
-from .. import options
-from ..console import (
-    Failures,
-    describe_score,
-    describe_speech,
-    echo,
-    echo_json,
-    json_seconds,
-    printable,
-    progress_bar,
-)
+from .. import console, options
+from ..console import Failures, echo, echo_json, json_seconds, printable, progress_bar
 
 voices_option = click.option(
     "--voices", "path", required=True, metavar="V", help="The file that holds the voices."
@@ -41,11 +32,7 @@ voices_option = click.option(
 @click.option(
     "--force", is_flag=True, help="Enrol what would be refused as a blend or as someone else."
 )
-@options.json_option
-@options.model_option()
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+@options.speech_options()
 def enroll(
     name: str,
     files: tuple[str, ...],
@@ -67,21 +54,16 @@ def enroll(
     """
     if add and replace:
         raise click.UsageError("give --add or --replace, not both")
+    if not files and not (name and Path(name).is_dir()):
+        raise click.UsageError("give NAME and FILE..., or one folder of name/clip files")
     if files:
         _require_name(name, files)
-        people = {name: reading.clips(files, folders=True)}
-    elif name and Path(name).is_dir():
-        people = {n: reading.clips(clips) for n, clips in files_by_speaker(name).items()}
-    else:
-        raise click.UsageError("give NAME and FILE..., or one folder of name/clip files")
     existing: Existing = "add" if add else "replace" if replace else "refuse"
-    registry = Registry.open(path, **models, **runtime)
+    clips, registry = reading.clips(files, folders=True), Registry.open(path, **models, **runtime)
     if files or turns is not None or speaker is not None:
-        clips = people.get(name, [])
-        voice = registry.enroll(
-            name, clips, existing=existing, turns=turns, speaker=speaker, force=force
-        )
-        return _show(voice, as_json)
+        how: dict[str, Any] = {"turns": turns, "speaker": speaker, "force": force}
+        return _show(registry.enroll(name, clips, existing=existing, **how), as_json)
+    people = {person: reading.clips(own) for person, own in files_by_speaker(name).items()}
     with Failures() as failures, progress_bar(unit="voice") as progress:
         results = registry.enroll_each(people, existing=existing, force=force)
         for done, (name, result) in enumerate(results, 1):
@@ -104,14 +86,8 @@ def enroll(
     help="How many of the closest voices to list.",
 )
 @options.threshold_option
-@options.calibration_option
-@options.cohort_option
-@options.plda_option
-@options.json_option
-@options.model_option()
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+@options.scoring_options
+@options.speech_options()
 def identify(
     files: tuple[str, ...],
     path: str,
@@ -188,15 +164,15 @@ def _show(voice: Voice, as_json: bool) -> None:
         echo_json({"name": voice.name, "clips": voice.clips, **facts})
     else:
         clips = f"{voice.clips} clip{'s' * (voice.clips != 1)}"
-        speech = describe_speech(voice.seconds, band)
+        speech = console.describe_speech(voice.seconds, band)
         echo(f"{printable(voice.name)}\t{clips}, speech {speech}")
 
 
 def _describe(result: Identification) -> str:
     if result.score is None:
         return "(unknown)\tno voices are enrolled"
-    figures = describe_score(result.score, result.threshold, result.probability)
-    speech = describe_speech(result.seconds, result.band)
+    figures = console.describe_score(result.score, result.threshold, result.probability)
+    speech = console.describe_speech(result.seconds, result.band)
     line = f"{printable(result.name or '(unknown)')}\t{figures}, speech {speech}"
     closest = ", ".join(f"{each.name} {each.score:.3f}" for each in result.closest)
     remarks = filter(None, [closest and f"closest: {closest}", result.reason])

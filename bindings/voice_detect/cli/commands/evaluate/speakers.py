@@ -1,8 +1,6 @@
 """`voice-detect evaluate verification` and `calibrate`."""
 
 import sys
-from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -22,25 +20,24 @@ _PIPELINES = {
     "vectors": "ready vectors, so not verify's own decisions",
 }
 
-root_option = click.option(
-    "--root",
-    metavar="FOLDER",
-    help="Where the clips of a trial list are.  [default: the list's folder]",
-)
-seed_option = click.option(
-    "--seed", type=click.IntRange(0), default=0, metavar="N", help="For the random choices."
-)
-model_option = options.model_option(default=None, multiple=True)
-vectors_option = click.option(
-    "--vectors", multiple=True, metavar="FILE", help="Ready .npz vectors, in place of a model."
+data_options = options.stacked(
+    click.argument("source"),
+    click.option(
+        "--vectors", multiple=True, metavar="FILE", help="Ready .npz vectors, in place of a model."
+    ),
+    click.option(
+        "--root",
+        metavar="FOLDER",
+        help="Where the clips of a trial list are.  [default: the list's folder]",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0), default=0, metavar="N", help="For the random choices."
+    ),
+    options.speech_options(options.model_option(default=None, multiple=True)),
 )
 
 
 @click.command()
-@click.argument("source")
-@model_option
-@vectors_option
-@root_option
 @click.option("--speech", is_flag=True, help="Embed as verify does, and rate its decisions.")
 @click.option(
     "--trials",
@@ -50,17 +47,11 @@ vectors_option = click.option(
     metavar="N",
     help="The most trials to draw from a folder.",
 )
-@seed_option
 @click.option("-o", "--scores", metavar="FILE", help="Write every trial's score, as .tsv or .csv.")
 @click.option("--det", metavar="FILE", help="Write the DET plot, as .svg.")
 @click.option("--threshold", type=float, metavar="X", help="Also give the error rates at X.")
-@options.calibration_option
-@options.cohort_option
-@options.plda_option
-@options.json_option
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+@options.scoring_options
+@data_options
 def verification(
     source: str,
     scores: str | None,
@@ -96,13 +87,12 @@ def verification(
         sys.exit(FAILURE)
 
 
-def _refuse_clashes(outputs: Iterable[str | None], source: str, settings: dict[str, Any]) -> None:
+def _refuse_clashes(outputs: list[str | None], source: str, settings: dict[str, Any]) -> None:
     named = [settings.get(key) for key in ("cohort", "plda", "calibration", "segmentation")]
     inputs = [source, *settings["model"], *settings["vectors"], *filter(None, named)]
-    for output in (outputs := [output for output in outputs if output is not None]):
-        if output == "-":
-            raise click.UsageError("the report takes standard output; name a file in place of -")
-    check_outputs(outputs, inputs)
+    if "-" in outputs:
+        raise click.UsageError("the report takes standard output; name a file in place of -")
+    check_outputs([output for output in outputs if output is not None], inputs)
 
 
 def _describe_point(point: OperatingPoint | DecisionRates) -> str:
@@ -115,12 +105,12 @@ def _describe_trials(rates: ErrorRates) -> str:
 
 def _print_json(result: Evaluation) -> None:
     for each in result.models:
-        line = {"model": each.model, **asdict(each.rates), "failed_trials": result.failed_trials}
+        line = {"model": each.model, **vars(each.rates), "failed_trials": result.failed_trials}
         line |= {"pipeline": each.pipeline, "decisions": each.decisions, "notes": result.notes}
         if each.at_threshold:
-            line |= asdict(each.at_threshold)
+            line |= vars(each.at_threshold)
         if result.comparison and each is result.models[1]:
-            line["minus_first"] = asdict(result.comparison)
+            line["minus_first"] = result.comparison
         echo_json(line)
 
 
@@ -153,7 +143,6 @@ def _rate(context: click.Context, parameter: click.Parameter, text: str | None) 
 
 
 @click.command()
-@click.argument("source")
 @click.option("-o", "--output", metavar="FILE", help="Save the result, for --calibration.")
 @click.option(
     "--false-accept-rate",
@@ -163,16 +152,9 @@ def _rate(context: click.Context, parameter: click.Parameter, text: str | None) 
     help="Keep to this rate, such as 0.001 or 0.1%.  [default: the minDCF point]",
 )
 @click.option("--fit-plda", is_flag=True, help="Instead, fit a PLDA on all speakers, for --plda.")
-@model_option
-@vectors_option
-@root_option
-@seed_option
 @options.cohort_option
 @options.plda_option
-@options.json_option
-@options.segmentation_option
-@options.reading_options
-@options.runtime_options()
+@data_options
 def calibrate(
     source: str,
     output: str | None,
@@ -198,16 +180,8 @@ def calibrate(
         result.save(output)
     model, threshold = result.calibration.origin.name, result.calibration.threshold
     if as_json:
-        halves = {"fitted": asdict(result.fitted), "held_out": asdict(result.held_out)}
-        echo_json(
-            {
-                "model": model,
-                "threshold": threshold,
-                **halves,
-                "errors": result.errors,
-                "notes": result.notes,
-            }
-        )
+        figures = {key: value for key, value in vars(result).items() if key != "calibration"}
+        echo_json({"model": model, "threshold": threshold, **figures})
     else:
         moved = ", moved for each pair's channel and length" * bool(result.calibration.channels)
         echo(f"threshold {threshold:.4f} for {printable(model)}{moved}")
