@@ -73,7 +73,7 @@ def on_cluster(
             group = pickle.dumps(list(map(_portable, clips[first:stop])))
             return client.submit(_task, sent, group, key=(name, first, stop), priority=-first)
 
-        futures = itertools.starmap(submit, _groups(sizes, 2 * max(threads, 1)))
+        futures = itertools.starmap(submit, _groups(sizes, 2 * (threads or AHEAD)))
         try:
             for future in _in_order(futures, lambda: AHEAD * sum(client.nthreads().values()), wait):
                 try:
