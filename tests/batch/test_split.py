@@ -3,6 +3,7 @@ import json
 import shutil
 import wave
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -196,6 +197,17 @@ def test_a_stopped_run_is_resumed(run, talk, samples, contents, monkeypatch):
         assert Path("out", whole[0].path).stat().st_ino == first
         assert vd.split(inputs, "out", link=True, resume=True) == whole
     assert len(vd.split(inputs, "out", link=True, resume=True, max_seconds=2)) > len(whole)
+
+
+def test_resuming_undoes_a_stopped_run_with_other_options(run, talk, contents, monkeypatch):
+    vd.split("talk.wav", "out")
+    whole = contents("out")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Dataset, "finish", Mock(side_effect=KeyboardInterrupt))
+        vd.split("talk.wav", "out", max_seconds=2)
+    assert contents("out") != whole
+    vd.split("talk.wav", "out", resume=True)
+    assert contents("out") == whole
 
 
 def test_a_cluster_gives_the_same_folder(run, talk, samples, contents):

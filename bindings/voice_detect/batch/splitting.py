@@ -93,7 +93,8 @@ def split(
         Run(job, clips, client, monitor, on_error, journal, resume) as run,
         closing(Cutter(dataset, wanted, join, resume, len(clips) > 1 and not link)) as cutter,
     ):
-        if resume and dataset.holds(run.recipe(settings)):
+        # A journal shows that some run was stopped, and may have replaced clips.
+        if resume and not journal.exists() and dataset.holds(run.recipe(settings)):
             return dataset.earlier
         spans = {}
 
