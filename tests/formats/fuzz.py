@@ -95,7 +95,7 @@ def seeds(path):
     segment = {"start": 0, "end": 3, "text": " Hi, 42你"}
     facts = ModelIdentity("m", "i"), "cosine", 0.5, Logistic(9.0, -4.0), Impostors(0.1, 0.1)
     axes = np.eye(2, 3)
-    channels = ChannelModel(Compensation(axes, axes), axes, np.ones(4), axes, np.ones(13), 5.0)
+    channels = ChannelModel(Compensation(axes, axes), axes, np.ones(4), axes, np.ones(18), 5.0)
     for model in None, channels:
         Calibration(*facts, channels=model).save(path)
         yield calibration, path.read_text()
