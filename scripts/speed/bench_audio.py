@@ -19,7 +19,7 @@ import numpy as np
 import voice_detect as vd
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.arrays import Samples
-from voice_detect.audio import SAMPLE_RATE, Clip, load
+from voice_detect.audio import SAMPLE_RATE, Clip, Source, load
 from voice_detect.audio.listing import audio_files
 from voice_detect.native import default_threads
 
@@ -40,10 +40,6 @@ FORMATS: list[Format] = [
     ("mp3", "libmp3lame", 44100, "stereo", 128000),
     ("m4a", "aac", 44100, "stereo", 128000),
     ("opus", "libopus", 48000, "mono", 32000),
-]
-TELEPHONE: list[Format] = [
-    ("opus", "libopus", 16000, "mono", 24000),
-    ("wav", "pcm_s16le", 8000, "mono", 0),
 ]
 
 
@@ -70,18 +66,11 @@ def timed(work: Callable[..., object], *args: object) -> float:
     return time.perf_counter() - start
 
 
-def read(path: Path, threads: int) -> tuple[float, float]:
-    """As `diarize` does. The seconds by the clock, and this thread's CPU time."""
-    start = time.thread_time()
-    with Clip(path).open(threads=threads, exact=False) as recording:
-        return timed(sum, map(len, recording.blocks())), time.thread_time() - start
-
-
 def decoding(speech: list[Samples], scratch: Path, seconds: int = 120) -> Iterator[Row]:
     samples = np.resize(np.concatenate(speech), seconds * SAMPLE_RATE)
-    for form in FORMATS + TELEPHONE:
-        path = write(scratch / "long", samples, form)
-        best = min(read(path, 1)[0] for _ in range(3))
+    for form in FORMATS:
+        source = Source(Clip(write(scratch / "long", samples, form)))
+        best = min(timed(sum, map(len, source.blocks())) for _ in range(3))
         yield [form[0], str(form[2]), form[3], f"{best * 3600 / seconds:.2g}"]
 
 
@@ -102,6 +91,12 @@ def repeated(path: Path, times: int) -> Path:
 
 def serial(speech: list[Samples], scratch: Path) -> Iterator[Row]:
     """An hour. Serial is the CPU time of the thread that reads, while others decode."""
+
+    def read(path: Path, threads: int) -> tuple[float, float]:
+        start = time.thread_time()
+        with Clip(path).open(threads=threads) as recording:
+            return timed(sum, map(len, recording.blocks())), time.thread_time() - start
+
     samples, diarizer = np.resize(np.concatenate(speech), 120 * SAMPLE_RATE), vd.Diarizer(threads=1)
     for form in FORMATS[3:]:
         hour = repeated(write(scratch / "long", samples, form), 30)

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["voice_detect"]):
     from voice_detect.audio import Clip
 
 # The first byte says how the rest is read.
-PIPE, LIVE, THREADS, HEADERLESS, SECOND_TRACK, EXACT = 1, 2, 4, 8, 16, 32
+PIPE, LIVE, THREADS, HEADERLESS, SECOND_TRACK = 1, 2, 4, 8, 16
 CODECS = {
     "ac3": "ac3",
     "adts": "aac",
@@ -35,7 +35,6 @@ CODECS = {
     "ogg": "libopus",
     "w64": "pcm_u8",
     "wav": "adpcm_ms",
-    "voc": "pcm_u8",
     "webm": "libopus",
     "wv": "wavpack",
 }
@@ -63,8 +62,7 @@ def run(data):
         track=1 if flags & SECOND_TRACK else None,
     )
     try:
-        how = {"live": bool(flags & LIVE), "exact": bool(flags & EXACT)}
-        with clip.open(threads=4 if flags & THREADS else 1, **how) as recording:
+        with clip.open(threads=4 if flags & THREADS else 1, live=bool(flags & LIVE)) as recording:
             count = 0
             for block in recording.blocks():
                 assert block.dtype == np.float32 and block.ndim == 1 and np.isfinite(block).all()

@@ -112,12 +112,12 @@ def movie(container, codec, *tracks, shift=lambda time: time):
     return content.getvalue()
 
 
-def read(audio, *, threads=1, live=False, exact=True, **reading):
+def read(audio, *, threads=1, live=False, **reading):
     """The samples, the kinds of the notes, and the gaps."""
     notes = []
     with (
         warnings.catch_warnings(action="ignore", category=VoiceDetectWarning),
-        Clip(audio, **reading).open(notes, threads=threads, live=live, exact=exact) as recording,
+        Clip(audio, **reading).open(notes, threads=threads, live=live) as recording,
     ):
         samples = np.concatenate([silence(0), *recording.blocks()])
     return samples, [note.kind for note in notes], recording.gaps

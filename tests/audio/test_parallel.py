@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soxr
 
-from audio.sounds import RATE, Pipe, encoded, hiss, movie, read, tone
+from audio.sounds import RATE, Pipe, encoded, hiss, read, tone
 from voice_detect.audio import Clip, decoding, resampling
 
 
@@ -64,22 +64,3 @@ def test_threads_and_reading_ahead_are_bounded(short_runs, threads):
         assert len(set(threading.enumerate()) - before) in ([0] if threads == 1 else [1, 2])
         assert source.tell() < len(data) / 3
     assert set(threading.enumerate()) <= before
-
-
-@pytest.mark.parametrize("container", ["ogg", "webm"])
-@pytest.mark.parametrize("layout", ["mono", "stereo"])
-def test_opus_straight_to_16_khz(alice, short_runs, container, layout):
-    sound = alice if layout == "mono" else np.stack([alice, alice[::-1]])
-    data = encoded(sound, container, "libopus", layout=layout)
-    samples, notes, gaps = read(data, exact=False)
-    assert not notes + gaps
-    for other in read(data, threads=6, exact=False), read(Pipe(data), live=True, exact=False):
-        np.testing.assert_array_equal(other[0], samples)
-    exact = read(data)[0]
-    assert 0 < np.linalg.norm(samples - exact) < 0.03 * np.linalg.norm(exact)
-
-
-def test_opus_at_16_khz_keeps_its_clock(alice):
-    sound = {"samples": alice, "rate": RATE}
-    data = movie("matroska", "libopus", sound, shift=lambda time: time + (3 if time < 2 else 8))
-    np.testing.assert_allclose(read(data, exact=False)[2], read(data)[2], atol=2e-3)

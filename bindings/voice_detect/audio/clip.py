@@ -80,14 +80,12 @@ class Clip:
         threads: int = 1,
         live: bool = False,
         fill_gaps: bool = True,
-        exact: bool = True,
         cancel: threading.Event | None = None,
     ) -> Recording:
         """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
 
         Half of the run's `threads` decode, which keeps up with the networks. With `live`, blocks
         come as a pipe's bytes arrive. Neither changes a sample. `cancel` ends a wait for them.
-        Unless `exact`, Opus of 16 kHz takes a shorter way: faster, but vectors move a little.
         """
         with ExitStack() as resources:
             workers = Workers(1 if live else (threads + 1) // 2)
@@ -98,8 +96,9 @@ class Clip:
                     check_track(self.name, self.track or 0, 1)
                     track = read_array(self.name, self.audio, self.sample_rate)
                 else:
-                    notes = [] if notes is None else notes
-                    reader = Reader(self.name, file, notes, live, fill_gaps, exact, cancel)
+                    reader = Reader(
+                        self.name, file, [] if notes is None else notes, live, fill_gaps, cancel
+                    )
                     track = joined(reader, partial(self._decode, reader, part, workers))
             except VoiceDetectError:
                 raise

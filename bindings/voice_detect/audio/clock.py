@@ -11,14 +11,13 @@ from .reader import Reader
 from .recording import BLOCK_FRAMES, Blocks
 
 MAX_GAP, MAX_SILENCE = 3600, 6 * 3600  # seconds: one gap, and all of a track's
-JITTER = 0.02  # seconds by which a timestamp may be off before a decoder reports it
 _MIN_GAP = 0.1  # seconds; timestamps are rounded, and those of a live recorder waver
 _MAX_OVERLAP = 0.5
 
 
 class Piece(NamedTuple):
     time: float | None  # seconds by the timestamps, unless it simply follows the piece before
-    rate: float
+    rate: int
     samples: Samples
 
 

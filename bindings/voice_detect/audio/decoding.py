@@ -5,21 +5,20 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from operator import methodcaller
 from typing import Any, TypeAlias
 
 import av
 import numpy as np
 
 from ..files import cause
-from . import opus
-from .clock import JITTER, Piece
+from .clock import Piece
 from .reader import Reader
 from .recording import BLOCK_FRAMES, check_layout, to_float
 from .workers import Job, Workers
 
 Packet: TypeAlias = "av.Packet[Any]"
 
+_JITTER = 0.02  # seconds by which a timestamp may be off before the clock is shown it
 # The codecs that a new decoder can take up midway: the packets of a run, and the packets before it
 # that fill a bit reservoir, settle a predictor or repeat a header.
 _RUNS = {
@@ -30,17 +29,13 @@ _RUNS = {
     "opus": (1024, 24),
     "vorbis": (1024, 2),
 }
-_EVEN_FRAMES = "ac3", "dca", "eac3", "mp2", "mp3float"
-_BATCH = 16  # packets; it divides each run
-_HAS_NEW_HEADER = methodcaller("has_sidedata", "new_extradata")
 
 
 class Decoder:
     def __init__(self, reader: Reader, stream: av.AudioStream) -> None:
         self.packets = 0
         self.failures: list[str] = []  # a cause for each packet that was left out
-        self._name, self._exact = reader.name, reader.exact
-        self._batch, self._block = (1, 1) if reader.live else (_BATCH, BLOCK_FRAMES)
+        self._name, self._block = reader.name, 1 if reader.live else BLOCK_FRAMES
         self._recent = deque[Packet](maxlen=max(lead for _, lead in _RUNS.values()))
         self._codec, self._tick = stream.cctx, float(stream.time_base)
 
@@ -58,7 +53,13 @@ class Decoder:
 
     def ends_inside_a_frame(self) -> bool:
         """These decoders say nothing of that, but at one bit rate their frames have one size."""
-        if len(self._recent) < 2 or self._codec.name not in _EVEN_FRAMES:
+        if len(self._recent) < 2 or self._codec.name not in (
+            "ac3",
+            "dca",
+            "eac3",
+            "mp2",
+            "mp3float",
+        ):
             return False
         before, last = bytes(self._recent[-2]), bytes(self._recent[-1])
         mpeg_rates = {frame[2] >> 4 for frame in (before, last) if frame[2:] and frame[0] == 0xFF}
@@ -69,44 +70,38 @@ class Decoder:
     ) -> Iterator[Job[Packet, Piece]]:
         codec, recent = self._codec, self._recent
         name, extradata, rate, layout = codec.name, codec.extradata, codec.rate, codec.layout
-        ended = False
+        changes, ended = name == "aac", False
 
-        def batches() -> Iterator[list[Packet]]:
-            """The one thread that reads them spends no Python on a single packet."""
+        def run() -> Iterator[Packet]:
             nonlocal extradata, ended
-            for _ in range(0, size, self._batch):
-                if ended := not (batch := list(itertools.islice(packets, self._batch))):
-                    yield [av.Packet()]  # drains the decoder
-                    return
-                for packet in filter(_HAS_NEW_HEADER, batch if name == "aac" else ()):
+            count = 0
+            for packet in itertools.islice(packets, size):
+                if changes and packet.has_sidedata("new_extradata"):
                     extradata = bytes(packet.get_sidedata("new_extradata"))
-                recent.extend(batch)
-                self.packets += len(batch)
-                yield batch
+                recent.append(packet)
+                count += 1
+                yield packet
+            self.packets += count
+            if ended := count < size:
+                yield av.Packet()  # drains the decoder
 
+        yield partial(self._decode, codec, ()), run()
         while not ended:
-            lead_in = list(recent)[len(recent) - lead :]
-            if self.packets:
-                codec = av.Codec(name, "r").create("audio")
-                codec.extradata, codec.rate, codec.layout = extradata, rate, layout
-            yield partial(self._decode, codec, lead_in), itertools.chain.from_iterable(batches())
+            codec = av.Codec(name, "r").create("audio")
+            codec.extradata, codec.rate, codec.layout = extradata, rate, layout
+            yield partial(self._decode, codec, list(recent)[len(recent) - lead :]), run()
 
     def _decode(
         self, codec: av.AudioCodecContext, lead_in: Iterable[Packet], packets: Iterable[Packet]
     ) -> Iterator[Piece]:
         """Joins frames, which last only some 20 ms, before NumPy sees them."""
-        if not self._exact and opus.suits(codec):
-            decoder = opus.Opus(codec.extradata or b"", self._tick, self._block)
-            deque(decoder.pieces(lead_in, []), maxlen=0)
-            yield from decoder.pieces(packets, self.failures)
-            return
         if codec.name in ("flac", "wavpack"):  # or a damaged packet decodes as noise
             codec.options = {"err_detect": "crccheck+explode"}
         deque(_frames(codec, lead_in, []), maxlen=0)
         queue, time, expected = av.AudioFifo(), None, -np.inf
         for frame in _frames(codec, packets, self.failures):
             stamp, frame.pts = frame.pts, None
-            if stamp is not None and abs(stamp * self._tick - expected) > JITTER:
+            if stamp is not None and abs(stamp * self._tick - expected) > _JITTER:
                 yield from self._emptied(queue, time)
                 time = expected = stamp * self._tick
             try:

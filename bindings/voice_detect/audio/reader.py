@@ -24,7 +24,6 @@ class Reader:
         notes: list[Note],
         live: bool,
         fills_gaps: bool,
-        exact: bool,
         cancel: threading.Event | None = None,
     ) -> None:
         if isinstance(file, io.TextIOBase):
@@ -33,7 +32,6 @@ class Reader:
         self.notes = notes  # what the decoder learns on the way
         self.live = live  # what has arrived is passed on at once
         self.fills_gaps = fills_gaps  # with silence, where the timestamps skip
-        self.exact = exact  # or else Opus takes a shorter way
         self.position = 0
         self.size: int | None = None  # known only if the file can seek
         self._file = file

@@ -67,17 +67,17 @@ def _stretches(
         queue.held += reversed(shared)
 
     while queue:
-        yield partial(_resample, rate, target, len(queue.held[0]), start, end), stretch()
+        yield partial(_resample, ratio, len(queue.held[0]), start, end), stretch()
         start = int(margin * ratio)
 
 
 def _resample(
-    rate: float, target: float, channels: int, start: int, end: int, blocks: Iterable[Samples]
+    ratio: Fraction, channels: int, start: int, end: int, blocks: Iterable[Samples]
 ) -> Iterator[Samples]:
     """The output from frame `start` to `end`."""
     import soxr
 
-    streams = [soxr.ResampleStream(rate, target, 1) for _ in range(channels)]
+    streams = [soxr.ResampleStream(ratio.denominator, ratio.numerator, 1) for _ in range(channels)]
     for block in itertools.chain(blocks, [nothing := np.empty((channels, 0), np.float32)]):
         rows = zip(streams, block, strict=True)
         output = np.stack([each.resample_chunk(row, block is nothing) for each, row in rows])

@@ -101,8 +101,7 @@ class Diarizer(Holder):
         )
         notes: list[Note] = []
         bandwidth = Bandwidth()
-        threads = self.segmenter.network.threads
-        with clip.open(notes, threads=threads, exact=False, cancel=cancel) as recording:
+        with clip.open(notes, threads=self.segmenter.network.threads, cancel=cancel) as recording:
             duration, labeller, evidence = self._embed(
                 recording, per_channel, rule, bandwidth, monitor
             )

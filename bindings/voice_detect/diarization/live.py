@@ -103,8 +103,7 @@ class DiarizationStream:
         if self._intake.channels or self._finished:
             raise InputError("`listen` needs a stream that has had no audio")
         clip = Clip(audio, **reading)
-        cancel = self._monitor.cancel
-        with clip.open(self._notes, live=True, exact=False, cancel=cancel) as recording:
+        with clip.open(self._notes, live=True, cancel=self._monitor.cancel) as recording:
             self._blank, self._gaps = replace(self._blank, file=clip.name), recording.gaps
             self._start(recording.source_rate, SAMPLE_RATE)
             for block in recording.channel_blocks() if self._per_channel else recording.blocks():
