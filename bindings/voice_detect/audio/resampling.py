@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -50,8 +51,6 @@ def _stretches(
     blocks: Iterator[Samples], rate: float, target: float
 ) -> Iterator[Job[Samples, Samples]]:
     """Each starts where a sample of both rates falls, and has a margin on either side."""
-    from fractions import Fraction
-
     ratio = (Fraction(float(target)) / Fraction(float(rate))).limit_denominator(_STRETCH)
     step = ratio.denominator
     margin = math.ceil(_MARGIN * rate / step) * step
