@@ -413,4 +413,3 @@ _ENTRIES = [
 
 CATALOG = {entry.name: entry for entry in _ENTRIES}
 DEFAULT_MODELS = ("campplus", "segmentation")  # all that embed, verify, diarize and vad need
-Entry = ModelInfo
