@@ -200,8 +200,11 @@ def calls(
             count("Calls with a wrong name", any(n in voices and n not in pair for n in labels))
             count("Calls found to be a blend", verifier.voiceprint(call).several_speakers)
     for speaker in np.unique(corpus.speakers):
-        alone = through(np.flatnonzero(corpus.speakers == speaker), 25)
-        count("One person taken for a blend", verifier.voiceprint(alone).several_speakers)
+        own = corpus.speakers == speaker
+        longest = own & (corpus.sessions == np.bincount(corpus.sessions[own]).argmax())
+        for title, rows in ("one session", longest), ("several sessions, joined", own):
+            alone = verifier.voiceprint(through(np.flatnonzero(rows), 25))
+            count(f"One person taken for a blend: {title}", alone.several_speakers)
     return [[title, f"{counts[title]} of {total}"] for title, total in totals.items()]
 
 

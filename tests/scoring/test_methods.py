@@ -141,12 +141,12 @@ def test_logistic_calibration_minimises_its_loss(gap, true_pairs):
     fitted = vd.Logistic.fit(scores, same)
     assert fitted == vd.Logistic.fit(scores, same)
     expected = 1 / (1 + np.exp(-w[0] * standard - w[1]))
-    assert fitted.probabilities(scores) == pytest.approx(expected, abs=1e-5)
+    assert list(map(fitted.probability, scores)) == pytest.approx(expected, abs=1e-5)
 
 
 def test_logistic_calibration_at_its_edges():
     assert vd.Logistic.fit([3, 3, 3, 3], [1, 0, 0, 0]).probability(9) == pytest.approx(0.25)
-    assert vd.Logistic(10, 0).probabilities([-1e300, 1e300]).tolist() == [0, 1]
+    assert list(map(vd.Logistic(10, 0).probability, [-1e300, 1e300])) == [0, 1]
     for labels in [1, 1], [0, 0], [0, 2], [0, 1, 1]:
         with pytest.raises(vd.InputError):
             vd.Logistic.fit([0.1, 0.9], labels)

@@ -21,12 +21,12 @@ from .trials import Trials, draw_trials
 CHANNELS = 400
 CLEAN = -1  # in place of a channel's number
 ACCEPT = float(np.log(110))  # odds at which about 1 stranger in 1,200 passes
-COMMON_AXES = 6
+COMMON_AXES = 10
 _STEP = SAMPLE_RATE // 100
 _MARGIN = 20  # steps kept before the first word and after the last
 _DRAWN = 60_000  # trials of each kind
 # Of the loss: trials that are clean, share a channel, have two, and share an odd one.
-_SHARES = np.array([0.35, 0.5, 0.15, 0.01])
+_SHARES = np.array([0.25, 0.55, 0.2, 0.01])
 _BREVITIES = 0.7, 0.9, 1.1, 1.3, 1.5  # bounds on the sum of both sides' seconds ** -0.5
 
 

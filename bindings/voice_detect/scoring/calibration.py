@@ -44,11 +44,8 @@ class Logistic:
         slope = weights[0] / deviation
         return cls(float(slope), float(weights[1] - slope * mean))
 
-    def probabilities(self, scores: ArrayLike) -> Float64:
-        return sigmoid(self.slope * as_floats(scores, "a score") + self.offset)
-
     def probability(self, score: float) -> float:
-        return float(self.probabilities(score))
+        return float(sigmoid(self.slope * as_floats(score, "a score") + self.offset))
 
 
 def log_loss(log_odds: Float64, labels: Mask, weights: Float64) -> tuple[float, Float64]:
