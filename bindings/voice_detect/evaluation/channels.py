@@ -143,6 +143,7 @@ def fit_channel_model(
     rows, sides = scorer.prepare(excerpts.vectors), model.sides(excerpts.vectors, excerpts.seconds)
     scores, a, b = trials.apply(scorer.pairs, rows), sides[trials.left], sides[trials.right]
     shared = (a * b)[:, TRAITS:] @ np.eye(TERMS)[model.term_of_column]
+    shared[:, -2:] *= scorer.is_cosine  # a cohort or a PLDA discounts common voices by itself
     traits, (left, right) = (a + b)[:, :TRAITS], excerpts.channels[[trials.left, trials.right]]
     kinds = np.where(left == right, left != CLEAN, 2) + 2 * excerpts.odd[trials.left]
     weights = _weights(trials.same, kinds, np.digitize(traits[:, 1], _BREVITIES))
