@@ -8,13 +8,13 @@
 enum { QUERIES_AT_ONCE = 8 * TILE_ROWS };
 
 /* Replaces x by exp(scale * (x - its maximum)), and returns the sum. The row has whole vectors. */
-INLINE float exponentiate(float * row, int64_t count, float scale) {
+INLINE float exponentiate(const bool rough, float * row, int64_t count, float scale) {
     for (int64_t c = count; c % LANES; c++) row[c] = -INFINITY;
     vec peaks = splat(-INFINITY), sum = splat(0);
     for (int64_t c = 0; c < count; c += LANES) peaks = larger(peaks, load(row + c, LANES));
     const float peak = largest_lane(peaks);
     for (int64_t c = 0; c < count; c += LANES) {
-        const vec weight = exponential((load(row + c, LANES) - peak) * scale);
+        const vec weight = exponential_at(rough, load(row + c, LANES) - peak, scale);
         store(row + c, weight, LANES);
         sum += weight;
     }
@@ -65,7 +65,8 @@ static void attention_task(const void * untyped, int64_t index, float * scratch)
                 scale_row(row, pixel(&job->bias, 0, head, 0) + frames - 1 - (first + i), frames,
                           (vd_affine){0}, pixel(&job->gate, clip, first + i, 0)[head] / scale, NULL,
                           row);
-            sums[i] = exponentiate(row, frames, scale);
+            sums[i] = job->precision == VD_EXACT ? exponentiate(false, row, frames, scale)
+                                                 : exponentiate(true, row, frames, scale);
         }
         multiply(&values, &(product){count, scores, step, HEAD(out, first), job->out.frame_step},
                  spare);

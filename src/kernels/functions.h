@@ -38,6 +38,10 @@ INLINE vec rough_exponential(vec x, float rate) {
     return (vec)((uvec)series + ((uvec)rounded << 23));
 }
 
+INLINE vec exponential_at(const bool rough, vec x, float rate) {
+    return rough ? rough_exponential(x, rate) : exponential(x * rate);
+}
+
 /* For normal x > 0: x = 2^n m with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m-1) / (m+1)). */
 INLINE vec logarithm(vec x) {
     const ivec n = ((ivec)x - (ivec)splat(0.70710678f)) >> 23;
@@ -64,6 +68,13 @@ INLINE vec gelu(vec x) {
     return madd(z * -0.70710678f, erfc, larger(x, splat(0)));
 }
 
+/* The logit of the normal distribution is close to an odd polynomial. */
+INLINE vec rough_gelu(vec x) {
+    const vec square = smaller(x * x, splat(50));
+    return x / (1 + rough_exponential(x * POLYNOMIAL(square, -7.0303e-4f, 0.07401129f, 1.5950158f),
+                                      -1));
+}
+
 INLINE vec selu(vec x) {
     const vec negative = exponential(smaller(x, splat(0))) - 1;
     return 1.05070099f * madd(negative, splat(1.67326324f), larger(x, splat(0)));
@@ -80,7 +91,7 @@ static void activate(float * row, int64_t count, vd_activation activation) {
     case VD_SIGMOID: APPLY(sigmoid(x));
     case VD_TANH: APPLY(hyperbolic_tangent(x));
     case VD_SILU: APPLY(x * sigmoid(x));
-    case VD_GELU: APPLY(gelu(x));
+    case VD_GELU: APPLY(activation.rough ? rough_gelu(x) : gelu(x));
     case VD_GELU_TANH: APPLY(x * sigmoid(x * POLYNOMIAL(x * x, 0.0713548163f, 1.59576912f)));
     case VD_SELU: APPLY(selu(x));
     }

@@ -24,6 +24,7 @@ typedef struct {
     const float *weights, *next; /* next: the panel after this one */
     int64_t words, columns;
     const float * row_units; /* what a 1 stands for in each input row of integers */
+    const float * row_terms; /* of paired rows */
     /* Only at VD_INT8: a row has `runs` of so many words, `run_step` apart and from its start. */
     int64_t runs, run_step;
     const int32_t * row_starts;
@@ -51,9 +52,31 @@ INLINE void add_products(const int rows, const int vectors, const vd_precision p
     } while (weights += vectors * LANES, ++x < end);
 }
 
+/* The same for `count` triples of paired words. */
+INLINE void add_paired_products(const int rows, const int vectors, vec sums[][TILE_VECTORS],
+                                const float * x, const int64_t * starts, const float * weights,
+                                int64_t count, uintptr_t * ahead, int64_t stride) {
+#define PLUS(word, weight) (vec)((halves)splat(row[word]) + (halves)w[weight][j])
+    for (; count--; x += 3, weights += 3 * vectors * LANES) {
+        vec w[3][TILE_VECTORS];
+        UNROLL for (int k = 0; k < 3; k++) {
+            OPAQUE(*ahead);
+            __builtin_prefetch((const void *)(*ahead += stride), 0, 2);
+            UNROLL for (int j = 0; j < vectors; j++) w[k][j] =
+                load(weights + (k * vectors + j) * LANES, LANES);
+        }
+        OPAQUE(x);
+        EACH_SUM {
+            const float * row = x + starts[i];
+            sums[i][j] = dot16(dot16(sums[i][j], splat(row[2]), w[2][j]), PLUS(0, 1), PLUS(1, 0));
+        }
+    }
+#undef PLUS
+}
+
 /* While it works, a tile prefetches its share of the next panel. */
-INLINE void tile(const int rows, const int vectors, const vd_precision precision, const product * p,
-                 const panel * w, int64_t row, uintptr_t ahead, int64_t stride) {
+INLINE void tile(const int rows, const int vectors, const vd_precision precision, const bool paired,
+                 const product * p, const panel * w, int64_t row, uintptr_t ahead, int64_t stride) {
     const int64_t in_step = p->in_step, width = vectors * LANES,
                   last = w->columns - (vectors - 1) * LANES;
     const bool int8 = precision == VD_INT8;
@@ -71,6 +94,12 @@ INLINE void tile(const int rows, const int vectors, const vd_precision precision
         int64_t runs = w->runs;
         do ADD_PRODUCTS(in, weights, w->words);
         while (in += w->run_step, weights += w->words * width, --runs);
+    } else if (paired) {
+        const int64_t triples = (uint32_t)w->words / 3, rest = w->words - 3 * triples;
+        EACH_SUM sums[i][j] = (vec)((uvec)splat(w->row_terms[row + i]) +
+                                    (uvec)load(w->weights + width + j * LANES, LANES));
+        add_paired_products(rows, vectors, sums, in, starts, weights, triples, &ahead, stride);
+        if (rest) ADD_PRODUCTS(in + 3 * triples, weights + 3 * triples * width, rest);
     } else if (SPLIT_INT16 && precision == VD_FAST) {
         const int64_t half = w->words / 2;
         ADD_PRODUCTS(in + half, weights, half);
@@ -105,8 +134,8 @@ INLINE void tile(const int rows, const int vectors, const vd_precision precision
 #undef COLUMNS
 }
 
-INLINE void tiles(const int vectors, const vd_precision precision, const product * p,
-                  const panel * w) {
+INLINE void tiles(const int vectors, const vd_precision precision, const bool paired,
+                  const product * p, const panel * w) {
     const int64_t word_bytes = vectors * sizeof(vec);
     const int64_t stride =
         vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_max(p->rows / TILE_ROWS, 1) + 1);
@@ -115,10 +144,10 @@ INLINE void tiles(const int vectors, const vd_precision precision, const product
     int64_t row = 0;
     for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * words) {
         if (p->ahead) advance(p->ahead);
-        tile(TILE_ROWS, vectors, precision, p, w, row, ahead, stride);
+        tile(TILE_ROWS, vectors, precision, paired, p, w, row, ahead, stride);
     }
 #define REST(rows)                                                                                 \
-    case rows: tile(rows, vectors, precision, p, w, row, ahead, row ? 0 : stride); break
+    case rows: tile(rows, vectors, precision, paired, p, w, row, ahead, row ? 0 : stride); break
     switch (p->rows - row) {
         REST(1);
         REST(2);
@@ -142,21 +171,29 @@ INLINE void tiles(const int vectors, const vd_precision precision, const product
     } break;
 
 static APART void multiply_panel(const product * p, const panel * w, vd_precision precision) {
-    WITH_VECTORS(w->columns, precision == VD_INT8   ? tiles(vectors, VD_INT8, p, w)
-                             : precision == VD_FAST ? tiles(vectors, VD_FAST, p, w)
-                                                    : tiles(vectors, VD_EXACT, p, w));
+    WITH_VECTORS(w->columns, precision == VD_INT8   ? tiles(vectors, VD_INT8, false, p, w)
+                             : precision == VD_FAST ? tiles(vectors, VD_FAST, false, p, w)
+                                                    : tiles(vectors, VD_EXACT, false, p, w));
+}
+
+static APART void multiply_paired_panel(const product * p, const panel * w) {
+    WITH_VECTORS(w->columns, if (vectors <= PAIRED_VECTORS) tiles(vectors, VD_FAST, true, p, w));
 }
 
 /* Goes through the panels of the chunk that starts at w.weights, which have `height` rows. */
 INLINE void multiply_chunk(const vd_matrix * m, product p, panel w, int64_t height) {
+    const int64_t width = panel_width(m);
     w.weights += height * m->skip_before;
     const uintptr_t next_chunk =
         (uintptr_t)w.weights + height * vd_round_up(m->outputs, LANES) * sizeof(float);
     for (int64_t left = m->outputs - m->skip_before - m->skip_after; left > 0;
          left -= w.columns, w.weights = w.next) {
-        w.columns = vd_min(PANEL, left);
-        w.next = left > PANEL ? w.weights + height * PANEL : (const float *)next_chunk;
-        multiply_panel(&p, &w, m->precision);
+        w.columns = vd_min(width, left);
+        w.next = left > width ? w.weights + height * width : (const float *)next_chunk;
+        if (SPARE_ADDERS && m->paired)
+            multiply_paired_panel(&p, &w);
+        else
+            multiply_panel(&p, &w, m->precision);
 
         p.out += w.columns;
         if (p.add) p.add += w.columns;
@@ -167,13 +204,13 @@ INLINE void multiply_chunk(const vd_matrix * m, product p, panel w, int64_t heig
 /* About how many whole tiles a product has. */
 INLINE int64_t tiles_in(const vd_matrix * m, int64_t rows) {
     return vd_max(rows / TILE_ROWS, 1) *
-           vd_ceil_div(m->outputs - m->skip_before - m->skip_after, PANEL) *
+           vd_ceil_div(m->outputs - m->skip_before - m->skip_after, panel_width(m)) *
            (m->precision == VD_INT8 ? 1 : vd_ceil_div(m->depth, MAX_CHUNK));
 }
 
 static int64_t multiply_scratch(const vd_matrix * m, int64_t rows) {
     return m->precision == VD_FAST
-               ? vd_round_up(rows, LANES) + rows * words_in(chunk_depth(m->depth), VD_FAST)
+               ? 2 * vd_round_up(rows, LANES) + rows * words_in(chunk_depth(m->depth), VD_FAST)
                : 0;
 }
 
@@ -188,9 +225,11 @@ static void multiply(const vd_matrix * m, const product * whole, float * scratch
         if (k > 0) p.add = p.out, p.add_step = p.out_step, p.bias = NULL;
         if (k + depth < m->depth) p.ceiling = 0;
         if (m->precision == VD_FAST) {
-            float * words = scratch + vd_round_up(p.rows, LANES);
+            float *terms = scratch + vd_round_up(p.rows, LANES), *words = terms + (terms - scratch);
+            w.row_terms = terms;
             if (p.before.scale) p.before.scale += k, p.before.shift += k;
-            to_int16(p.before, p.in, p.in_step, p.rows, depth, words, scratch);
+            to_int16(p.before, p.in, p.in_step, p.rows, depth, words, scratch,
+                     m->paired ? terms : NULL);
             p.in = words, p.in_step = w.words;
         }
         const int64_t height = w.words + header_rows(m->precision);

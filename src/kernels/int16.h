@@ -3,7 +3,12 @@
  *
  * NEON multiplies int16 no faster than floats, but bytes four times as fast. With SPLIT_INT16 a row
  * is all its high bytes and then all its low ones, and three products of those take the place of
- * one. The fourth, of low by low, is no larger than the rounding. */
+ * one. The fourth, of low by low, is no larger than the rounding.
+ *
+ * A CPU with SPARE_ADDERS can trade a product for two sums (Winograd, 1968):
+ *     x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1,
+ * where the last terms belong to one row each. In `paired` rows the first two of every three words
+ * go that way, which keeps all units busy. In integers the result is exactly the same. */
 #pragma once
 
 #include "kernels/functions.h"
@@ -17,7 +22,8 @@ INLINE vec load_through(vd_affine before, const float * row, int64_t c, int64_t 
 
 #if SPLIT_INT16
 INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step, int64_t count,
-                             int64_t depth, float * words, float * units) {
+                             int64_t depth, bool paired, float * words, float * units) {
+    (void)paired;
     const int64_t padded = vd_round_up(depth, 2 * LANES);
     store(units + (count - 1) / LANES * LANES, splat(0), LANES);
     for (int64_t i = 0; i < count; i++, rows += step, words += padded / 2) {
@@ -41,7 +47,7 @@ INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step,
 #define INT16_NORM 32700.f
 
 INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step, int64_t count,
-                             int64_t depth, float * words, float * units) {
+                             int64_t depth, bool paired, float * words, float * units) {
     for (int64_t first = 0; first < count; first += LANES) {
         const int64_t group = vd_min(LANES, count - first);
         vec squares[LANES];
@@ -53,7 +59,11 @@ INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step,
                 row += i + 1 < group ? step : 0;
                 squares[i] = madd(x, x, squares[i]);
             });
-        const vec unit = root(sum_each(squares) + 1e-30f) * (1 / INT16_NORM), scales = 1 / unit;
+        vec norms = fold_each(SUM, squares, LANES); /* squared */
+        if (paired)
+            norms = larger(norms, 4 * fold_each(LARGEST, squares,
+                                                LANES)); /* so that two values' sum fits too */
+        const vec unit = root(norms + 1e-30f) * (1 / INT16_NORM), scales = 1 / unit;
         store(units + first, unit, LANES);
 
         for (int64_t i = 0; i < group; i++) {
@@ -79,11 +89,41 @@ INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step,
 }
 #endif
 
-/* Writes the rows' words, and to `units` (whole vectors) what a 1 stands for in each. */
+/* What pairing adds to each row's products, negated. */
+static void pair_terms(const float * rows, int64_t count, int64_t words, float * terms) {
+    enum { RUN = (LANES - 1) / 3 * 3 };
+#define IS_FIRST(lane) -(lane % 3 == 0)
+    const int64_t end = words / 3 * 3;
+    for (int64_t first = 0; first < count; first += LANES) {
+        vec sums[LANES] = {0};
+        for (int64_t k = 0; k < end; k += RUN) {
+            const int64_t n = vd_min(RUN, end - k);
+            const float * row = rows + first * words + k;
+            OPAQUE(row);
+            UNROLL for (int i = 0; i < LANES; i++) {
+                sums[i] =
+                    dot16(sums[i], (vec)((ivec)load_part(row, n) & (ivec){EACH_LANE(IS_FIRST)}),
+                          load_part(row + 1, n - 1));
+                row += first + i + 1 < count ? words : 0;
+            }
+        }
+        store(terms + first, (vec) - (uvec)fold_each(INTEGER_SUM, sums, LANES), LANES);
+    }
+#undef IS_FIRST
+}
+
+INLINE int64_t int16_words(int64_t depth) {
+    return vd_ceil_div(depth, 2 * LANES) * LANES;
+}
+
+/* Writes the rows' words, to `units` what a 1 stands for in each, and if they are to be paired
+ * their `terms`. The last two take whole vectors. */
 static void to_int16(vd_affine before, const float * rows, int64_t step, int64_t count,
-                     int64_t depth, float * words, float * units) {
+                     int64_t depth, float * words, float * units, float * terms) {
+    const bool paired = SPARE_ADDERS && terms;
     if (before.scale)
-        to_int16_through(before, rows, step, count, depth, words, units);
+        to_int16_through(before, rows, step, count, depth, paired, words, units);
     else
-        to_int16_through((vd_affine){0}, rows, step, count, depth, words, units);
+        to_int16_through((vd_affine){0}, rows, step, count, depth, paired, words, units);
+    if (paired) pair_terms(words, count, int16_words(depth), terms);
 }

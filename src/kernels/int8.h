@@ -23,13 +23,8 @@ INLINE void store_bytes(float * words, int64_t channel, vec shifted) {
     *(bytes *)((char *)words + channel) = low_bytes(shifted);
 }
 
-/* Lane i is the largest of rows[i], which are overwritten. */
-INLINE vec largest_of_each(vec rows[ROWS_AT_ONCE]) {
-#define PAIRS(a, b) larger(SHUFFLE(a, b, EVEN), SHUFFLE(a, b, ODD))
-    UNROLL for (int count = ROWS_AT_ONCE / 2; count > 0; count /= 2)
-        UNROLL for (int i = 0; i < count; i++) rows[i] = PAIRS(rows[2 * i], rows[2 * i + 1]);
-    return LANES > ROWS_AT_ONCE ? (vec)PAIRS(rows[0], rows[0]) : rows[0];
-#undef PAIRS
+INLINE vec largest_of_each(const vec rows[ROWS_AT_ONCE]) {
+    return fold_each(LARGEST, rows, ROWS_AT_ONCE);
 }
 
 /* Writes each row's bytes, `step` words apart, and whole vectors of `units` and `origins`. The

@@ -36,6 +36,7 @@ typedef enum {
 typedef struct {
     vd_function function;
     float parameter;
+    bool rough; /* an error of 3e-5 is allowed */
 } vd_activation;
 
 /* x * scale + shift for each channel; absent if `scale` is NULL. */
@@ -48,6 +49,7 @@ typedef struct {
     float * packed;
     int64_t outputs, depth;
     vd_precision precision; /* float32, int16 or int8, as the rows that it multiplies will be */
+    bool paired;            /* its int16 products go in pairs: see int16.h */
     int64_t skip_before, skip_after; /* outputs that a product leaves out, from whole panels */
 } vd_matrix;
 
@@ -132,6 +134,7 @@ typedef struct {
     vd_affine affine;
     float epsilon;
     vd_activation activation;
+    vd_precision precision;
 } vd_norm_job;
 
 /* Maxima of adjacent windows; a remainder is dropped. */

@@ -9,8 +9,8 @@
 
 enum { MIN_QUANTISED_DEPTH = 64, MAX_QUANTISED_DEPTH = 8192, LARGEST_WEIGHT = 127 };
 
-/* An output's largest weight, over its root mean square, sets its relative error: 1.4% at this. */
-#define MAX_CREST 6
+/* An output's largest weight, over its root mean square, sets its relative error: 1.5% at this. */
+#define MAX_CREST 6.5f
 
 INLINE int64_t pixel_words(const vd_geometry * g) {
     return vd_round_up(g->inputs, LANES) / 4;

@@ -10,21 +10,19 @@ enum { MAX_CLIPS_TOGETHER = 2 * TILE_ROWS, PROJECTED_ROWS = 16 * TILE_ROWS };
 /* Short loops, so that the CPU overlaps their turns. `gates` is overwritten. */
 INLINE void lstm_step(const bool rough, const float * in, float * gates, int64_t width,
                       float * cell, float * state) {
-#define EXP(x, rate) (rough ? rough_exponential(x, rate) : exponential((x) * (rate)))
 #define GATE(i) (gates + (i)*width + c)
     for (int i = 0; i < 4; i++) /* exp(-x) for a sigmoid, exp(2 x) for a tanh */
         EACH_VECTOR(c, n, width, {
             const vec sum = load(in + i * width + c, n) + load(GATE(i), n);
-            store(GATE(i), EXP(sum, i == 2 ? 2.f : -1.f), n);
+            store(GATE(i), exponential_at(rough, sum, i == 2 ? 2.f : -1.f), n);
         });
 #define GATED_TANH(gate, e) (((e)-1) / madd(load(GATE(gate), n), (e) + 1, (e) + 1))
     EACH_VECTOR(c, n, width,
                 store(cell + c,
                       load(cell + c, n) / (1 + load(GATE(1), n)) + GATED_TANH(0, load(GATE(2), n)),
                       n));
-    EACH_VECTOR(c, n, width, store(GATE(2), EXP(load(cell + c, n), 2), n));
+    EACH_VECTOR(c, n, width, store(GATE(2), exponential_at(rough, load(cell + c, n), 2), n));
     EACH_VECTOR(c, n, width, store(state + c, GATED_TANH(3, load(GATE(2), n)), n));
-#undef EXP
 #undef GATED_TANH
 #undef GATE
 }

@@ -41,6 +41,7 @@
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
+typedef uint16_t halves __attribute__((vector_size(4 * LANES)));
 typedef uint8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 
@@ -58,6 +59,7 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
  *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane;
  *                        with SPLIT_INT16 (see int16.h) it is dot8
  *   dot8(sum, a, b)      the same of four bytes: b's are signed, and a's count from LOWEST_BYTE
+ *   SPARE_ADDERS         whether this CPU adds vectors in units that cannot multiply; optional
  *   low_bytes(v)         the lowest byte of each lane, as `bytes` */
 #if defined(VD_ISA_avx512)
 #include <immintrin.h>
@@ -65,6 +67,7 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 #define larger _mm512_max_ps
 #define smaller _mm512_min_ps
 #define root _mm512_sqrt_ps
+#define SPARE_ADDERS __builtin_cpu_is("amd")
 #define larger_magnitude(a, b) _mm512_range_ps(a, b, 11)
 #define load_part(p, n) _mm512_maskz_loadu_ps((1u << (n)) - 1, p)
 #define store_part(p, v, n) _mm512_mask_storeu_ps(p, (1u << (n)) - 1, v)
@@ -103,8 +106,8 @@ INLINE vec dot8(vec sum, vec a, vec b) {
     return sum;
 }
 INLINE bytes low_bytes(vec v) {
-    const __m256i halves = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
-    return (bytes)((__v4di)_mm256_permutevar8x32_epi32(halves, (__m256i)(ivec){0, 4}))[0];
+    const __m256i packed = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+    return (bytes)((__v4di)_mm256_permutevar8x32_epi32(packed, (__m256i)(ivec){0, 4}))[0];
 }
 
 #else
@@ -164,6 +167,9 @@ INLINE vec magnitude(vec x) {
     return (vec)((ivec)x & INT32_MAX);
 }
 
+#ifndef SPARE_ADDERS
+#define SPARE_ADDERS 0
+#endif
 #ifndef larger_magnitude
 #define larger_magnitude(a, b) larger(a, magnitude(b))
 #endif
@@ -231,22 +237,31 @@ INLINE void transpose(vec rows[LANES]) {
     }
 }
 
-/* Lane i is the sum of rows[i], which are overwritten. */
-INLINE vec sum_each(vec rows[LANES]) {
-    UNROLL for (int count = LANES / 2; count > 0; count /= 2) UNROLL for (int i = 0; i < count; i++)
-        rows[i] = SHUFFLE(rows[2 * i], rows[2 * i + 1], EVEN) +
-                  SHUFFLE(rows[2 * i], rows[2 * i + 1], ODD);
-    return rows[0];
+typedef enum { SUM, INTEGER_SUM, LARGEST } fold;
+
+/* Joins neighbouring lanes: a's, and then b's. */
+INLINE vec fold_pairs(const fold how, vec a, vec b) {
+    const vec even = SHUFFLE(a, b, EVEN), odd = SHUFFLE(a, b, ODD);
+    if (how == LARGEST) return larger(even, odd);
+    return how == SUM ? even + odd : (vec)((uvec)even + (uvec)odd);
+}
+
+/* Lane i joins all lanes of rows[i]. `count` is a power of two, up to LANES. */
+INLINE vec fold_each(const fold how, const vec * rows, const int count) {
+    vec joined[LANES];
+    UNROLL for (int i = 0; i < count; i++) joined[i] = rows[i];
+    UNROLL for (int round = 2; round <= LANES; round *= 2) {
+        if (round > count) joined[0] = fold_pairs(how, joined[0], joined[0]);
+        UNROLL for (int i = 0; i < count / round; i++) joined[i] =
+            fold_pairs(how, joined[2 * i], joined[2 * i + 1]);
+    }
+    return joined[0];
 }
 
 INLINE float sum_lanes(vec v) {
-    UNROLL for (int round = 1; round < LANES; round *= 2) v =
-        SHUFFLE(v, v, EVEN) + SHUFFLE(v, v, ODD);
-    return v[0];
+    return fold_each(SUM, &v, 1)[0];
 }
 
 INLINE float largest_lane(vec v) {
-    UNROLL for (int round = 1; round < LANES; round *= 2) v =
-        larger(SHUFFLE(v, v, EVEN), SHUFFLE(v, v, ODD));
-    return v[0];
+    return fold_each(LARGEST, &v, 1)[0];
 }

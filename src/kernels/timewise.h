@@ -74,6 +74,28 @@ INLINE void fill_strip(vec * values, float value) {
     for (int i = 0; i < STRIP_VECTORS; i++) values[i] = splat(value);
 }
 
+/* The same for equal weights, in one pass over memory. It is less exact where the first frame lies
+ * many deviations from the mean. */
+static void quick_moments(strip s, vec * means, vec * squares) {
+    enum { CACHED_FRAMES = 48 };
+    vec origins[STRIP_VECTORS] = {0}, sums[2][STRIP_VECTORS];
+    EACH_VECTOR(c, n, s.channels, origins[c / LANES] = load(s.in + c, n));
+    fill_strip(means, 0), fill_strip(squares, 0);
+    const int64_t frames = s.frames;
+    for (int64_t first = 0; first < frames; first += CACHED_FRAMES) {
+        const strip part = {.channels = s.channels,
+                            .in = s.in + first * s.step,
+                            s.step,
+                            vd_min(CACHED_FRAMES, frames - first)};
+        sum_frames(&part, 1, origins, sums[0]), sum_frames(&part, 2, origins, sums[1]);
+        for (int i = 0; i < STRIP_VECTORS; i++) means[i] += sums[0][i], squares[i] += sums[1][i];
+    }
+    for (int i = 0; i < STRIP_VECTORS; i++) {
+        squares[i] = larger(squares[i] - means[i] * means[i] / (float)frames, splat(0));
+        means[i] = origins[i] + means[i] / (float)frames;
+    }
+}
+
 static vd_plan plan_mean(void * job, int threads) {
     (void)threads;
     return plan_strips(&((vd_mean_job *)job)->in, 1);
@@ -157,7 +179,10 @@ static void time_norm_task(const void * untyped, int64_t index, float * scratch)
     }
     vec weights[STRIP_VECTORS], means[STRIP_VECTORS], scales[STRIP_VECTORS];
     fill_strip(weights, s.frames);
-    moments(&s, weights, means, scales);
+    if (job->precision == VD_EXACT)
+        moments(&s, weights, means, scales);
+    else
+        quick_moments(s, means, scales);
     EACH_VECTOR(c, n, s.channels,
                 scales[c / LANES] = load(job->affine.scale + s.first + c, n) /
                                     root(scales[c / LANES] / (float)s.frames + job->epsilon));

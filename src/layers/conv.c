@@ -52,13 +52,14 @@ static const vd_stored * read_weights(vd_graph * g, const char * name, const vd_
  * has decayed to nothing become zero, as denormal products are slow. */
 static void reorder(const float * from, float scale, int64_t inputs, vd_extent kernel, float * to) {
     const int64_t taps = kernel.bands * kernel.frames;
-    for (int frame = 0; frame < kernel.frames; frame++)
+    for (int frame = 0; frame < kernel.frames && taps > 1; frame++)
         for (int band = 0; band < kernel.bands; band++)
             for (int64_t c = 0; c < inputs; c++)
                 to[(frame * kernel.bands + band) * inputs + c] =
                     from[c * taps + band * kernel.frames + frame];
+    const float * ordered = taps > 1 ? to : from;
     for (int64_t i = 0; i < taps * inputs; i++) {
-        const float weight = to[i] * scale;
+        const float weight = ordered[i] * scale;
         to[i] = fabsf(weight) < 1e-20f ? 0 : weight;
     }
 }

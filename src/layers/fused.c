@@ -17,11 +17,17 @@ static const void * prepare_matrix(vd_graph * g, int64_t outputs, int64_t depth,
     return prepare_filter(g, vd_linear((int)depth, (int)outputs), (vd_coefficients){weights});
 }
 
+static vd_activation at_precision(const vd_graph * g, vd_activation a) {
+    a.rough = g->device->precision != VD_EXACT;
+    return a;
+}
+
 static vd_node * conv(vd_graph * g, vd_node * x, const int64_t * ne, const vd_conv_layer * layer,
                       const vd_conv_options * o) {
     VD_JOB(vd_conv_job, .filter = *(const vd_filter *)layer->filter,
            .before = vd_affine_of(layer->before), .after = vd_affine_of(layer->after),
-           .bias = layer->bias->data, .activation = o->activation, .gate_run = o->gate_run);
+           .bias = layer->bias->data, .activation = at_precision(g, o->activation),
+           .gate_run = o->gate_run);
     return EMIT(conv, ne, o->place, {&job->in, x}, {&job->add, o->add}, {&job->gate, o->gate});
 }
 
@@ -33,7 +39,7 @@ static vd_node * map(vd_graph * g, vd_node * x, vd_scaling norm, const vd_map_op
 
 static vd_node * norm(vd_graph * g, vd_node * x, vd_scaling affine, const vd_norm_options * o) {
     VD_JOB(vd_norm_job, .affine = vd_affine_of(affine), .epsilon = o->epsilon,
-           .activation = o->activation);
+           .activation = at_precision(g, o->activation), .precision = g->device->precision);
     return o->over_time ? EMIT(time_norm, x->ne, ALONE, {&job->in, x})
                         : EMIT(channel_norm, x->ne, ALONE, {&job->in, x});
 }

@@ -24,20 +24,23 @@ void test_map(trial * t) {
     if (!job.blend && SOMETIMES(t)) job.affine = random_affine(t, job.in.channels);
     if (!job.blend) job.factor = ONE_OF(t, 1, 8, 200); /* far into each function's tails */
     job.activation = random_activation(t);
+    job.activation.rough = SOMETIMES(t);
     run(t, &t->kernels->map, &job, &job.out);
     EACH_VALUE (job.out) {
         const double x = HERE(job.in, 0), gate = HERE(job.gate, 1), add = HERE(job.add, 0);
         const double y = job.blend ? x * (1 + gate) + add * (1 - gate)
                                    : scaled(job.affine, c, x) * job.factor * gate + add;
-        expect(t, HERE(job.out, 0), activated(job.activation, y), 8e-7 * job.factor);
+        expect(t, HERE(job.out, 0), activated(job.activation, y),
+               8e-7 * job.factor + 3e-5 * job.activation.rough);
     }
 }
 
 void test_norm(trial * t) {
-    vd_norm_job job = {random_input(t), .epsilon = 1e-2f};
+    vd_norm_job job = {random_input(t), .epsilon = 1e-2f, .precision = t->precision};
     job.out = like(t, job.in, job.in.frames);
     job.affine = random_affine(t, job.in.channels);
     job.activation = random_activation(t);
+    job.activation.rough = t->precision != VD_EXACT;
     const bool over_time = !SOMETIMES(t);
     run(t, over_time ? &t->kernels->time_norm : &t->kernels->channel_norm, &job, &job.out);
     const int64_t count = over_time ? job.in.frames : job.in.channels;
@@ -52,7 +55,7 @@ void test_norm(trial * t) {
         expect(
             t, HERE(job.out, 0),
             activated(job.activation, scaled(job.affine, c, (HERE(job.in, 0) - mean) / deviation)),
-            3e-6);
+            job.activation.rough ? 5e-5 : 3e-6);
     }
 }
 
