@@ -61,6 +61,16 @@ static void grow_scratch(vd_run * run) {
     run->scratch_floats = floats;
 }
 
+static void set_inputs(const vd_graph * g) {
+    const size_t size = g->n_samples * sizeof(float);
+    for (const vd_transfer * in = g->inputs; in; in = in->next)
+        if (in->host)
+            ggml_backend_tensor_set(in->node, in->host, 0, ggml_nbytes(in->node));
+        else
+            for (int i = 0; i < g->n_clips; i++)
+                ggml_backend_tensor_set(in->node, g->clips[i].samples, i * size, size);
+}
+
 static void collect(vd_run * run, int32_t first) {
     vd_graph * g = &run->graph;
     int count = 0;
@@ -133,8 +143,7 @@ static bool compute_graph(vd_run * run, int32_t first, int threads) {
             return false;
     }
     if (!vd_memory_place(&run->memory, graph, !can_halve)) return false;
-    for (const vd_transfer * in = g->inputs; in; in = in->next)
-        ggml_backend_tensor_set(in->node, in->host, 0, ggml_nbytes(in->node));
+    set_inputs(g);
     const enum ggml_status status = g->device->compute(g->backend, graph);
     if (status == GGML_STATUS_ABORTED) vd_fail(&g->escape, VD_CANCELLED, "cancelled");
     if (status != GGML_STATUS_SUCCESS)

@@ -1,6 +1,7 @@
 #include "frontend/frontend.h"
 
 #include "frontend/mel.h"
+#include "layers/form.h"
 
 #include <float.h>
 #include <string.h>
@@ -41,8 +42,10 @@ static void standardise(float * samples, int64_t count) {
 static vd_node * waveform(vd_graph * g) {
     const bool normalize = vd_option(g, "frontend.normalize", 0, 1);
     const int64_t count = g->n_samples;
+    const int64_t ne[] = {1, 1, count, g->n_clips};
+    if (!normalize && vd_is_fused(g)) return vd_input(g, GGML_TYPE_F32, ne, NULL);
     float * samples;
-    vd_node * x = vd_input(g, GGML_TYPE_F32, (int64_t[]){1, 1, count, g->n_clips}, &samples);
+    vd_node * x = vd_input(g, GGML_TYPE_F32, ne, &samples);
     for (int i = 0; i < g->n_clips && !g->loading; i++) {
         memcpy(samples + i * count, g->clips[i].samples, g->clips[i].n_samples * sizeof(float));
         if (normalize) standardise(samples + i * count, g->clips[i].n_samples);

@@ -37,8 +37,9 @@ vd_node * vd_input(vd_graph * g, enum ggml_type type, const int64_t ne[4], void 
     vd_reserve(g);
     vd_node * x = ggml_new_tensor(g->ctx, type, 4, ne);
     ggml_set_input(x);
-    *(void **)host = vd_alloc_zeros(&g->arena, &g->escape, ggml_nbytes(x));
-    push(g, &g->inputs, (vd_transfer){.node = x, .host = *(void **)host});
+    push(g, &g->inputs, (vd_transfer){.node = x});
+    if (host)
+        *(void **)host = g->inputs->host = vd_alloc_zeros(&g->arena, &g->escape, ggml_nbytes(x));
     return x;
 }
 

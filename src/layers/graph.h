@@ -90,7 +90,8 @@ void vd_reserve(vd_graph * g);
 struct ggml_context * vd_context_with_room(vd_contexts * contexts, vd_escape * escape);
 void vd_contexts_free(vd_contexts * contexts);
 
-/* A tensor whose values, zeros at first, the caller writes to *host now. */
+/* A tensor whose values, zeros at first, the caller writes to *host now. Without `host` they
+ * are the samples of the clips, which must be of one length. */
 vd_node * vd_input(vd_graph * g, enum ggml_type type, const int64_t ne[4], void * host);
 
 /* Named outputs. A stage is kept only when the caller asks for stages. */
