@@ -161,14 +161,16 @@ INLINE void tiles(const int vectors, const vd_precision precision, const bool pa
 /* Runs the statement with the constant `vectors`, the fewest that hold a panel's columns. */
 #define WITH_VECTORS(columns, ...)                                                                 \
     switch (vd_ceil_div(columns, LANES)) {                                                         \
-        VECTORS_CASE(1, __VA_ARGS__)                                                               \
-        VECTORS_CASE(2, __VA_ARGS__) VECTORS_CASE(3, __VA_ARGS__) VECTORS_CASE(4, __VA_ARGS__)     \
+        VECTORS_CASE(1, __VA_ARGS__);                                                              \
+        VECTORS_CASE(2, __VA_ARGS__);                                                              \
+        VECTORS_CASE(3, __VA_ARGS__);                                                              \
+        VECTORS_CASE(4, __VA_ARGS__);                                                              \
     }
 #define VECTORS_CASE(count, ...)                                                                   \
     case count: {                                                                                  \
         const int vectors = count;                                                                 \
         if (vectors <= TILE_VECTORS) __VA_ARGS__;                                                  \
-    } break;
+    } break
 
 static APART void multiply_panel(const product * p, const panel * w, vd_precision precision) {
     WITH_VECTORS(w->columns, precision == VD_INT8   ? tiles(vectors, VD_INT8, false, p, w)

@@ -71,7 +71,7 @@ static inline vd_geometry vd_linear(int inputs, int outputs) {
     return (vd_geometry){inputs, outputs, .groups = 1, {1, 1}, {1, 1}, .dilation = 1};
 }
 
-/* Whether the filter is one for VD_SPECTRAL. */
+/* A long filter on one channel, of a size that the Fourier transforms take. */
 static inline bool vd_is_spectral(const vd_geometry * g) {
     const int taps = g->kernel.frames;
     return g->inputs * g->kernel.bands * g->stride.bands * g->dilation == 1 && taps >= 64 &&

@@ -4,7 +4,7 @@
 
 #include "kernels/view.h"
 
-enum { MAX_STREAMS = 3, LINE = 64, CACHED_BYTES = 512 << 10, MOST_STREAM_BYTES = 160 << 10 };
+enum { MAX_STREAMS = 3, LINE = 64, CACHED_BYTES = 1 << 20, MOST_STREAM_BYTES = 256 << 10 };
 
 typedef struct {
     uintptr_t row; /* these four are bytes */

@@ -71,6 +71,26 @@ static void gather(const vd_conv_job * job, span s, int group, float * patches) 
     }
 }
 
+/* Along time alone and undilated, patches overlap: each is a run of the frames that `s` reads. */
+INLINE bool patches_overlap(const vd_conv_job * job) {
+    const vd_geometry * g = &job->filter.geometry;
+    return padded_bands(job) * g->dilation == 1 && g->stride.frames < g->kernel.frames &&
+           g->inputs >= LANES * g->groups;
+}
+
+/* Gathers each of those frames once, and returns the step from patch to patch. */
+static int64_t gather_frames(const vd_conv_job * job, span s, int group, float * to) {
+    const vd_geometry * g = &job->filter.geometry;
+    const int64_t width = g->inputs / g->groups,
+                  top = s.first * g->stride.frames - g->pad_before.frames;
+    for (int64_t t = 0; t < (s.count - 1) * g->stride.frames + g->kernel.frames; t++, to += width) {
+        const float * from = padded_pixel(job, s.clip, top + t, 0);
+        EACH_VECTOR(c, n, width,
+                    store(to + c, from ? load(from + group * width + c, n) : splat(0), LANES));
+    }
+    return g->stride.frames * width;
+}
+
 /* What the block after `s` will read and write. */
 static lookahead look_past(const vd_conv_job * job, span s, int64_t turns) {
     const vd_geometry * g = &job->filter.geometry;
@@ -122,8 +142,11 @@ static void patches_task(const vd_conv_job * job, int64_t index, float * scratch
             p.before = job->before;
         } else {
             float * patches = scratch + multiply_scratch(&matrix, job->block);
-            gather(job, s, group, patches);
             p.in = patches, p.in_step = patch_step(job);
+            if (patches_overlap(job))
+                p.in_step = gather_frames(job, s, group, patches);
+            else
+                gather(job, s, group, patches);
         }
         multiply(&matrix, &p, scratch);
     }

@@ -155,8 +155,8 @@ typedef struct {
     const float *in, *units;
     const float * weights; /* the first point's panel */
     int64_t words, matrix_floats;
-    int64_t next,
-        stride; /* bytes from a panel to this tile's share of the next, and for each word */
+    int64_t next;   /* bytes from a panel to this tile's share of the next one */
+    int64_t stride; /* bytes of that to prefetch for each word */
     float * out;
     lookahead * ahead;
 } point_products;

@@ -195,7 +195,8 @@ INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_c
 }
 
 static vd_plan plan_winograd(vd_conv_job * job, int threads) {
-    const int64_t tasks = split_products(job, tiling_of(job).tiles, MAX_TILES, threads);
+    const int64_t most = tiling_of(job).row > 16 ? MAX_TILES : 2 * MAX_TILES;
+    const int64_t tasks = split_products(job, tiling_of(job).tiles, most, threads);
     const tiling t = tiling_of(job);
     return (vd_plan){tasks, t.zeros + (t.points + 1) * t.slab +
                                 multiply_scratch(&job->filter.matrix, job->block)};

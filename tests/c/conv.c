@@ -159,3 +159,46 @@ void test_conv(trial * t) {
                allowed);
     }
 }
+
+/* Inputs at the means that their batch norm expects feel nothing of the weights' rounding. They
+ * are 0 or 1 and the first output evens the gains, so that they are not rounded themselves. */
+void test_expected_means(trial * t) {
+    const int inputs = ONE_OF(t, 64, 100, 256), outputs = ONE_OF(t, 16, 33, 80);
+    DESCRIBE(t, "%d to %d", inputs, outputs);
+    float *weights = random_floats(t, outputs * inputs), *before = random_floats(t, 4 * inputs);
+    for (int c = 0; c < inputs; c++) {
+        weights[c] = 1, before[c] = before[2 * inputs + c] = 0;
+        before[inputs + c] = before[3 * inputs + c] = SOMETIMES(t) ? -1 : 1;
+    }
+    const vd_geometry g = vd_linear(inputs, outputs);
+    vd_conv_job original = {.in = random_view(t, inputs, 1, 1, 1),
+                            .out = random_view(t, outputs, 1, 1, 1),
+                            .before = {before, before + inputs},
+                            .bias = random_floats(t, outputs)},
+                job = original;
+    const vd_coefficients from = {weights, copy_of(t, job.bias, outputs),
+                                  copy_of(t, before, 4 * inputs)};
+    job.filter = t->kernels->pack_filter(g, from, t->precision == VD_INT8 ? VD_INT8 : VD_EXACT,
+                                         &t->arena, &t->arena, &t->escape);
+    job.bias = from.bias, job.before = (vd_affine){from.before, from.before + inputs};
+    run(t, &t->kernels->conv, &job, &job.out);
+    EACH_VALUE (job.out)
+        expect(t, HERE(job.out, 0), filtered(&original, &g, weights, 0, 0, 0, c), 2e-4);
+}
+
+/* A value that is a row's whole norm comes closest to overflow, at every place of every word. */
+void test_lone_values(trial * t) {
+    const int size = ONE_OF(t, 64, 97);
+    DESCRIBE(t, "%d channels", size);
+    const float sign = ONE_OF(t, -1, 1);
+    float * identity = random_floats(t, size * size);
+    for (int i = 0; i < size * size; i++) identity[i] = i % (size + 1) ? 0 : sign;
+    vd_conv_job job = {.in = {identity, size, 1, size, 1, .frame_step = size},
+                       .out = random_view(t, size, 1, size, 1),
+                       .bias = random_floats(t, size),
+                       .filter = t->kernels->pack_filter(vd_linear(size, size),
+                                                         (vd_coefficients){identity}, t->precision,
+                                                         &t->arena, &t->arena, &t->escape)};
+    run(t, &t->kernels->conv, &job, &job.out);
+    EACH_VALUE (job.out) expect(t, HERE(job.out, 0), job.bias[c] + (c == frame), 1e-4);
+}

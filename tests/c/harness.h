@@ -44,6 +44,7 @@ double scaled(vd_affine affine, int64_t channel, double x);
 void run(trial * t, const vd_kernel * kernel, void * job, const vd_view * out);
 void expect(trial * t, double found, double wanted, double allowed);
 
-void test_conv(trial *), test_map(trial *), test_norm(trial *), test_max_pool(trial *);
+void test_conv(trial *), test_expected_means(trial *), test_lone_values(trial *);
+void test_map(trial *), test_norm(trial *), test_max_pool(trial *);
 void test_mean(trial *), test_statistics(trial *), test_recurrent(trial *), test_attention(trial *);
 void test_filterbank(trial *);

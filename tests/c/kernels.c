@@ -10,6 +10,8 @@ static const struct {
     int weight; /* trials for each that was asked for */
 } TESTS[] = {
     {"conv", test_conv, 12},
+    {"expected means", test_expected_means, 1},
+    {"lone values", test_lone_values, 1},
     {"map", test_map, 2},
     {"norm", test_norm, 1},
     {"max_pool", test_max_pool, 1},
