@@ -79,10 +79,9 @@ class Verdicts(NamedTuple):
         with np.errstate(invalid="ignore"):
             return sigmoid(self.log_odds)
 
-    @property
-    def doubtful(self) -> Mask:
-        """More likely two people than one; with no probability, not accepted."""
-        return ~(self.accepted | (self.log_odds >= 0))
+    def doubtful(self, odds: float = 1) -> Mask:
+        """Over `odds` times as likely two people as one; with no probability, not accepted."""
+        return ~(self.accepted | (self.log_odds >= -math.log(odds)))
 
 
 class Scoring(TypedDict, total=False):

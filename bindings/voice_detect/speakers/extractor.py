@@ -22,6 +22,7 @@ _ONE_WINDOW = 10.0  # seconds that the segmentation network hears at once
 _SHORT = 5.0  # seconds of speech, up to which its word that there is one voice is enough
 _MOST_DIARIZED = 300 * SAMPLE_RATE
 _LEAST_TALK = 1.0  # seconds that make someone a second speaker
+_ODDS_OF_ONE = 3  # beforehand, that a clip given as one person's is that
 
 
 class SampledSpeech(Speech):
@@ -82,7 +83,7 @@ class EmbeddingExtractor(Holder):
             )
 
     def is_blend(self, speech: SampledSpeech) -> bool:
-        """Whether the diarizer finds two people, who are more likely two than one as a pair too."""
+        """Whether the diarizer finds two people, whose voices bear that out as a pair."""
         if (
             speech.duration <= _ONE_WINDOW
             and speech.seconds <= _SHORT
@@ -101,7 +102,7 @@ class EmbeddingExtractor(Holder):
         policy = DecisionPolicy(self.origin, self.encoder.entry)
         rows = policy.prepare(np.array([s.vector for s in people]), [s.talk_time for s in people])
         verdicts = policy.judge(*(rows[side] for side in np.triu_indices(len(rows), 1)))
-        return bool(verdicts.doubtful.any())
+        return bool(verdicts.doubtful(_ODDS_OF_ONE).any())
 
 
 def rereadable(clip: Clip) -> Clip:

@@ -179,7 +179,7 @@ class Registry(Roster, Holder):
         rows = np.vstack(list(map(self.verifier.prepare, everyone)))
         for number, clip in enumerate(prints):
             verdicts = self.verifier.policy.judge(rows, rows[number : number + 1])
-            unlike = np.delete(verdicts.doubtful & np.isfinite(verdicts.thresholds), number)
+            unlike = np.delete(verdicts.doubtful() & np.isfinite(verdicts.thresholds), number)
             if unlike[-1] if earlier else 2 * unlike.sum() > len(unlike):
                 source = f"clip {number + 1}" if clip.source.startswith("<") else clip.source
                 yield f"{source}: disagrees with the other clips of {name}"
