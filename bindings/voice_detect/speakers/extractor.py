@@ -1,5 +1,6 @@
 """From audio to voiceprints, for verification, enrolment, identification and evaluation alike."""
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -22,6 +23,7 @@ _ONE_WINDOW = 10.0  # seconds that the segmentation network hears at once
 _SHORT = 5.0  # seconds of speech, up to which its word that there is one voice is enough
 _MOST_DIARIZED = 300 * SAMPLE_RATE
 _LEAST_TALK = 1.0  # seconds that make someone a second speaker
+_FEW_CHANGES = 3
 _ODDS_OF_ONE = 3  # beforehand, that a clip given as one person's is that
 
 
@@ -93,16 +95,19 @@ class EmbeddingExtractor(Holder):
         from ..diarization.diarizer import Diarizer
 
         with Diarizer(self.encoder, segmentation=self.segmenter) as diarizer:
-            found = diarizer.diarize(
-                np.concatenate(speech.kept), sample_rate=SAMPLE_RATE
-            ).speakers.values()
-        people = [s for s in found if s.talk_time >= _LEAST_TALK and s.vector is not None]
+            found = diarizer.diarize(np.concatenate(speech.kept), sample_rate=SAMPLE_RATE)
+        speakers = found.speakers.values()
+        people = [s for s in speakers if s.talk_time >= _LEAST_TALK and s.vector is not None]
         if len(people) < 2:
             return False
         policy = DecisionPolicy(self.origin, self.encoder.entry)
         rows = policy.prepare(np.array([s.vector for s in people]), [s.talk_time for s in people])
         verdicts = policy.judge(*(rows[side] for side in np.triu_indices(len(rows), 1)))
-        return bool(verdicts.doubtful(_ODDS_OF_ONE).any())
+        turns = (turn.speaker for turn in found.exclusive if turn.duration >= _LEAST_TALK)
+        changes = sum(a != b for a, b in itertools.pairwise(turns))
+        # One person's sound may change a few times. Each further change halves the odds of that.
+        odds = _ODDS_OF_ONE / 2 ** np.clip(changes - _FEW_CHANGES, 0, 20)
+        return bool(verdicts.doubtful(odds).any())
 
 
 def rereadable(clip: Clip) -> Clip:
