@@ -42,8 +42,8 @@ def through(band: str, samples: Samples, random: np.random.Generator) -> Samples
     uniform, other = random.uniform, simulation.RandomChannel(int(random.integers(1 << 30)))
 
     def codec(choices: list[tuple[str, str, int, int, int]]) -> Callable[[Float64], Float64]:
-        name, container, rate, *bits = choices[int(random.integers(len(choices)))]
-        return partial(simulation.coded, name, container, rate, round(uniform(*bits)))
+        name, container, rate, low, high = choices[int(random.integers(len(choices)))]
+        return partial(simulation.coded, name, container, rate, round(uniform(low, high)))
 
     steps = [step for kind, step in other.steps.items() if kind in ("room", "noise")]
     steps = steps if uniform() < (0.8 if band == "wide" else 0.3) else []
