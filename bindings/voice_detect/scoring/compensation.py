@@ -115,10 +115,13 @@ class ChannelModel:
 
     def line(self, a: NDArray[Any], b: NDArray[Any]) -> tuple[Float64, Float64]:
         """The slopes and offsets for rows of `sides`. Quickest if `b` is the smaller."""
-        on_traits = self.weights[TERMS:].reshape(2, TRAITS).T
+        on_traits = self.weights[TERMS:].reshape(2, TRAITS).T.astype(a.dtype)
         sums = a[..., :TRAITS] @ on_traits + b[..., :TRAITS] @ on_traits
         slopes = np.exp(np.clip(sums[..., 0], -50, 50))
-        return slopes, sums[..., 1] - slopes * np.vecdot(a[..., TRAITS:], self.weighted(b))
+        terms, weighted = a[..., TRAITS:], self.weighted(b)
+        is_search = b.shape[:-1] == (1,)  # which a matrix product does several times as fast
+        shared = terms @ weighted[0] if is_search else np.vecdot(terms, weighted)
+        return slopes, sums[..., 1] - slopes * shared
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON. The matrices are little-endian float16, in base64."""
