@@ -127,7 +127,10 @@ def test_the_closest_voices_are_listed_also_with_no_name(registry, vectors):
     for top in 0, 1, 5, 99:
         found = registry.identify_vector(vectors[30], top=top)
         assert [(each.score, each.name) for each in found.closest] == scores[:top]
-        assert (found.name, found.score, found.decision) == (None, scores[0][0], "different")
+        assert (found.name, found.score, found.decision) == (None, scores[0][0], "inconclusive")
+    assert 0.05 < max(each.probability for each in found.closest) < 0.2
+    unsure = [each.name for each in found.closest if each.probability >= 0.05]
+    assert registry.identify_vector(vectors[30], exclude=unsure).decision == "different"
 
 
 def test_renaming(registry, vectors):
