@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import soxr
 from scipy import ndimage, signal
 
 from voice_detect.arrays import Samples
@@ -62,7 +63,7 @@ def phrases(clip: Samples) -> list[Samples]:
 
 def vary(phrase: Samples, rng: np.random.Generator) -> Samples:
     """Another pitch and pace (standard deviation 2.5%), brightness and level (4 dB)."""
-    paced = signal.resample_poly(phrase, round(rng.normal(200, 5)), 200)
+    paced = soxr.resample(phrase, 200, round(rng.normal(200, 5)), "LQ")
     tilted = np.convolve(paced, [1, rng.uniform(-0.5, 0.5)])[:-1]
     return np.asarray(tilted * 10 ** rng.normal(0, 0.2), np.float32)
 

@@ -1,18 +1,22 @@
 """Mixes recordings of random kinds, with labels, for `fit_diarization` to fit on or be judged by.
 
-    python scripts accuracy.make_scenes SOUNDS OUTPUT SPEAKERS... [--half 1]
+    python scripts accuracy.make_scenes SOUNDS OUTPUT SPEAKERS... --turns LABELS... [--half 1]
 
 Each of SPEAKERS holds one folder of clips per person, and SOUNDS has the folders music, noise and
-rooms. The two halves share no person or measured room and, without --interludes, no music or
-noise. No speech is used twice in a scene, so a scene ends when its people have no more to say.
+rooms. Two scenes in five take their turns from an RTTM file in LABELS. The two halves share no
+person, measured room or labels and, without --interludes, no music or noise.
 """
 
 import argparse
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
+import soxr
 from scipy import signal
 
 from accuracy.make_mixes import Placed, phrases, room_response, vary, write
@@ -20,9 +24,10 @@ from voice_detect.arrays import Samples
 from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.audio.listing import audio_files
 from voice_detect.evaluation.simulation import RandomChannel
+from voice_detect.formats.rttm import read_rttm
 
 Random = np.random.Generator
-PEOPLE = [1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8]
+PEOPLE = [1, 1, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5, 5, 6, 8]
 
 sound = cache(load)
 
@@ -32,45 +37,72 @@ def clips(person: Path) -> list[list[Samples]]:
     return [phrases(load(file)) for file in audio_files(person)]
 
 
-def converse(people: list[Path], rng: Random) -> list[Placed]:
-    """Some people talk far more than others. Turns last 1 to 6 s at the median."""
-    unsaid = []
-    for said in map(clips, people):
-        first = rng.integers(len(said))
-        unsaid.append([phrase for clip in said[first:] + said[:first] for phrase in clip])
-    shares = rng.dirichlet(np.full(len(people), rng.choice([1, 5])))
-    typical, pause = np.exp(rng.uniform(0, 1.8)), rng.uniform(0, 0.7)
-    backchannels, length = rng.choice([0, 0.15]), rng.uniform(20, 50 + 25 * len(people))
-    lively = rng.random() < 0.4  # read speech is more even than talk, above all in brief remarks
-    placed: list[Placed] = []
-    free = np.zeros(len(people), int)
+class Person:
+    """Says their phrases in order, and then again in another voice."""
 
-    def say(who: int, start: int, seconds: float) -> int:
-        start = max(start, free[who])
+    def __init__(self, folder: Path, lively: bool, rng: Random) -> None:
+        self.name, self.free = folder.name, 0  # the sample at which they fall silent
+        self._lively, self._rng = lively, rng
+        said = clips(folder)
+        # Clips in order keep one sitting's voice for a while; shuffled ones change it often.
+        order = np.roll(np.arange(len(said)), rng.integers(len(said)))
+        order = rng.permutation(order) if rng.random() < 0.25 else order
+        self._phrases = [phrase for clip in order for phrase in said[clip]]
+        if rng.random() < 0.4:  # a smaller or larger body: someone else, to the encoder
+            size = rng.integers(17, 24)
+            self._phrases = [soxr.resample(each, 20, size) for each in self._phrases]
+        self._unsaid = list(self._phrases)
+
+    def say(self, start: int, seconds: float) -> Iterator[Placed]:
+        start, rng = max(start, self.free), self._rng
         end = start + int(seconds * SAMPLE_RATE)
-        while unsaid[who] and end - start > SAMPLE_RATE // 4:
-            part, rest = np.split(unsaid[who].pop(0), [end - start])
-            unsaid[who][:0] = [rest] * (len(rest) > SAMPLE_RATE // 4)
-            for _ in range(lively * (1 if seconds > 1 else 4)):
+        while end - start > SAMPLE_RATE // 5:
+            if not self._unsaid:
+                self._unsaid = [vary(each, rng) for each in self._phrases]
+                rng.shuffle(self._unsaid)
+            part, rest = np.split(self._unsaid.pop(0), [end - start])
+            self._unsaid[:0] = [rest] * (len(rest) > SAMPLE_RATE // 4)
+            # Read speech is more even than talk, above all in brief remarks.
+            for _ in range(self._lively * (1 if seconds > 1 else 4)):
                 part = vary(part, rng)
-                part *= 0.07 / part.std()
-            placed.append((start, part, people[who].name))
-            free[who] = start + len(part)
-            start = free[who] + int(rng.uniform(0, 0.4) * SAMPLE_RATE)
-        return int(free[who])
+            yield start, part * (0.07 / (part.std() + 1e-3)), self.name
+            self.free = start + len(part)
+            start = self.free + int(rng.uniform(0, 0.35) * SAMPLE_RATE)
 
+
+def converse(people: list[Person], longer: float, rng: Random) -> list[Placed]:
+    """Some people talk far more than others. Turns last 0.8 to 7 s at the median."""
+    shares = rng.dirichlet(np.full(len(people), rng.choice([1, 5, 20])))
+    typical, pause = np.exp(rng.uniform(-0.2, 2)), rng.uniform(0, 0.7)
+    backchannels, length = rng.choice([0, 0.15]), rng.uniform(20, 60 + 25 * len(people))
+    if rng.random() < 0.3:  # a round in which everyone says a little
+        shares, length = np.full(len(people), 1 / len(people)), rng.uniform(5, 14) * len(people)
+    placed: list[Placed] = []
     now, last = SAMPLE_RATE // 2, -1
-    while now < length * SAMPLE_RATE and (able := np.array(list(map(bool, unsaid)))).any():
-        odds = able * shares * np.where(np.arange(len(people)) == last, 0.02, 1)
+    while now < longer * length * SAMPLE_RATE:
+        odds = shares * np.where(np.arange(len(people)) == last, 0.02, 1)
         last = int(rng.choice(len(people), p=odds / odds.sum()))
-        seconds = np.clip(
-            typical * rng.lognormal(0, 0.7) * np.sqrt(shares[last] * len(people)), 0.4, 20
-        )
-        end = say(last, now, seconds)
+        seconds = typical * rng.lognormal(0, 0.7) * np.sqrt(shares[last] * len(people))
+        placed += people[last].say(now, np.clip(seconds, 0.4, 20))
+        end = people[last].free
         for moment in range(now + SAMPLE_RATE, end, SAMPLE_RATE):
             if rng.random() < backchannels and (other := int(rng.integers(len(people)))) != last:
-                say(other, moment, rng.uniform(0.3, 0.9))
+                placed += people[other].say(moment, rng.uniform(0.3, 0.9))
         now = max(now, end + int(rng.normal(pause, 0.4 * pause + 0.15) * SAMPLE_RATE))
+    return placed
+
+
+def reenact(labels: Path, cast: Iterator[Person], longer: float, rng: Random) -> list[Placed]:
+    """With the turn-taking of half a minute to six minutes of a real recording."""
+    [turns] = read_rttm(labels).values()
+    seconds, roles = longer * 30 * 12 ** rng.random(), defaultdict[str, Person](lambda: next(cast))
+    first = rng.choice([turn.start for turn in turns if turn.end - turn.start > 0.5])
+    first = max(0, min(first, turns[-1].end - seconds))
+    placed: list[Placed] = []
+    for turn in sorted(turns, key=lambda turn: turn.start):
+        start, end = max(turn.start - first, 0), min(turn.end - first, seconds)
+        if start < end:
+            placed += roles[turn.speaker].say(int(start * SAMPLE_RATE), end - start)
     return placed
 
 
@@ -110,7 +142,7 @@ def excerpt(files: list[str], n_samples: int, level: float, rng: Random) -> Samp
 def through_channel(track: Samples, rng: Random) -> Samples:
     """With seeds that the channel compensation was not fitted on."""
     changed = RandomChannel(int(rng.integers(10_000, 1 << 31)))(track)
-    return changed * np.float32(track.std() / changed.std())
+    return changed * np.float32(track.std() / (changed.std() + 1e-9))
 
 
 def render(
@@ -165,28 +197,59 @@ def render(
     return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32), placed
 
 
+def changing(people: list[Person], rng: Random) -> tuple[Samples, list[Placed]]:
+    """A short talk in a quiet place, on which noise, an echo or another line falls midway."""
+    placed = converse(people, rng.uniform(0.2, 0.7), rng)
+    mix = (
+        rng.standard_normal(max(person.free for person in people) + SAMPLE_RATE, np.float32) * 3e-4
+    )
+    for at, part, _ in placed:
+        mix[at : at + len(part)] += part
+    part = np.split(mix, [int(len(mix) * rng.uniform(0.25, 0.75))])[rng.integers(2)]
+    noise = signal.lfilter([1], [1, -rng.uniform(0, 0.95)], rng.standard_normal(len(part)))
+    part[:] = [
+        lambda: part + noise * part.std() / noise.std() * rng.uniform(0.1, 0.6),
+        lambda: signal.oaconvolve(part, room_response(rng))[: len(part)],
+        lambda: through_channel(part, rng),
+    ][rng.integers(3)]() * 10 ** rng.uniform(-1, 0.2)
+    return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32), placed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sounds", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("speakers", type=Path, nargs="+")
+    parser.add_argument("--turns", type=Path, nargs="+", required=True)
     parser.add_argument("--half", type=int, choices=[0, 1], default=0)
     parser.add_argument("--interludes", action="store_true", help="many, of all music and noise")
+    parser.add_argument("--longer", type=float, default=1, help="so many times as long")
+    parser.add_argument("--changing", action="store_true", help="the sound changes midway")
     parser.add_argument("--scenes", type=int, default=200)
     args = parser.parse_args()
     corpora = [
         sorted(filter(Path.is_dir, each.iterdir()))[args.half :: 2] for each in args.speakers
     ]
+    labels = [sorted(folder.glob("*.rttm"))[args.half :: 2] for folder in args.turns]
     args.output.mkdir(parents=True, exist_ok=True)
     sounds = {kind: audio_files(args.sounds / kind) for kind in ("music", "noise", "rooms")}
     for kind in ["rooms"] if args.interludes else sounds:
         sounds[kind] = sounds[kind][args.half :: 2]
     for index in range(args.scenes):
-        rng = np.random.default_rng([args.half, index])
+        rng = np.random.default_rng([args.half, index + 10_000 * round(args.longer - 1)])
         corpus = corpora[index % len(corpora)]
-        people = [corpus[i] for i in rng.permutation(len(corpus))[: rng.choice(PEOPLE)]]
-        scene = render(converse(people, rng), sounds, 12 if args.interludes else None, rng)
-        write(args.output / f"scene_{args.half}_{index:03}", *scene)
+        lively = rng.random() < 0.4
+        cast = (Person(corpus[i], lively, rng) for i in cycle(rng.permutation(len(corpus))))
+        stem = args.output / f"scene_{args.half}_{index:03}"
+        if args.changing:
+            write(stem, *changing(list(islice(cast, rng.choice([1, 1, 1, 2]))), rng))
+            continue
+        if rng.random() < 0.4:
+            placed = reenact(rng.choice(labels[rng.integers(len(labels))]), cast, args.longer, rng)
+        else:
+            placed = converse(list(islice(cast, rng.choice(PEOPLE))), args.longer, rng)
+        scene = render(placed, sounds, 12 if args.interludes else None, rng)
+        write(stem, *scene)
 
 
 if __name__ == "__main__":
