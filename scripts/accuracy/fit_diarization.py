@@ -2,13 +2,14 @@
 
     python scripts accuracy.fit_diarization FITTING... --unseen UNSEEN... --write
 
-Each argument is a folder of recordings with their RTTM files. The fit is that of `voice-detect
-tune`. It starts from the settings as they are, and with no FITTING they stay so.
+Each argument is a folder of recordings with their RTTM files. The steps are those of `voice-detect
+tune`, but they start from nothing and are repeated. With no FITTING, the settings stay as they are.
 """
 
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,38 +17,139 @@ import numpy as np
 import voice_detect as vd
 from accuracy.measure_diarization import examples
 from markdown_tables import Row, Table, add_write_option
+from voice_detect.arrays import unit
+from voice_detect.diarization.changes import pack
 from voice_detect.diarization.labelling import Method
-from voice_detect.diarization.settings import SHIPPED, DiarizationSettings, shipped
-from voice_detect.evaluation import tuning
-from voice_detect.evaluation.tuning import Example
+from voice_detect.diarization.perceptron import Perceptron, Stage
+from voice_detect.diarization.settings import SHIPPED, STAGES, DiarizationSettings, shipped
+from voice_detect.evaluation import fitting
+from voice_detect.evaluation.example import Example
+from voice_detect.evaluation.fitting import Lesson
 
-TERMS = Table("der-terms", "Settings | DER | False alarm | Confusion | Counts right")
+CONSTANTS = Table("der-constants", "Settings | DER | False alarm | Confusion | Counts right")
+TERMS = Table("der-terms", "Decision | Log loss | Its rise in percent, fitted again without a term")
 CONFIDENCE = Table("der-confidence", "Confidence | Share of speech | Mean | Labels right")
-EXCERPT_SECONDS = 30
-# The values that take each term out.
+UNITS, PULL, MEMBERS = 12, 10, 4
+STRIDES = 7, 5, 2, 1  # each round learns from every so many of the examples
+# Round numbers for the search to start from, and a plain rule for each perceptron's first lessons.
+START = {
+    "first_share": 0.7,
+    "noise_seconds": 1.5,
+    "clarity_power": 1.0,
+    "change_probability": 0.4,
+    "merge_caution": 1.25,
+    "bleed": 0.3,
+    "overlap_seconds": 0.5,
+}
+RULES: dict[Stage, dict[str, float]] = {
+    "changes": {"gain": 4, "bias": -5},
+    "merging": {"similarity": 5, "bias": -1},
+    "speakers": {"cosine": 3, "must_link": 2, "bias": 2},
+}
+# The values that take each constant out.
 WITHOUT: dict[str, object] = {
     "noise_seconds": 0.01,
-    "drift": 1,
-    **dict.fromkeys((each.name for each in tuning.SEARCHED if each.metadata["least"] == 0), 0),
+    "clarity_power": 0,
+    "change_probability": 1,
+    "merge_caution": 0,
+    "bleed": 0,
     "overlap_seconds": 100,
-    "change_gain": 100,
     "nonspeech": (),
 }
-del WITHOUT["cluster_distance"]
 
 
-def excerpts(example: Example) -> Iterator[Example]:
-    """Short clips, in which many people say only a few words."""
-    spans = example.evidence.spans
-    for start in range(0, int(spans.max(initial=0)) - EXCERPT_SECONDS, 2 * EXCERPT_SECONDS):
-        rows = np.flatnonzero((spans[:, 0] >= start) & (spans[:, 1] <= start + EXCERPT_SECONDS))
-        if len(rows):
+def excerpts(whole: list[Example]) -> Iterator[Example]:
+    """Short clips, in which many people say only a few words, as at the start of a live stream."""
+    random = np.random.default_rng(0)
+    for example in whole:
+        spans, length = example.evidence.spans, random.uniform(5, 35)
+        start = random.uniform(0, max(0, spans.max(initial=0) - length))
+        if len(rows := np.flatnonzero((spans[:, 0] >= start) & (spans[:, 1] <= start + length))):
             first, last = spans[rows[0], 0], spans[rows[-1], 1]
             turns = [t for t in example.turns if min(t.end, last) - max(t.start, first) > 0.1]
             yield Example(example.evidence.take(rows), turns, [(first, last)])
 
 
-def term_rows(unseen: list[Example], fitted: DiarizationSettings) -> Iterator[Row]:
+def in_two_manners(whole: list[Example]) -> Iterator[Example]:
+    """Read speech is even, but in talk a voice may drop, laugh or mumble for a second or two.
+
+    So some of one person's segments are moved part of the way towards a voice of another recording.
+    """
+    random = np.random.default_rng(0)
+    for example, other in pairwise(each for each in whole if len(each.evidence.vectors)):
+        evidence, people = example.evidence, example.heard(example.evidence.spans).argmax(axis=1)
+        own = people == random.choice(people)
+        voice = evidence.vectors[own].mean(axis=0)
+        target = unit(other.evidence.vectors[:8].sum(axis=0)) * np.linalg.norm(voice)
+        moved = own * (random.random(len(own)) < random.uniform(0.15, 0.45))
+        shift = np.outer(moved, target - voice) * random.uniform(0.4, 0.9)
+        shift = (shift * evidence.vectors.any(axis=1, keepdims=True)).astype(np.float32)
+        parts = pack(unit(evidence.subsegments.astype(np.float32)) + 0.7 * shift[:, None])
+        changed = replace(evidence, vectors=unit(evidence.vectors + shift), subsegments=parts)
+        yield Example(changed, example.turns, example.uem)
+
+
+def untrained(stage: Stage, seed: int = 0) -> Perceptron:
+    """With the terms that the shipped one names."""
+    random, names = np.random.default_rng(seed), getattr(shipped(), stage).inputs
+    inputs = {k: (RULES[stage].get(k, 0), *random.normal(0, 0.2, UNITS).tolist()) for k in names}
+    return Perceptron(inputs, (0,) * UNITS)
+
+
+def mean_of(members: list[Perceptron]) -> Perceptron:
+    """One wide perceptron that gives their mean odds."""
+    own = np.mean([member.matrix[:, :1] for member in members], axis=0)
+    matrix = np.hstack([own, *(member.matrix[:, 1:] for member in members)])
+    outputs = np.concatenate([member.outputs for member in members]) / len(members)
+    rows = map(fitting.rounded, matrix)
+    return Perceptron(dict(zip(members[0].inputs, rows, strict=True)), fitting.rounded(outputs))
+
+
+def fit(whole: list[Example]) -> DiarizationSettings:
+    settings = shipped()._with({**START, **{k: untrained(k) for k in STAGES}, "nonspeech": ()})
+    settings = fitting.fit_distance(whole, fitting.fit_nonspeech(whole, settings))
+    varied = [*whole, *in_two_manners(whole[::3])]
+    both = [*varied, *excerpts(varied[::3])]
+    for step, stride in enumerate(STRIDES):
+        if step == 2:
+            settings = fitting.search(whole[::7], settings)
+        taught = fitting.lessons(both[::stride], settings)
+        settings = settings._with(
+            {k: fitting.train(getattr(settings, k), taught[k], None, PULL) for k in STAGES}
+        )
+        print(settings, flush=True)
+    # Few merges are hard, so single fits differ on them. The mean of several is steadier.
+    seeds = range(1, MEMBERS)
+    others = [fitting.train(untrained("merging", k), taught["merging"], None, PULL) for k in seeds]
+    return replace(settings, merging=mean_of([settings.merging, *others]))
+
+
+def log_loss(perceptron: Perceptron, lesson: Lesson) -> float:
+    sums = lesson.terms @ perceptron.matrix
+    odds = sums[..., 0] + np.tanh(sums[..., 1:]) @ np.array(perceptron.outputs)
+    odds = np.pad(np.where(lesson.possible, odds, -np.inf), [(0, 0), (0, 1)])
+    right = np.column_stack([lesson.right, ~lesson.right.any(axis=1)])
+    total, good = (np.logaddexp.reduce(np.where(k, odds, -np.inf), axis=1) for k in (True, right))
+    return float(np.average(total - good, weights=lesson.weights))
+
+
+def term_rows(
+    seen: list[Example], unseen: list[Example], settings: DiarizationSettings
+) -> Iterator[Row]:
+    taught, asked = (fitting.lessons(each, settings) for each in (seen[::4], unseen))
+    for stage in STAGES:
+        perceptron, losses = fitting.train(untrained(stage), taught[stage], None, PULL), {}
+        for term in perceptron.inputs:
+            kept = np.array([name != term or name == "bias" for name in perceptron.inputs])
+            lesson, test = (replace(x[stage], terms=x[stage].terms * kept) for x in (taught, asked))
+            losses[term] = log_loss(fitting.train(perceptron, lesson, None, PULL), test)
+        whole = losses.pop("bias")
+        ranked = sorted(losses.items(), key=lambda pair: -pair[1])
+        rises = (f"`{term}` {100 * (loss / whole - 1):.1f}" for term, loss in ranked)
+        yield [f"`{stage}`", f"{whole:.3f}", ", ".join(rises)]
+
+
+def constant_rows(unseen: list[Example], fitted: DiarizationSettings) -> Iterator[Row]:
     variants = {f"without `{k}`": replace(fitted, **{k: v}) for k, v in WITHOUT.items()}  # type: ignore[arg-type]
     for name, settings in {"as fitted": fitted, **variants}.items():
         method = Method(settings)
@@ -78,30 +180,22 @@ def confidence_rows(unseen: list[Example], settings: DiarizationSettings) -> Ite
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fitting", type=Path, nargs="*")
-    parser.add_argument("--excerpts", type=Path, nargs="+", default=[], help="also fit on clips")
     parser.add_argument("--unseen", type=Path, nargs="+", required=True)
-    parser.add_argument("--rounds", type=int, default=12)
     parser.add_argument("--cache", type=Path, help="a folder to keep the networks' evidence in")
     add_write_option(parser)
     args = parser.parse_args()
     diarizer = vd.Diarizer()
-    fitting, whole, unseen = (
-        [
-            example
-            for folder in folders
-            for example in examples(diarizer, folder, args.cache).values()
-        ]
-        for folders in (args.fitting, args.excerpts, args.unseen)
+    seen, unseen = (
+        [each for folder in folders for each in examples(diarizer, folder, args.cache).values()]
+        for folders in (args.fitting, args.unseen)
     )
-    fitting += [clip for example in whole for clip in excerpts(example)]
-    settings = shipped()
-    if fitting:
-        settings = tuning.fit(fitting, replace(settings, nonspeech=()), args.rounds)
-    print(settings)
+    settings = fit(seen) if seen else shipped()
     if args.write:
         settings.save(SHIPPED)
-    TERMS.report(term_rows(unseen, settings), write=args.write)
+    CONSTANTS.report(constant_rows(unseen, settings), write=args.write)
     CONFIDENCE.report(confidence_rows(unseen, settings), write=args.write)
+    if seen:
+        TERMS.report(term_rows(seen, unseen, settings), write=args.write)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ from voice_detect.audio import SAMPLE_RATE, load
 from voice_detect.diarization.labelling import Method
 from voice_detect.diarization.settings import shipped
 from voice_detect.evaluation.der import DiarizationErrors, score_turns
-from voice_detect.evaluation.tuning import Example, labelled_files
+from voice_detect.evaluation.example import Example
+from voice_detect.evaluation.tuning import labelled_files
 from voice_detect.formats.rttm import read_rttm, read_uem
 
 SETS = Table(

@@ -74,7 +74,7 @@ def errors(diarizer: vd.Diarizer, name: str, audio: dict[Path, Samples]) -> Row:
 
 
 def fit(diarizer: vd.Diarizer, audio: dict[Path, Samples]) -> Iterator[Row]:
-    for name, values in {"BREVITY_SHARE": (0.1, 0.25, 0.5, 1), "NEW_SECONDS": (0.6, 1.5)}.items():
+    for name, values in {"JOINING": (0, -0.5, -1, -2), "NEW_SECONDS": (0.6, 1, 1.5)}.items():
         for value in values:
             with patch.object(tracking, name, value):
                 ders = [f"{der(audio, partial(live, diarizer, s)):.1f}" for s in (2, 1)]

@@ -34,7 +34,7 @@ def test_hours_of_a_lecture_hide_nobody_who_asks_a_question(diarizer):
         longer = evidence.take(rows)
         laps = np.minimum(np.arange(len(rows)) // len(own), repeats - 1)
         longer.segments.spans[:] += 5000 * laps[:, None]
-        longer.segments.views[:, 1] += 20 * laps[longer.segments.views[:, 0]]
+        longer.segments.windows[:] += 20 * laps[:, None]
         speakers = assign(longer, SpeakerCount(), diarizer._method).speakers
         assert len(set(speakers[:, 0])) == 4
 

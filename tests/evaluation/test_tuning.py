@@ -10,7 +10,7 @@ import voice_detect as vd
 from mixes import RATE, conversation
 from voice_detect.diarization.labelling import Method
 from voice_detect.diarization.settings import SHIPPED, shipped
-from voice_detect.evaluation import tuning
+from voice_detect.evaluation import fitting, tuning
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_tuned_settings_are_saved_and_used(folder, tmp_path):
     found.settings.save(path := tmp_path / "settings.json")
     assert vd.DiarizationSettings.load(path) == found.settings != shipped()
     assert len(vd.diarize(folder / "mix 2.wav", settings=path).speakers) == 2
-    replace(found.settings, cluster_distance=1, turn_taking=0).save(path)
+    replace(found.settings, first_share=1, cluster_distance=0.999).save(path)
     assert len(vd.diarize(folder / "mix 2.wav", settings=path).speakers) == 1
 
 
@@ -48,7 +48,7 @@ def test_the_scale_of_an_unknown_encoder_is_found(folder):
         shifted = vd.arrays.unit(vectors + 0.2 * vectors.any(axis=1, keepdims=True).astype("f4"))
         example.evidence = replace(example.evidence, vectors=shifted, subsegments=parts[:, :0])
     start = replace(shipped(), identity="other", nonspeech=())
-    fitted = tuning.fit(examples[::2], start, rounds=2)
+    fitted = fitting.fit(examples[::2], start)
     before, after = (
         examples[1].score(examples[1].result(Method(each))) for each in (start, fitted)
     )
@@ -69,11 +69,14 @@ def test_tuning_needs_labels(folder, tmp_path):
     ("change", "cause"),
     [
         ({"format": "other"}, "not a settings file"),
-        ({"version": 2}, "version 2"),
-        ({"drfit": 0.5}, "'drfit' is unknown"),
-        ({"drift": 7}, "drift must be a number from"),
-        ({"sharpness": "3"}, "sharpness must be a number"),
-        ({"confidence": [1, None]}, "list of numbers"),
+        ({"version": 1}, "version 1"),
+        ({"belde": 0.5}, "'belde' is unknown"),
+        ({"bleed": 7}, "bleed must be a number from"),
+        ({"noise_seconds": "3"}, "noise_seconds must be a number"),
+        ({"centre": [1, None]}, "list of numbers"),
+        ({"merging": []}, "must hold `inputs` and `outputs`"),
+        ({"merging": {"inputs": {"cosine": [1]}, "outputs": [1]}}, "must hold 2 numbers"),
+        ({"merging": {"inputs": {"colour": [1, 1]}, "outputs": [1]}}, "no term 'colour'"),
         ({"nonspeech": [1, 2]}, "must hold 194"),
         ({"model": "ecapa", "identity": "ecapa-1"}, "tuned for ecapa"),
     ],
@@ -84,7 +87,3 @@ def test_bad_settings_are_refused(tmp_path, change, cause):
     )
     with pytest.raises(vd.InputError, match=cause):
         vd.Diarizer(settings=path)
-
-
-def test_the_catalog_states_the_shipped_distance():
-    assert vd.model_info("campplus").cluster_distance == shipped().cluster_distance

@@ -1,8 +1,9 @@
 """Agglomerative hierarchical clustering (AHC) and spectral clustering, both in linear time."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays import Float32, Ints, unit
+from ..arrays import F, Float32, Ints, unit
 from ..results import SpeakerCount
 
 _BLOCK = 256  # vectors merged at a time
@@ -10,7 +11,7 @@ _SPECTRAL_SAMPLE = 400
 _MOST_BY_EIGENGAP = 30
 
 
-def group_sums(values: Float32, labels: Ints) -> Float32:
+def group_sums(values: NDArray[F], labels: Ints) -> NDArray[F]:
     """The sum of the rows with each label, for labels 0, 1, ... Label -1 is left out."""
     order = np.argsort(labels, kind="stable")
     edges = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 2))
@@ -25,10 +26,9 @@ def one_hot(labels: Ints, width: int) -> Float32:
     return np.equal.outer(labels, np.arange(width)).astype(np.float32)
 
 
-def softmax(scores: Float32) -> Float32:
-    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    shares: Float32 = weights / weights.sum(axis=1, keepdims=True)
-    return shares
+def renumbered(labels: Ints) -> Ints:
+    """With no number unused. Label -1 stays."""
+    return np.unique(np.append(labels, -1), return_inverse=True)[1][:-1] - 1
 
 
 def agglomerate(
@@ -71,7 +71,7 @@ def _merge(vectors: Float32, weights: Float32, similarity: float, least: int) ->
         products[gone] = products[:, gone] = -np.inf
         sizes[kept] += sizes[gone]
         labels[labels == gone] = kept
-    return np.unique(labels, return_inverse=True)[1]
+    return renumbered(labels)
 
 
 def spectral(vectors: Float32, count: SpeakerCount) -> Ints:

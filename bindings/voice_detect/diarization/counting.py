@@ -4,70 +4,130 @@ import numpy as np
 
 from ..arrays import Float32, Ints, unit
 from ..results import SpeakerCount
-from . import plda
-from .clustering import agglomerate
-from .constraints import Constraints
-from .plda import Voices
-from .settings import DiarizationSettings
+from . import nonspeech
+from .clustering import agglomerate, group_sums, renumbered
+from .perceptron import Choice, Judge, level_off, rivals
+from .scene import Clusters, Scene
 
 MOST_CLUSTERS = 1024
+REFERENCE_SECONDS = 2.5  # the length of segment that a cluster distance is stated for
 _SPARE = 4  # first clusters for each speaker that is asked for
+_CANDIDATES = 4
+_SENTENCE_SECONDS = 4
 
 
-def first_clusters(segments: Voices, least: int, settings: DiarizationSettings) -> Ints:
-    """Average linkage of the similarities, stopped while it is still safe."""
-    reliability = plda.reliability(segments.seconds, settings)
+def first_clusters(scene: Scene, seeds: Ints, least: int) -> Ints:
+    """Average linkage of the PLDA's similarities, stopped while it is still safe."""
+    settings, weights = scene.settings, scene.weights[seeds]
+    cosine = 1 - settings.first_share * settings.cluster_distance
+    reliability = scene.reliability(weights)
     return agglomerate(
-        unit(segments.sums) / reliability[:, None],
-        segments.seconds * reliability,
-        plda.threshold(settings) + settings.first_margin,
+        scene.vectors[seeds] / reliability[:, None],
+        weights * reliability,
+        cosine * (1 + settings.noise_seconds / REFERENCE_SECONDS),
         least=1 if least == 1 else _SPARE * least,
         most=max(MOST_CLUSTERS, least),
     )
 
 
-def merge(
-    segments: Voices,
-    constraints: Constraints,
-    labels: Ints,
-    count: SpeakerCount,
-    settings: DiarizationSettings,
-) -> Ints:
-    """Merges the likeliest pair of clusters, while that is likelier than not. Label -1 stays."""
-    clusters = plda.Clusters(segments, labels, settings)
-    same, speech = constraints.between(labels), segments.seconds.sum()
-    # In a short clip everyone is brief, and odd moments are few. This levels off within minutes.
-    brief = settings.brief_seconds * (speech + 1) / (speech + 1 + settings.clip_seconds)
-
-    def merge_odds(rows: Ints, columns: Ints) -> Float32:
-        briefer = np.minimum.outer(clusters.seconds[rows], clusters.seconds[columns])
-        prior = settings.brevity / (1 + briefer / brief)
-        # Against the links within a cluster: a person's odd moments lie amid their other speech.
-        across = same[np.ix_(rows, columns)]
-        within = np.minimum.outer(same[rows, rows], same[columns, columns])
-        links = settings.cluster_must_link * across / (across + within + settings.link_seconds)
-        return np.asarray(clusters.log_odds(rows, columns) + prior + links, np.float32)
-
-    target, left = np.arange(len(same)), len(same)
-    odds = merge_odds(target, target)
-    np.fill_diagonal(odds, -np.inf)
-    weighed = np.zeros(odds.shape, bool)  # turn-taking only lowers odds, so it waits until needed
-    while left > count.least:
-        kept, gone = divmod(int(odds.argmax()), len(odds))
-        if odds[kept, gone] < 0 and left == count.clamp(left):
+def merge(scene: Scene, labels: Ints, count: SpeakerCount, judge: Judge) -> Ints:
+    """Of the clusters that are probably no new person, the surer half joins others; and again."""
+    while (left := int(labels.max()) + 1) > count.least:
+        choice = _choice(scene, labels)
+        odds = judge(choice)
+        # Users can join two labels, but not part one. So where the evidence is thinnest, for a
+        # sentence or two, a merge needs more. A word is not worth that, and minutes need none.
+        said = group_sums(scene.weights, labels) / _SENTENCE_SECONDS
+        caution = scene.settings.merge_caution * np.square(2 * said / (1 + said**2))
+        known = np.logaddexp.reduce(odds, axis=1) - caution
+        if not (due := max(int(np.sum(known > 0)), left - count.clamp(left))):
             break
-        if not weighed[kept, gone]:
-            weighed[kept, gone] = weighed[gone, kept] = True
-            taking = constraints.turn_taking(labels == kept, labels == gone)
-            odds[kept, gone] = odds[gone, kept] = odds[kept, gone] - taking
-            continue
-        left, labels = left - 1, np.where(labels == gone, kept, labels)
-        weighed[kept] = weighed[:, kept] = False
-        clusters.merge(kept, gone)
-        for table in same, same.T:
-            table[kept] += table[gone]
-        target[target == gone] = kept
-        alive = np.flatnonzero(target == np.arange(len(odds)))
-        odds[kept, alive] = odds[alive, kept] = merge_odds(np.array([kept]), alive)[0]
-        odds[gone] = odds[:, gone] = odds[kept, kept] = -np.inf
-    return np.append(np.unique(target, return_inverse=True)[1], -1)[labels]
+        gone = np.argsort(-known, kind="stable")[: min((due + 1) // 2, left - count.least)]
+        target = np.arange(left)
+        target[gone] = choice.candidates[gone, odds[gone].argmax(axis=1)]
+        while (target != target[target]).any():
+            target = target[target]
+        labels = renumbered(np.append(target, -1)[labels])
+    return labels
+
+
+def _choice(scene: Scene, labels: Ints) -> Choice:
+    """For each cluster: which of the closest larger ones is the same person?"""
+    clusters = Clusters(scene, labels)
+    products = scene.scaled(clusters.centres @ clusters.centres.T)
+    np.fill_diagonal(products, 0)
+    cosines = products / np.sqrt(np.outer(clusters.squares, clusters.squares))
+    rank = np.argsort(np.argsort(clusters.seconds, kind="stable"))
+    own, larger = np.arange(len(rank))[:, None], rank[:, None] < rank
+    theirs = np.argsort(np.where(larger, -cosines, np.inf), axis=1)[:, :_CANDIDATES]
+    at, raw = (own, theirs), clusters.directions(scene.raw)
+    cleanness = np.vecdot(raw, unit(clusters.centres))
+    sureness = clusters.mean(np.column_stack([scene.segments.clarity, scene.segments.certainty]))
+
+    music = nonspeech.log_odds(scene.segments, scene.raw, scene.settings).clip(-6, 3) / 2 + 2.5
+
+    # Column 0 holds the links within the cluster.
+    weights = np.sqrt(scene.seconds)[:, None]
+    speaks = labels[scene.neighbours, None] == np.hstack(at)[labels, None]
+    links = {k: group_sums(link * weights, labels) for k, link in scene.linked(speaks).items()}
+    size = group_sums(weights, labels)
+    turns, alternations = _turn_taking(scene, labels, theirs)
+
+    terms = {
+        "cosine": 3 * cosines[at] - 1.5,
+        "similarity": 3 * products[at] / clusters.reliability[own] / clusters.reliability[theirs]
+        - 1.5,
+        "raw_cosine": 3 * scene.scaled(np.vecdot(raw[own], raw[theirs])) - 1.5,
+        "rival": 3 * rivals(cosines[at], cosines) - 1,
+        # Strangers are more alike on a poor channel, which compensation takes more from.
+        "cleanness": 6 * cleanness[own] - 5,
+        "their_cleanness": 6 * cleanness[theirs] - 5,
+        "other_voices": 5 * _others(cosines, clusters.seconds, theirs) - 1.5,
+        "cohesion": 3 * clusters.cohesion[own] - 2.5,
+        "their_cohesion": 3 * clusters.cohesion[theirs] - 2.5,
+        "brevity": 2 * level_off(clusters.seconds, 1)[own],
+        "seconds": level_off(clusters.seconds, 8)[own],
+        "their_seconds": level_off(clusters.seconds, 20)[theirs],
+        "all_speech": level_off(scene.seconds.sum(), 120),
+        "segment_length": 2 * clusters.length[own] - 2,
+        "their_segment_length": 2 * clusters.length[theirs] - 2,
+        "clarity": 5 * sureness[:, :1] - 4,
+        "certainty": 5 * sureness[:, 1:] - 4.5,
+        "nonspeech": clusters.mean(music[:, None]),
+        # Some of these come by chance, the more the longer a cluster is.
+        "turns": level_off(turns, 4),
+        "alternations": level_off(alternations, 1.5 + turns / 8),
+        "alternating_share": 2 * alternations / (turns + 1) - 1,
+        **{
+            k: level_off(links[k][:, 1:], 2 + size / 10)
+            for k in ("must_link", "cannot_link", "answers")
+        },
+        **{k: links[k][:, 1:] / size for k in ("far_cannot_link", "nearby")},
+        **{f"own_{k}": links[k][:, :1] / size for k in ("answers", "nearby")},
+    }
+    return Choice("merging", scene.segments, labels, theirs, larger[at], terms)
+
+
+def _others(cosines: Float32, seconds: Float32, theirs: Ints) -> Float32:
+    """Each cluster's mean cosine with the sizeable ones but the candidate, or else 0.3."""
+    heft = np.square(seconds / (seconds + 5))
+    total = (cosines @ heft)[:, None] - np.take_along_axis(cosines, theirs, axis=1) * heft[theirs]
+    count = (heft.sum() - heft[:, None] - heft[theirs]).clip(0)
+    return np.asarray((total + 0.15) / (count + 0.5))
+
+
+def _turn_taking(scene: Scene, labels: Ints, theirs: Ints) -> tuple[Float32, Float32]:
+    """How many turns each cluster takes, and before how many each candidate has spoken anew.
+
+    Two people alternate all the time, while one person's line or room changes once.
+    """
+    n, rows = len(labels), np.flatnonzero(labels >= 0)
+    keys = np.sort(labels[rows] * n + rows)
+    labels, rows = np.divmod(keys, n)
+    previous = np.where(np.diff(labels, prepend=-1), -1, np.roll(rows, 1))[:, None]
+    firsts, rows = theirs[labels] * n, rows[:, None]
+    latest = keys[np.searchsorted(keys, firsts + rows) - 1] - firsts
+    trust = scene.reliability(scene.weights) ** 2  # a short segment may be in the wrong cluster
+    anew = ((previous < latest) & (latest < rows)) * trust[latest.clip(0, n - 1)]
+    turns = (rows - previous > 1) * trust[rows] ** 2
+    return group_sums(turns, labels), group_sums(anew * trust[rows], labels)

@@ -1,8 +1,10 @@
 """The default pipeline's pass over the audio: cut it into segments, and embed each once."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from ..models import frames
 from ..models.frames import FRAME_OFFSET, FRAME_STEP
 from ..models.segmentation import Windows
 from ..native import Network
-from .resegmentation import MASKS, Subsegments, pack
+from .changes import MASKS, Subsegments, pack
 from .segments import Segments, SpeechRule, StreamSegmenter
 
 SHORTEST_EMBEDDED = SAMPLE_RATE // 4
@@ -29,7 +31,8 @@ class Evidence:
     subsegments: Subsegments  # empty if the encoder takes no masks
     n_samples: int
     speech_is_given: bool = False  # by the user, so all of it is to be labelled
-    overlap: NDArray[np.float16] | None = None  # [frames]: that two people speak, for `split`
+    # [frames]: that two people speak, for `split`
+    overlap: NDArray[np.float16] = field(default_factory=lambda: np.empty(0, np.float16))
 
     @cached_property
     def spans(self) -> Float64:
@@ -38,6 +41,13 @@ class Evidence:
     def take(self, rows: Ints) -> "Evidence":
         kept = self.segments.take(rows), self.vectors[rows], self.subsegments[rows]
         return Evidence(*kept, self.n_samples, self.speech_is_given, self.overlap)
+
+    @staticmethod
+    def join(parts: "Sequence[Evidence]") -> "Evidence":
+        """Of parts in the order of time."""
+        arrays = "vectors", "subsegments", "overlap"
+        joined: dict[str, Any] = {k: np.concatenate([getattr(p, k) for p in parts]) for k in arrays}
+        return replace(parts[-1], segments=Segments.join([p.segments for p in parts]), **joined)
 
 
 class SegmentEmbedder:
@@ -54,37 +64,49 @@ class SegmentEmbedder:
         self._bandwidth, self._given = bandwidth, speech.regions is not None
         self._windows, self._segmenter = Windows(segmentation, cancel), StreamSegmenter(speech)
         self._encoder, self._cancel = encoder, cancel
-        self._segments: list[Segments] = []
-        self._vectors: list[Float32] = []
-        self._subsegments: list[Subsegments] = []
+        self._parts: list[Evidence] = []
 
     def push(self, block: Samples) -> None:
         for batch in self._windows.push(block):
-            self._embed(self._segmenter.push(batch))
+            self._settle(self._segmenter.push(batch))
             self._windows.forget(self._segmenter.done * FRAME_STEP)
 
     def finish(self) -> Evidence:
-        n_samples = self._windows.buffer.end
         last = [self._segmenter.push(batch) for batch in self._windows.finish()]
-        self._embed(Segments.join([*last, self._segmenter.finish(frames.frame_count(n_samples))]))
-        vectors, subsegments = np.concatenate(self._vectors), np.concatenate(self._subsegments)
-        segments, overlap = Segments.join(self._segments), np.concatenate(self._segmenter.overlap)
-        return Evidence(segments, vectors, subsegments, n_samples, self._given, overlap)
+        n_frames = frames.frame_count(self._windows.buffer.end)
+        self._settle(Segments.join([*last, self._segmenter.finish(n_frames)]))
+        return Evidence.join(self._parts)
 
-    def _embed(self, segments: Segments) -> None:
-        spans = segments.spans * FRAME_STEP + FRAME_OFFSET
-        usable = np.diff(spans)[:, 0] >= max(SHORTEST_EMBEDDED, self._encoder.min_samples)
-        clips = [self._windows.buffer.read(start, end) for start, end in spans[usable].tolist()]
-        masks = [MASKS] * len(clips) if self._encoder.takes_masks else None
-        shape = len(spans), 1 if masks is None else len(MASKS), self._encoder.results["embedding"]
+    def _settle(self, segments: Segments) -> None:
+        clips = self._clips(segments.spans)
+        if usable := [clip for clip in clips if clip is not None]:
+            middles = [clip[len(clip) // 2 :][:_BANDWIDTH_SAMPLES] for clip in usable]
+            self._bandwidth.add(np.concatenate(middles))
+        found = self._evidence(segments, self._embed(clips))
+        self._parts.append(replace(found, overlap=np.concatenate(self._segmenter.overlap)))
+        self._segmenter.overlap = []
+
+    def _clips(self, spans: Ints) -> list[Samples | None]:
+        """None for a span too short to embed."""
+        shortest, read = (
+            max(SHORTEST_EMBEDDED, self._encoder.min_samples),
+            self._windows.buffer.read,
+        )
+        edges = (spans * FRAME_STEP + FRAME_OFFSET).tolist()
+        return [read(start, end) if end - start >= shortest else None for start, end in edges]
+
+    def _embed(self, clips: list[Samples | None]) -> Float32:
+        """[clips, 1 or `len(MASKS)`, dimensions]: of each clip, and then of its sub-segments."""
+        usable = {row: clip for row, clip in enumerate(clips) if clip is not None}
+        masks = [MASKS] * len(usable) if self._encoder.takes_masks else None
+        shape = len(clips), 1 if masks is None else len(MASKS), self._encoder.results["embedding"]
         embeddings = np.zeros(shape, np.float32)
-        if clips:
-            results = self._encoder.run(clips, masks=masks, cancel=self._cancel)
-            embeddings[usable] = [result["embedding"] for result in results]
+        if usable:
+            results = self._encoder.run([*usable.values()], masks=masks, cancel=self._cancel)
+            embeddings[[*usable]] = np.reshape([r["embedding"] for r in results], (-1, *shape[1:]))
             embeddings[~np.isfinite(embeddings).all(axis=2)] = 0
-            self._bandwidth.add(
-                np.concatenate([c[len(c) // 2 :][:_BANDWIDTH_SAMPLES] for c in clips])
-            )
-        self._segments.append(segments)
-        self._vectors.append(unit(embeddings[:, 0]))
-        self._subsegments.append(pack(embeddings[:, 1:]))
+        return embeddings
+
+    def _evidence(self, segments: Segments, embeddings: Float32) -> Evidence:
+        vectors, subsegments = unit(embeddings[:, 0]), pack(embeddings[:, 1:])
+        return Evidence(segments, vectors, subsegments, self._windows.buffer.end, self._given)

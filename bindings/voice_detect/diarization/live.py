@@ -120,9 +120,9 @@ class DiarizationStream:
 
     def result(self) -> Diarization:
         """All so far, clustered as `diarize` would, under the live labels where they fit."""
-        shared = {id(network): network for network in self._networks}
         rest = self._intake.peek() if self._intake.channels else np.empty((1, 0), np.float32)
         previews = [t.preview for t in self._trackers] or [self._preview() for _ in rest]
+        shared = {id(each): each for each in (*self._networks, *(p.archive for p in previews))}
         previews, bandwidth = copy.deepcopy((previews, self._bandwidth), shared)
         for preview, samples in zip(previews, rest, strict=True):
             preview.push(samples)
@@ -165,7 +165,7 @@ class DiarizationStream:
         if stop <= start or self._heard < SHORTEST_AUDIO:
             return []
         turns = []
-        heard = own_speech([tracker.preview for tracker in self._trackers], start, stop)
+        heard = own_speech([tracker.preview for tracker in self._trackers], start)
         for tracker, evidence in zip(self._trackers, heard, strict=True):
             others = sum(max(1, len(t.people)) for t in self._trackers if t is not tracker)
             most = self._count.most and self._count.most - others

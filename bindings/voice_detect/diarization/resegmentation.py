@@ -1,113 +1,60 @@
-"""Resegmentation: each segment's scores among its neighbours, and the changes within one.
-
-An encoder pools its frames at the very end, so one pass over a segment can also give an embedding
-for each sub-segment. That alone is too noisy to cluster. But once the speakers are known, the
-sub-segments show where a segment passes from one of them to another.
-"""
+"""Resegmentation: each segment's speaker, by its voice and by who speaks around it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arrays import Float32, Ints, unit
-from .clustering import one_hot, softmax
-from .constraints import Constraints
-from .segments import SHORTEST, Segments
+from ..arrays import Float32, Ints
+from .clustering import one_hot
+from .perceptron import Choice, Judge, level_off, probabilities, rivals
+from .scene import Clusters, Scene
 
-# [segments, SUBSEGMENTS, dimensions], each segment on a scale of its own
-Subsegments = NDArray[np.int8]
-
+_CANDIDATES = 5
 _ROUNDS = 3
-SUBSEGMENTS = 8
-_BLOCK = 512  # segments
-
-# Pooling weights: the whole segment, then a triangle around the middle of each sub-segment.
-_TIMES = (np.arange(16 * SUBSEGMENTS) + 0.5) / 16
-_TRIANGLES = 1 - np.abs(_TIMES - 0.5 - np.arange(SUBSEGMENTS)[:, None])
-MASKS = np.vstack([np.ones_like(_TIMES), _TRIANGLES.clip(0)]).astype(np.float32)
+_WORD_SECONDS = 1
 
 
-def score(segments: Segments, odds: Float32, constraints: Constraints, labels: Ints) -> Float32:
-    """[segments, clusters]: the voices' `odds`, after neighbours pass their posteriors on."""
-    if odds.shape[1] < 2:
-        return odds + constraints.log_odds(np.ones_like(odds))
-    posteriors, overlapped = one_hot(labels, odds.shape[1]), np.flatnonzero(segments.counts == 2)
+def resegment(scene: Scene, labels: Ints, judge: Judge, keep_all: bool) -> Float32:
+    """[segments, clusters]: the expected share of each segment's voices that is each cluster's.
+
+    Neighbours pass their posteriors on, as in a mean field. Unless `keep_all`, a cluster of a
+    word or less may lose it to the others.
+    """
+    clusters, rows = Clusters(scene, labels), np.arange(len(labels))[:, None]
+    posteriors = one_hot(labels, len(clusters.seconds))
+    products = scene.scaled(scene.vectors @ clusters.centres.T) * (scene.weights > 0)[:, None]
+    promise = products / np.sqrt(clusters.squares) + posteriors
+    beside = (scene.links["must_link"] + scene.links["touching"]) / 4
+    np.add.at(promise, (rows, labels[scene.neighbours]), beside * (labels[scene.neighbours] >= 0))
+    theirs = np.argsort(-promise, axis=1, kind="stable")[:, :_CANDIDATES]
+
+    # No segment vouches for itself: its `share` is taken out of its own cluster.
+    member, whole = posteriors[rows, theirs], products[rows, theirs]
+    share = member * scene.weights[:, None] / clusters.seconds[theirs]
+    rest = np.where(share < 0.99, 1 - share, np.inf)
+    products = (whole - share) / rest
+    squares = (clusters.squares[theirs] - 2 * share * whole + share**2) / rest**2
+    cosines, counts = products / np.sqrt(squares.clip(0.05)), scene.segments.counts[:, None]
+    terms = {
+        "cosine": 4 * cosines - 1.5,
+        "similarity": 4 * products / clusters.reliability[theirs] - 1.5,
+        "rival": 4 * rivals(cosines, cosines) - 1.5,
+        "member": member,
+        "their_cohesion": 3 * clusters.cohesion[theirs] - 2.5,
+        "their_seconds": 2 * level_off(clusters.seconds[theirs] * (1 - share), 2) - 1,
+        "seconds": 2 * level_off(scene.seconds, 0.7)[:, None],
+        "certainty": 5 * scene.segments.certainty[:, None] - 4.5,
+        "overlap": counts - 1,
+    }
     for _ in range(_ROUNDS):
-        scores = odds + constraints.log_odds(posteriors)
-        update = softmax(scores)
-        rest = scores[overlapped]
-        first = one_hot(rest.argmax(axis=1), odds.shape[1])
-        update[overlapped] = first + softmax(np.where(first, -np.inf, rest))
-        posteriors = (posteriors + update) / 2
-    scores = odds + constraints.log_odds(posteriors)
+        links = scene.linked(posteriors[scene.neighbours[..., None], theirs[:, None]])
+        links["others_touching"] = links["touching"].sum(axis=1, keepdims=True) - links["touching"]
+        choice = Choice("speakers", scene.segments, labels, theirs, theirs >= 0, terms | links)
+        shares = np.zeros_like(posteriors)
+        shares[rows, theirs] = probabilities(judge(choice))
+        posteriors = (posteriors + 2 * np.minimum(shares * counts, 1)) / 3
 
-    # Each cluster keeps its best segment, so that the count holds in the end.
-    anchors = np.where(one_hot(labels, odds.shape[1]), scores, -np.inf).argmax(axis=0)
-    scores[anchors, labels[anchors]] = scores[anchors].max(axis=1) + 0.01
-    return scores
-
-
-def pack(embeddings: Float32) -> Subsegments:
-    """A byte for each value, so that many hours of subsegments fit in memory."""
-    peaks = np.abs(embeddings).max(axis=(1, 2), keepdims=True, initial=1e-12)
-    subsegments: Subsegments = np.rint(embeddings * (127 / peaks)).astype(np.int8)
-    return subsegments
-
-
-def follow(segments: Segments, subsegments: Subsegments, voices: Float32, gain: float) -> Ints:
-    """[segments, SUBSEGMENTS]: the best path through the unit `voices`, by Viterbi's algorithm.
-
-    A change must gain so much, in cosine times seconds.
-    """
-    paths = np.zeros((len(subsegments), SUBSEGMENTS), np.int64)
-    if len(voices) < 2 or not subsegments.size:
-        return paths
-    lengths = np.diff(segments.spans)
-    offsets = lengths * np.arange(1, SUBSEGMENTS) // SUBSEGMENTS
-    possible = (np.minimum(offsets, lengths - offsets) >= SHORTEST) & (segments.counts == 1)[
-        :, None
-    ]
-    costs = np.where(possible, gain * SUBSEGMENTS / segments.seconds[:, None], np.inf)
-    for start in range(0, len(paths), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        totals = (unit(subsegments[block].astype(np.float32)) @ voices.T).swapaxes(0, 1)
-        switched = np.empty((SUBSEGMENTS - 1, totals.shape[1], 1), np.float32)
-        for step, before in enumerate(totals[:-1]):
-            switched[step, :, 0] = before.max(axis=1) - costs[block, step]
-            totals[step + 1] += np.maximum(before, switched[step])
-        best, rows = totals.argmax(axis=2).T, np.arange(totals.shape[1])
-        for step in reversed(range(SUBSEGMENTS - 1)):
-            stays = totals[step, rows, best[:, step + 1]] >= switched[step, :, 0]
-            best[stays, step] = best[stays, step + 1]
-        paths[block] = best
-    return paths
-
-
-def divide(
-    segments: Segments,
-    vectors: Float32,
-    labels: Ints,
-    subsegments: Subsegments,
-    paths: Ints,
-    bleed: float,
-) -> tuple[Segments, Float32, Ints]:
-    """Cuts the segments where their paths change. Each part gets a unit vector of its own.
-
-    The encoder hears across a cut, so the share `bleed` of the rest is taken out of that vector.
-    The longest part stays in its segment's cluster, so that no cluster is lost.
-    """
-    firsts = np.flatnonzero(np.diff(paths, prepend=-1))
-    (parents, first), sizes = np.divmod(firsts, SUBSEGMENTS), np.diff(firsts, append=paths.size)
-    parts, vectors = segments.take(parents), vectors[parents]
-    eighths = np.column_stack([first, first + sizes])
-    parts.spans[:] = parts.spans[:, :1] + np.diff(parts.spans) * eighths // SUBSEGMENTS
-    cut = np.flatnonzero(sizes < SUBSEGMENTS)
-    own = (eighths[cut, :1] <= np.arange(SUBSEGMENTS)) & (np.arange(SUBSEGMENTS) < eighths[cut, 1:])
-    inside, outside = (
-        unit(subsegments[parents[cut]].sum(1, np.float32, where=side[..., None]))
-        for side in (own, ~own)
-    )
-    vectors[cut] = unit(inside - np.float32(bleed) * outside)
-    longest = np.lexsort((-sizes, parents))[first == 0]
-    kept = np.full(len(parents), -1)
-    kept[longest] = labels
-    return parts, vectors, kept
+    # Who is a person is for merging to say: a cluster that would lose most of itself stays whole.
+    stays = (shares.argmax(axis=1) == labels).astype(np.float32)[:, None]
+    lost = (clusters.mean(stays)[:, 0] < 0.5) & (keep_all | (clusters.seconds > _WORD_SECONDS))
+    held = np.append(lost, False)[labels]
+    shares[held] = np.maximum(shares[held], 1e-3) * one_hot(labels[held], shares.shape[1])
+    return shares

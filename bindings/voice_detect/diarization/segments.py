@@ -16,6 +16,7 @@ from ..models.segmentation import Batch
 LONGEST = 119  # 2 s
 SHORTEST_PART = 42  # 0.7 s
 SHORTEST = 8
+VIEWS = 4  # the most windows that reach one segment, counting that at the recording's end
 _LOOKAHEAD = LONGEST + SHORTEST_PART + SHORTEST + frames.SMOOTHING
 
 
@@ -26,9 +27,10 @@ class Segments:
     spans: Ints  # [segments, 2], in frames
     counts: NDArray[np.int8]  # [segments]: one speaker or two
     certainty: Float32  # [segments]: the mean probability of speech
-    views: Ints  # [views, 2]: a segment and a window, both counted from the recording's start
-    activity: Float32  # [views, 3]: how likely each of the window's speakers talks in the segment
-    weights: Float32  # [views]: near 1 in the middle of the window, near 0 at its edges
+    # [segments, VIEWS]. A window keeps its column in all segments; an unused one has no weight.
+    windows: Ints  # counted from the recording's start
+    weights: Float32  # near 1 in the middle of the window, near 0 at its edges
+    activity: Float32  # [segments, VIEWS, 3]: how likely each of the window's speakers talks
 
     @property
     def seconds(self) -> Float32:
@@ -37,23 +39,11 @@ class Segments:
     @property
     def clarity(self) -> Float32:
         """How surely the windows hear one and the same voice all through each segment."""
-        weights, rows = self.weights + 1e-6, self.views[:, 0]
-        heard = np.bincount(rows, weights * self.activity.max(axis=1)) / np.bincount(rows, weights)
-        return heard.clip(0.1, 1).astype(np.float32)
+        heard = np.vecdot(self.weights, self.activity.max(axis=2))
+        return np.asarray(heard / (self.weights.sum(axis=1) + 1e-6)).clip(0.1, 1)
 
     def take(self, rows: Ints) -> "Segments":
-        """Copies of these segments, each with its views."""
-        edges = np.searchsorted(self.views[:, 0], np.arange(len(self.spans) + 1))
-        segment = np.repeat(np.arange(len(rows)), np.diff(edges)[rows])
-        seen = edges[rows[segment]] + np.arange(len(segment)) - np.searchsorted(segment, segment)
-        return Segments(
-            self.spans[rows],
-            self.counts[rows],
-            self.certainty[rows],
-            np.column_stack([segment, self.views[seen, 1]]),
-            self.activity[seen],
-            self.weights[seen],
-        )
+        return Segments(*(column[rows] for column in vars(self).values()))
 
     @staticmethod
     def join(parts: "list[Segments]") -> "Segments":
@@ -87,7 +77,7 @@ class StreamSegmenter:
         self.overlap: list[NDArray[np.float16]] = []  # for those frames: that two people speak
         self._starts = np.empty(0, np.int64)
         self._probabilities = np.empty((0, WINDOW_FRAMES, 7), np.float32)
-        self._past_segments = self._past_windows = 0
+        self._past_windows = 0
 
     def push(self, batch: Batch) -> Segments:
         """The segments that no later window can change."""
@@ -107,17 +97,15 @@ class StreamSegmenter:
         changes, sureness = _cues(starts, self._probabilities, counts)
         spans, done = _split(counts, changes, sureness, self.done - origin, n_frames - lookahead)
 
-        views, heard, weights = _views(spans, starts, activity)
-        views += [self._past_segments, self._past_windows]
+        views = _views(spans, starts, activity, self._past_windows)
         silence = np.r_[0, np.cumsum(silent, dtype=np.float64)][spans]
         certainty = (1 - np.diff(silence)[:, 0] / np.diff(spans)[:, 0]).astype(np.float32)
-        segments = Segments(spans + origin, counts[spans[:, 0]], certainty, views, heard, weights)
+        segments = Segments(spans + origin, counts[spans[:, 0]], certainty, *views)
 
         self.overlap.append(probabilities[self.done - origin : done, 2].astype(np.float16))
         self.done = done + origin
         past = int(np.sum(self._starts + WINDOW_FRAMES + frames.SMOOTHING < self.done))
         self._starts, self._probabilities = self._starts[past:], self._probabilities[past:]
-        self._past_segments += len(spans)
         self._past_windows += past
         return segments
 
@@ -158,14 +146,20 @@ def _split(
     return np.array(spans, np.int64).reshape(-1, 2), start
 
 
-def _views(spans: Ints, starts: Ints, activity: Float32) -> tuple[Ints, Float32, Float32]:
-    """`views`, `activity` and `weights` for these spans, from activity [windows, 589, 3]."""
-    views = np.argwhere((spans[:, :1] < starts + WINDOW_FRAMES) & (spans[:, 1:] > starts))
-    segment, window = views.T
+def _views(
+    spans: Ints, starts: Ints, activity: Float32, past: int
+) -> tuple[Ints, Float32, Float32]:
+    """`windows`, `weights` and `activity` for these spans, from activity [windows, 589, 3]."""
+    segment, window = np.nonzero((spans[:, :1] < starts + WINDOW_FRAMES) & (spans[:, 1:] > starts))
     first, last = np.clip(spans[segment] - starts[window, None], 0, WINDOW_FRAMES).T
     totals = np.zeros((len(starts), WINDOW_FRAMES + 1, 3), np.float32)
     np.cumsum(activity, axis=1, out=totals[:, 1:])
-    heard = (totals[window, last] - totals[window, first]) / (last - first)[:, None]
     weight = np.r_[0, np.cumsum(FRAME_WEIGHTS)]
-    weights = (weight[last] - weight[first]) / np.diff(spans[segment])[:, 0]
-    return views, heard.astype(np.float32), weights.astype(np.float32)
+
+    at, shape = (segment, (past + window) % VIEWS), (len(spans), VIEWS)
+    windows, weights = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    heard = np.zeros((*shape, 3), np.float32)
+    windows[at] = past + window
+    weights[at] = (weight[last] - weight[first]) / np.diff(spans[segment])[:, 0]
+    heard[at] = (totals[window, last] - totals[window, first]) / (last - first)[:, None]
+    return windows, weights, heard

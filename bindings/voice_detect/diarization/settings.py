@@ -1,18 +1,21 @@
 """Every fitted constant of diarization, and the file that holds them."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from ..arguments import checked
 from ..errors import InputError
 from ..files import StrPath, parse_json, read_text, write_text
+from .perceptron import Perceptron, Stage
 
-FORMAT, VERSION = "voice-detect diarization settings", 1
+FORMAT, VERSION = "voice-detect diarization settings", 2
 SHIPPED = Path(__file__).with_name("settings.json")  # by scripts/accuracy/fit_diarization.py
-_LISTS = "confidence", "nonspeech", "centre"
+STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 def _searched(least: float, most: float, step: float = 0.2) -> Any:
@@ -26,39 +29,20 @@ class DiarizationSettings:
 
     model: str  # the encoder's name
     identity: str  # and its identity
-    # The PLDA. Two segments of 2.5 s at this cosine distance are as likely two people as one.
-    cluster_distance: float = _searched(0, 1, step=0.025)
+    # Two segments of 2.5 s at this cosine distance are as likely two people as one.
+    cluster_distance: float = _searched(0.001, 0.999, step=0)
+    first_share: float = _searched(0, 1, step=0.05)  # of that distance, to end the first clusters
     noise_seconds: float = _searched(0.01, 100)  # at which half of an embedding is noise
-    drift: float = _searched(0.01, 1)  # the share of that noise which no length averages out
-    sharpness: float = _searched(0.1, 1000)  # a segment's log odds for each unit of similarity
     clarity_power: float = _searched(0, 10)  # how much less a segment with mixed voices counts
-    # Counting. The first clusters stop at this much similarity above the PLDA's threshold.
-    first_margin: float = _searched(0, 1)
-    cluster_sharpness: float = _searched(0.1, 1000)  # as `sharpness`, between clusters
-    adaptation: float = _searched(0, 2)  # how far their cohesion scales that similarity
-    cohesion_pairs: float = _searched(0.01, 1000)  # squared seconds, to half trust a cluster's own
-    brevity: float = _searched(0, 100)  # prior log odds that a brief cluster is no new person
-    brief_seconds: float = _searched(0.01, 100)  # the length that halves those
-    clip_seconds: float = _searched(0, 1000)  # of speech in all, at which that length is halved
-    turn_taking: float = _searched(0, 100)  # the most log odds against two who take turns
-    turn_seconds: float = _searched(0.01, 100)  # of turns whose exchange counts half
-    answer_seconds: float = _searched(0.01, 1000)  # the wait over which an answer fades
-    exchanges: float = _searched(0.01, 100)  # that earn half of those odds
-    exchange_rate: float = _searched(0, 100)  # and as many more, for each second of the briefer
-    overlap_seconds: float = _searched(0.01, 100)  # of two voices at once, to prove a second person
-    # Log odds from the segmentation network's must-links, between clusters and between segments.
-    cluster_must_link: float = _searched(0, 100)
-    must_link: float = _searched(0, 100)
-    link_seconds: float = _searched(0.01, 100)  # of neighbouring speech, for half of those
-    reach_seconds: float = _searched(0.01, 100)  # the pause over which a must-link fades
-    size_prior: float = _searched(0, 100)  # how much likelier a segment is a talkative speaker's
-    change_gain: float = _searched(0, 100)  # cosine times seconds, to cut a segment in two
+    change_probability: float = _searched(0, 1)  # from which a segment is cut in two
+    merge_caution: float = _searched(0, 10)  # log odds that merging a sentence or two needs
     bleed: float = _searched(0, 0.9)  # the share of one part's voice in the other's embedding
-    overlap_weight: float = _searched(0, 1)  # of an embedding that holds two voices
-    # Weights of two logistic regressions, each with its bias last: see `labelling`.
-    confidence: tuple[float, ...]
-    nonspeech: tuple[float, ...] = field(repr=False)  # or none
-    # What all its embeddings share, for an encoder with no channel compensation; or none.
+    overlap_seconds: float = _searched(0.01, 100)  # of two voices at once, to prove a second person
+    changes: Perceptron = field(repr=False)
+    merging: Perceptron = field(repr=False)
+    speakers: Perceptron = field(repr=False)
+    nonspeech: tuple[float, ...] = field(repr=False)  # a logistic regression, or none
+    # The mean of its embeddings, for an encoder with no channel compensation; or none.
     centre: tuple[float, ...] = field(repr=False)
 
     def __post_init__(self) -> None:
@@ -67,17 +51,20 @@ class DiarizationSettings:
             if limits and not (_is_number(value) and limits["least"] <= value <= limits["most"]):
                 allowed = f"from {limits['least']:g} to {limits['most']:g}"
                 raise InputError(f"{each.name} must be a number {allowed}, not {value!r:.40}")
-            if each.name in _LISTS and not (
-                isinstance(value, tuple) and all(map(_is_number, value))
-            ):
-                raise InputError(f"{each.name} must be a list of numbers")
+
+    def _with(self, values: Mapping[Any, Any]) -> Self:
+        """With these fields set, by name."""
+        return replace(self, **values)
 
     def require(self, model: str, identity: str, dimensions: int) -> None:
         if identity != self.identity:
             raise InputError(f"these settings were tuned for {self.model}, not for this {model}")
-        for name, sizes in zip(_LISTS, ([5], [dimensions + 2, 0], [dimensions, 0]), strict=True):
-            if len(getattr(self, name)) not in sizes:
-                raise InputError(f"{name} in the settings must hold {sizes[0]} numbers")
+        for name, size in ("nonspeech", dimensions + 2), ("centre", dimensions):
+            if len(getattr(self, name)) not in (0, size):
+                raise InputError(f"{name} in the settings must hold {size} numbers")
+        for stage in STAGES:
+            if odd := getattr(self, stage).inputs.keys() - getattr(shipped(), stage).inputs.keys():
+                raise InputError(f"{stage} in the settings has no term {min(odd)!r:.40}")
 
     @classmethod
     @checked
@@ -91,8 +78,8 @@ class DiarizationSettings:
     @checked
     def save(self, path: StrPath) -> None:
         record = {"format": FORMAT, "version": VERSION, **asdict(self)}
-        lines = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in record.items())
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        # Each list stays on one line.
+        write_text(path, re.sub(r"\n +(?=[-\d\]])", " ", json.dumps(record, indent=2)) + "\n")
 
     @classmethod
     def _parse(cls, text: str) -> Self:
@@ -105,7 +92,8 @@ class DiarizationSettings:
             raise InputError(
                 f"{min(odd)!r:.40} is {'unknown' if min(odd) in record else 'missing'}"
             )
-        record |= {name: tuple(record[name]) for name in _LISTS if isinstance(record[name], list)}
+        record |= {name: _numbers(name, record[name]) for name in ("nonspeech", "centre")}
+        record |= {stage: _perceptron(stage, record[stage]) for stage in STAGES}
         return cls(**record)
 
 
@@ -122,5 +110,22 @@ def default_for(model: str, identity: str) -> DiarizationSettings:
     return replace(shipped(), model=model, identity=identity, nonspeech=())
 
 
+def _perceptron(name: str, record: Any) -> Perceptron:
+    inputs = isinstance(record, dict) and record.get("inputs")
+    if not (inputs and isinstance(inputs, dict)):
+        raise InputError(f"{name} must hold `inputs` and `outputs`")
+    outputs = _numbers(name, record.get("outputs"))
+    weights = {term: _numbers(name, row) for term, row in inputs.items()}
+    if {len(row) for row in weights.values()} != {len(outputs) + 1}:
+        raise InputError(f"each term of {name} must hold {len(outputs) + 1} numbers")
+    return Perceptron(weights, outputs)
+
+
+def _numbers(name: str, values: object) -> tuple[float, ...]:
+    if not (isinstance(values, list) and all(map(_is_number, values))):
+        raise InputError(f"{name} must be a list of numbers")
+    return tuple(values)
+
+
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and -1e9 < value < 1e9
+    return isinstance(value, int | float) and -1e4 < value < 1e4

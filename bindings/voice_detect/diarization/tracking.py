@@ -9,10 +9,10 @@ import numpy as np
 from ..arrays import Float32, Float64, Ints, unit
 from ..models.frames import FRAME_SECONDS, edge_seconds
 from ..results import SpeakerCount
-from ..scoring.compensation import sigmoid
 from .clustering import one_hot
 from .embedding import Evidence
-from .labelling import Method, assign, regression, speech_only
+from .labelling import Method, assign
+from .nonspeech import speech_only
 from .preview import Preview
 
 # Segments that a step clusters: the newest, then each label's newest, up to a total.
@@ -20,8 +20,8 @@ _NEWEST, _OF_EACH, _REMEMBERED = 24, 24, 256
 _SAME_CLUSTER = 0.5  # the least cosine between its means at two steps
 _MERGE_SECONDS = 15  # for which two labels must stay in one cluster
 # By `bench_live fit`. Offline, a brief cluster is unlikely to be a person; live, all start as one.
-BREVITY_SHARE = 0.25
-NEW_SECONDS = 1.0  # of speech alone, before a cluster gets a label of its own
+JOINING = 0.0  # log odds for a merge
+NEW_SECONDS = 0.8  # of speech alone, before a cluster gets a label of its own
 
 
 @dataclass(eq=False)
@@ -59,8 +59,7 @@ class Tracker:
     """Labels one channel."""
 
     def __init__(self, preview: Preview, method: Method) -> None:
-        settings = replace(method.settings, brevity=method.settings.brevity * BREVITY_SHARE)
-        self.preview, self._method = preview, replace(method, settings=settings)
+        self.preview, self._method = preview, replace(method, joining=method.joining + JOINING)
         self.people: list[Person] = []
         self.said = array("h")  # for each frame so far, its main speaker in `people`, or -1
 
@@ -73,21 +72,23 @@ class Tracker:
         self, evidence: Evidence, stop: int, most: int | None, may_merge: bool
     ) -> Iterator[tuple[float, float, Person, float]]:
         """The stretches up to frame `stop`: start, end, who, and the confidence."""
-        self.preview.keep(evidence, _worth_keeping(evidence, self._owners_of(evidence)))
         start, evidence = len(self.said), speech_only(evidence, self._method.settings)
+        found = assign(evidence, SpeakerCount(1, most), self._method)
+        # A segment is cut only once, so it needs its sub-segments no more.
+        spent = np.zeros((len(found.vectors), *evidence.subsegments.shape[1:]), np.int8)
+        evidence = Evidence(found.segments, found.vectors, spent, evidence.n_samples)
         owners, spans = self._owners_of(evidence), evidence.segments.spans.clip(start, stop)
+        self.preview.keep(evidence.take(_worth_keeping(evidence, owners)))
         self.said.extend([-1] * (stop - start))
         if not len(due := np.flatnonzero(np.diff(spans))):
             return
-        found = assign(evidence, SpeakerCount(1, most), self._method)
         segments, clusters = evidence.segments, found.speakers[:, 0]
         alone = segments.seconds * (segments.counts == 1) * evidence.vectors.any(axis=1)
-        members = one_hot(clusters, found.scores.shape[1]).T * alone  # [clusters, segments]
+        members = one_hot(clusters, found.probabilities.shape[1]).T * alone  # [clusters, segments]
         voices = unit(members @ evidence.vectors)
         pairs = self._inherit(members, voices, owners, may_merge and not most)
-        confidence = sigmoid(regression(found.grounds(), self._method.settings.confidence))
         for row, span in zip(due, edge_seconds(spans[due], evidence.n_samples), strict=True):
-            ranked = np.argsort(-found.scores[row], kind="stable").tolist()
+            ranked = np.argsort(-found.probabilities[row], kind="stable").tolist()
             ranked = [k for k in ranked if k in pairs or members[k].sum() >= NEW_SECONDS] or [0]
             for place, cluster in enumerate(ranked[: segments.counts[row]]):
                 if cluster not in pairs:
@@ -97,7 +98,7 @@ class Tracker:
                 person.voice, person.seconds = voices[cluster], float(members[cluster].sum())
                 if not place:
                     self.said[first:last] = array("h", [pairs[cluster]] * (last - first))
-                sure = confidence[row, place] * (cluster == found.speakers[row, place])
+                sure = found.probabilities[row, cluster]
                 yield float(span[0]), float(span[1]), person, float(sure)
 
     def _owners_of(self, evidence: Evidence) -> Ints:
