@@ -1,7 +1,7 @@
 """Measures live diarization, on one thread.
 
     python scripts speed.bench_live errors FOLDER...     DER at each latency, against offline
-    python scripts speed.bench_live fit FOLDER...        the DER at other values of the constants
+    python scripts speed.bench_live fit FOLDER...        the DER at other values of its constant
     python scripts speed.bench_live streams FOLDER       many streams in real time, on one core
     python scripts speed.bench_live long FOLDER          the cost and memory of each hour
     python scripts speed.bench_live diart FOLDER... --fit-on FOLDER... --checkpoints SEG CAM
@@ -74,11 +74,10 @@ def errors(diarizer: vd.Diarizer, name: str, audio: dict[Path, Samples]) -> Row:
 
 
 def fit(diarizer: vd.Diarizer, audio: dict[Path, Samples]) -> Iterator[Row]:
-    for name, values in {"JOINING": (0, -0.5, -1, -2), "NEW_SECONDS": (0.6, 1, 1.5)}.items():
-        for value in values:
-            with patch.object(tracking, name, value):
-                ders = [f"{der(audio, partial(live, diarizer, s)):.1f}" for s in (2, 1)]
-            yield [name, str(value), *ders]
+    for value in 0.6, 0.8, 1, 1.5:
+        with patch.object(tracking, "NEW_SECONDS", value):
+            ders = [f"{der(audio, partial(live, diarizer, s)):.1f}" for s in (2, 1)]
+        yield [str(value), *ders]
 
 
 def streams(diarizer: vd.Diarizer, samples: Samples, count: int, latency: float) -> Row:
@@ -165,8 +164,8 @@ def main() -> None:
     if args.job == "errors":
         report(ERRORS, (errors(diarizer, name, audio) for name, audio in sets.items()))
     elif args.job == "fit":
-        for name, value, at_2, at_1 in fit(diarizer, pooled):
-            print(f"{name} = {value}: DER {at_2} at 2 s, {at_1} at 1 s", flush=True)
+        for value, at_2, at_1 in fit(diarizer, pooled):
+            print(f"NEW_SECONDS = {value}: DER {at_2} at 2 s, {at_1} at 1 s", flush=True)
     elif args.job == "streams":
         report(
             STREAMS, [streams(diarizer, np.hstack([*pooled.values()]), args.streams, args.latency)]

@@ -8,6 +8,7 @@ import voice_detect as vd
 from accuracy.make_scenes import tune
 from mixes import RATE, conversation, telephone, utterances
 from voice_detect.diarization.labelling import assign
+from voice_detect.diarization.resegmentation import resegment
 from voice_detect.diarization.timeline import evidence_of
 from voice_detect.results import SpeakerCount
 
@@ -37,6 +38,18 @@ def test_hours_of_a_lecture_hide_nobody_who_asks_a_question(diarizer):
         longer.segments.windows[:] += 20 * laps[:, None]
         speakers = assign(longer, SpeakerCount(), diarizer._method).speakers
         assert len(set(speakers[:, 0])) == 4
+
+
+def test_resegmentation_gives_no_person_away(diarizer, dialogue):
+    [evidence] = evidence_of(diarized(diarizer, dialogue))
+    scene = diarizer._method.scene(evidence.segments, evidence.vectors)
+    bob = ((evidence.spans[:, 0] > 4.5) & (evidence.spans[:, 1] < 9)).astype(int)
+
+    def for_the_first(choice):
+        return np.where(choice.candidates == 0, 3, 0).astype(np.float32)
+
+    assert np.array_equal(resegment(scene, bob, for_the_first, firm=1).argmax(axis=1), bob)
+    assert not resegment(scene, bob, for_the_first, firm=10).argmax(axis=1).any()
 
 
 def test_people_who_share_a_telephone_line_stay_apart_among_others(diarizer):

@@ -12,7 +12,7 @@ import soxr
 
 import voice_detect as vd
 from mixes import RATE, conversation
-from voice_detect.diarization import tracking
+from voice_detect.diarization import preview, tracking
 from voice_detect.results import join_turns
 
 
@@ -147,6 +147,16 @@ def test_what_a_step_clusters_is_bounded(diarizer, dialogue, monkeypatch):
     )
     fed(diarizer.stream(latency=5), np.tile(dialogue, 10))
     assert 30 < max(sizes) < 50
+
+
+def test_old_evidence_leaves_memory_and_still_makes_the_result(diarizer, mix, monkeypatch):
+    monkeypatch.setattr(preview, "_ARCHIVE_BYTES", 10_000)
+    stream = diarizer.stream(latency=5)
+    fed(stream, mix.samples)
+    [tracker] = stream._trackers
+    assert tracker.preview.archive._file._rolled and not tracker.preview._parts
+    offline = diarizer.diarize(mix.samples, sample_rate=RATE)
+    assert vd.score_turns(offline, stream.result()).der == 0
 
 
 @pytest.mark.parametrize("length", [0, 10, 3000, 12 * RATE])

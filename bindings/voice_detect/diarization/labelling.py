@@ -23,6 +23,7 @@ from .timeline import Labels
 
 Clustering = Literal["agglomerative", "spectral"]
 
+_WORD_SECONDS = 1.0
 _SPECTRAL_SECONDS = 1.0  # it cannot allow for the noise of shorter segments
 _DISTANCE_ODDS = 6  # for merging, per logit of a cluster distance: the model's slope, roughly
 
@@ -124,7 +125,9 @@ def label(
 def _shares(scene: Scene, count: SpeakerCount, method: Method, clustering: Clustering) -> Float32:
     """Clusters the segments, and gives `resegment`'s shares."""
     seeds, labels = _seeds(scene, count.least), np.full(len(scene.vectors), -1)
-    shares_of = partial(resegment, scene, judge=method.judge, keep_all=count.least > 1)
+    # A count must hold, and so must whom merging kept, if they say more than a word.
+    firm = 0 if count.least > 1 else _WORD_SECONDS if clustering == "agglomerative" else np.inf
+    shares_of = partial(resegment, scene, judge=method.judge, firm=firm)
     if not len(labels):
         return np.empty((0, 1), np.float32)
     if len(seeds) < 2:

@@ -9,14 +9,13 @@ from .scene import Clusters, Scene
 
 _CANDIDATES = 5
 _ROUNDS = 3
-_WORD_SECONDS = 1
 
 
-def resegment(scene: Scene, labels: Ints, judge: Judge, keep_all: bool) -> Float32:
+def resegment(scene: Scene, labels: Ints, judge: Judge, firm: float) -> Float32:
     """[segments, clusters]: the expected share of each segment's voices that is each cluster's.
 
-    Neighbours pass their posteriors on, as in a mean field. Unless `keep_all`, a cluster of a
-    word or less may lose it to the others.
+    Neighbours pass their posteriors on, as in a mean field. A cluster of over `firm` seconds that
+    would lose most of itself stays whole.
     """
     clusters, rows = Clusters(scene, labels), np.arange(len(labels))[:, None]
     posteriors = one_hot(labels, len(clusters.seconds))
@@ -52,9 +51,8 @@ def resegment(scene: Scene, labels: Ints, judge: Judge, keep_all: bool) -> Float
         shares[rows, theirs] = probabilities(judge(choice))
         posteriors = (posteriors + 2 * np.minimum(shares * counts, 1)) / 3
 
-    # Who is a person is for merging to say: a cluster that would lose most of itself stays whole.
     stays = (shares.argmax(axis=1) == labels).astype(np.float32)[:, None]
-    lost = (clusters.mean(stays)[:, 0] < 0.5) & (keep_all | (clusters.seconds > _WORD_SECONDS))
+    lost = (clusters.mean(stays)[:, 0] < 0.5) & (clusters.seconds > firm)
     held = np.append(lost, False)[labels]
     shares[held] = np.maximum(shares[held], 1e-3) * one_hot(labels[held], shares.shape[1])
     return shares

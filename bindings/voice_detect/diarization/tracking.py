@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,9 +19,8 @@ from .preview import Preview
 _NEWEST, _OF_EACH, _REMEMBERED = 24, 24, 256
 _SAME_CLUSTER = 0.5  # the least cosine between its means at two steps
 _MERGE_SECONDS = 15  # for which two labels must stay in one cluster
-# By `bench_live fit`. Offline, a brief cluster is unlikely to be a person; live, all start as one.
-JOINING = 0.0  # log odds for a merge
-NEW_SECONDS = 0.8  # of speech alone, before a cluster gets a label of its own
+# Of speech alone, before a cluster gets a label of its own. By `bench_live fit`.
+NEW_SECONDS = 0.8
 
 
 @dataclass(eq=False)
@@ -59,7 +58,7 @@ class Tracker:
     """Labels one channel."""
 
     def __init__(self, preview: Preview, method: Method) -> None:
-        self.preview, self._method = preview, replace(method, joining=method.joining + JOINING)
+        self.preview, self._method = preview, method
         self.people: list[Person] = []
         self.said = array("h")  # for each frame so far, its main speaker in `people`, or -1
 
