@@ -143,4 +143,5 @@ class ChannelModel:
 
 
 def sigmoid(x: ArrayLike) -> Float64:
-    return np.exp(-np.logaddexp(0, np.negative(x)))
+    with np.errstate(invalid="ignore"):  # unknown odds are NaN, and stay so
+        return np.exp(-np.logaddexp(0, np.negative(x)))

@@ -76,8 +76,7 @@ class Verdicts(NamedTuple):
 
     @property
     def probabilities(self) -> Float64:
-        with np.errstate(invalid="ignore"):
-            return sigmoid(self.log_odds)
+        return sigmoid(self.log_odds)
 
     def doubtful(self, odds: float = 1) -> Mask:
         """Over `odds` times as likely two people as one; with no probability, not accepted."""

@@ -31,6 +31,7 @@ from .extractor import EmbeddingExtractor
 Clips = Embeddings | StrPath | Iterable[Audio]
 
 LEAST_ODDS = 10  # for a merge; the most is what `verify` asks of a pair
+MISFIT_ODDS = 3  # against a clip's folder, since most clips lie in the right one
 
 
 class GroupingOptions(Options, total=False):
@@ -104,7 +105,7 @@ def check_labels(clips: Clips, **options: Unpack[GroupingOptions]) -> LabelCheck
     chances = sigmoid(against).round(3).tolist()
     misfits = [
         Misfit(files[at], folders[at], people[rivals[at]][0] if fitting[at] else None, chances[at])
-        for at in np.flatnonzero(against > 0)
+        for at in np.flatnonzero(against > math.log(MISFIT_ODDS))
     ]
     return LabelCheck(misfits, [names for names in people.values() if len(names) > 1])
 
