@@ -14,6 +14,7 @@ REFERENCE_SECONDS = 2.5  # the length of segment that a cluster distance is stat
 _SPARE = 4  # first clusters for each speaker that is asked for
 _CANDIDATES = 4
 _SENTENCE_SECONDS = 4
+_LONGEST_FITTED = 900  # seconds of speech
 
 
 def first_clusters(scene: Scene, seeds: Ints, least: int) -> Ints:
@@ -72,6 +73,14 @@ def _choice(scene: Scene, labels: Ints) -> Choice:
     links = {k: group_sums(link * weights, labels) for k, link in scene.linked(speaks).items()}
     size = group_sums(weights, labels)
     turns, alternations = _turn_taking(scene, labels, theirs)
+    # A long recording counts as a sample of itself, of a length that the fit has seen. What a
+    # person says in a few sentences is never thinned out.
+    speech = min(float(scene.seconds.sum()), _LONGEST_FITTED)
+    share = speech / scene.seconds.sum()
+    kept = (share + (1 - share) * np.minimum(2 * _SENTENCE_SECONDS / clusters.seconds, 1))[:, None]
+    seconds = clusters.seconds * kept[:, 0]
+    turns, alternations, size = turns * kept, alternations * kept, size * kept
+    links = {name: link * kept for name, link in links.items()}
 
     terms = {
         "cosine": 3 * cosines[at] - 1.5,
@@ -85,10 +94,10 @@ def _choice(scene: Scene, labels: Ints) -> Choice:
         "other_voices": 5 * _others(cosines, clusters.seconds, theirs) - 1.5,
         "cohesion": 3 * clusters.cohesion[own] - 2.5,
         "their_cohesion": 3 * clusters.cohesion[theirs] - 2.5,
-        "brevity": 2 * level_off(clusters.seconds, 1)[own],
-        "seconds": level_off(clusters.seconds, 8)[own],
-        "their_seconds": level_off(clusters.seconds, 20)[theirs],
-        "all_speech": level_off(scene.seconds.sum(), 120),
+        "brevity": 2 * level_off(seconds, 1)[own],
+        "seconds": level_off(seconds, 8)[own],
+        "their_seconds": level_off(seconds, 20)[theirs],
+        "all_speech": level_off(speech, 120),
         "segment_length": 2 * clusters.length[own] - 2,
         "their_segment_length": 2 * clusters.length[theirs] - 2,
         "clarity": 5 * sureness[:, :1] - 4,
