@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, SupportsIndex, get_args
 
 from ..arguments import checked
 from ..errors import InputError
@@ -51,6 +51,10 @@ class DiarizationSettings:
             if limits and not (_is_number(value) and limits["least"] <= value <= limits["most"]):
                 allowed = f"from {limits['least']:g} to {limits['most']:g}"
                 raise InputError(f"{each.name} must be a number {allowed}, not {value!r:.40}")
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A worker has the shipped ones already."""
+        return (shipped, ()) if self is shipped() else super().__reduce_ex__(protocol)
 
     def _with(self, values: Mapping[Any, Any]) -> Self:
         """With these fields set, by name."""
