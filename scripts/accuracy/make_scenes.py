@@ -10,7 +10,7 @@ person, measured room or labels and, without --interludes, no music or noise.
 import argparse
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
@@ -207,11 +207,12 @@ def changing(people: list[Person], rng: Random) -> tuple[Samples, list[Placed]]:
         mix[at : at + len(part)] += part
     part = np.split(mix, [int(len(mix) * rng.uniform(0.25, 0.75))])[rng.integers(2)]
     noise = signal.lfilter([1], [1, -rng.uniform(0, 0.95)], rng.standard_normal(len(part)))
-    part[:] = [
+    changes: list[Callable[[], Samples]] = [
         lambda: part + noise * part.std() / noise.std() * rng.uniform(0.1, 0.6),
         lambda: signal.oaconvolve(part, room_response(rng))[: len(part)],
         lambda: through_channel(part, rng),
-    ][rng.integers(3)]() * 10 ** rng.uniform(-1, 0.2)
+    ]
+    part[:] = changes[rng.integers(3)]() * 10 ** rng.uniform(-1, 0.2)
     return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32), placed
 
 
