@@ -33,8 +33,11 @@ def first_clusters(scene: Scene, seeds: Ints, least: int) -> Ints:
 
 def merge(scene: Scene, labels: Ints, count: SpeakerCount, judge: Judge) -> Ints:
     """Of the clusters that are probably no new person, the surer half joins others; and again."""
+    segments = scene.segments
+    music = nonspeech.log_odds(segments, scene.raw, scene.settings).clip(-6, 3) / 2 + 2.5
+    traits = np.column_stack([segments.clarity, segments.certainty, music])
     while (left := int(labels.max()) + 1) > count.least:
-        choice = _choice(scene, labels)
+        choice = _choice(scene, labels, traits)
         odds = judge(choice)
         # Users can join two labels, but not part one. So where the evidence is thinnest, for a
         # sentence or two, a merge needs more. A word is not worth that, and minutes need none.
@@ -52,8 +55,11 @@ def merge(scene: Scene, labels: Ints, count: SpeakerCount, judge: Judge) -> Ints
     return labels
 
 
-def _choice(scene: Scene, labels: Ints) -> Choice:
-    """For each cluster: which of the closest larger ones is the same person?"""
+def _choice(scene: Scene, labels: Ints, traits: Float32) -> Choice:
+    """For each cluster: which of the closest larger ones is the same person?
+
+    `traits` is [segments, 3]: their clarity, their certainty, and how much they are like music.
+    """
     clusters = Clusters(scene, labels)
     products = scene.scaled(clusters.centres @ clusters.centres.T)
     np.fill_diagonal(products, 0)
@@ -61,11 +67,9 @@ def _choice(scene: Scene, labels: Ints) -> Choice:
     rank = np.argsort(np.argsort(clusters.seconds, kind="stable"))
     own, larger = np.arange(len(rank))[:, None], rank[:, None] < rank
     theirs = np.argsort(np.where(larger, -cosines, np.inf), axis=1)[:, :_CANDIDATES]
-    at, raw = (own, theirs), clusters.directions(scene.raw)
+    at, raw = (own, theirs), unit(clusters.mean(scene.raw))
     cleanness = np.vecdot(raw, unit(clusters.centres))
-    sureness = clusters.mean(np.column_stack([scene.segments.clarity, scene.segments.certainty]))
-
-    music = nonspeech.log_odds(scene.segments, scene.raw, scene.settings).clip(-6, 3) / 2 + 2.5
+    clarity, certainty, music = clusters.mean(traits).T[..., None]
 
     # Column 0 holds the links within the cluster.
     weights = np.sqrt(scene.seconds)[:, None]
@@ -100,9 +104,9 @@ def _choice(scene: Scene, labels: Ints) -> Choice:
         "all_speech": level_off(speech, 120),
         "segment_length": 2 * clusters.length[own] - 2,
         "their_segment_length": 2 * clusters.length[theirs] - 2,
-        "clarity": 5 * sureness[:, :1] - 4,
-        "certainty": 5 * sureness[:, 1:] - 4.5,
-        "nonspeech": clusters.mean(music[:, None]),
+        "clarity": 5 * clarity - 4,
+        "certainty": 5 * certainty - 4.5,
+        "nonspeech": music,
         # Some of these come by chance, the more the longer a cluster is.
         "turns": level_off(turns, 4),
         "alternations": level_off(alternations, 1.5 + turns / 8),

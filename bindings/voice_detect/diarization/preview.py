@@ -57,7 +57,7 @@ class Preview(ChannelEmbedder):
     def keep(self, evidence: Evidence) -> None:
         """Forgets the settled segments that are not in this evidence."""
         settled = np.flatnonzero(evidence.segments.spans[:, 1] <= self._segmenter.done)
-        self._kept = [replace(evidence.take(settled), overlap=evidence.overlap[:0])]
+        self._kept = [evidence.take(settled)]
 
     def finish(self) -> Evidence:
         return Evidence.join([*self.archive, super().finish()])

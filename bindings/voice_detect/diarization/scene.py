@@ -90,6 +90,3 @@ class Clusters:
     def mean(self, columns: Float32) -> Float32:
         sums = group_sums(columns * self._weights, self._labels)
         return np.asarray(sums / self.seconds[:, None])
-
-    def directions(self, vectors: Float32) -> Float32:
-        return unit(self.mean(vectors))

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from ..arrays import Float32, Float64, Mask
 from ..diarization import labelling, nonspeech
+from ..diarization.changes import SUBSEGMENTS
 from ..diarization.counting import REFERENCE_SECONDS
 from ..diarization.labelling import Method
 from ..diarization.perceptron import Choice, Perceptron, Stage, probabilities
@@ -21,6 +22,7 @@ from .example import Example
 
 SEARCHED = [each for each in fields(DiarizationSettings) if each.metadata.get("step")]
 _CAUTION, _CHANCE = 0.02, 0.003  # a constant's step must save this loss, and this share of it
+_WIDTH = SUBSEGMENTS - 1  # the most candidates that a question has
 _FEWEST_NONSPEECH = 100  # segments to learn from
 _EASY = 0.1  # the share to keep of the many questions about segments that are already got right
 
@@ -180,7 +182,7 @@ def fit_nonspeech(
 
 
 def _padded(table: Float64) -> Float64:
-    return np.pad(table, [(0, 0), (0, 7 - table.shape[1])] + [(0, 0)] * (table.ndim - 2))
+    return np.pad(table, [(0, 0), (0, _WIDTH - table.shape[1])] + [(0, 0)] * (table.ndim - 2))
 
 
 def rounded(values: Iterable[float]) -> tuple[float, ...]:
