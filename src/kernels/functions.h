@@ -20,6 +20,13 @@ INLINE vec clamp(vec x, float low, float high) {
     return smaller(larger(x, splat(low)), splat(high));
 }
 
+#ifndef fraction
+#define within(x, bound) clamp(x, -(bound), bound)
+#define FLOOR_BITS(x) ((x)-0.5f + ROUNDER) /* of a whole number, maybe the one before */
+#define fraction(x) ((x) - (FLOOR_BITS(x) - ROUNDER))
+#define times_power(v, x) (vec)((uvec)(v) + ((uvec)FLOOR_BITS(x) << 23))
+#endif
+
 /* e^x = 2^n e^r, with |r| <= ln(2) / 2. The clamp keeps later products from being denormal. */
 INLINE vec exponential(vec x) {
     x = clamp(x, -60, 60);
@@ -30,12 +37,11 @@ INLINE vec exponential(vec x) {
     return (vec)((uvec)series + ((uvec)rounded << 23));
 }
 
-/* e^(rate x) within 5e-6, in half the multiplications: 2^n 2^r, with |r| <= 1/2. */
+/* e^(rate x) within 5e-6, in half the multiplications: 2^n 2^r, with 0 <= r < 1. */
 INLINE vec rough_exponential(vec x, float rate) {
-    x = clamp(x * (rate * 1.44269504f), -60, 60);
-    const vec rounded = x + ROUNDER, r = x - (rounded - ROUNDER);
-    const vec series = POLYNOMIAL(r, 9.5828530e-3f, 5.5906425e-2f, 0.24024099f, 0.69312419f, 1);
-    return (vec)((uvec)series + ((uvec)rounded << 23));
+    x = within(x * (rate * 1.44269504f), 60);
+    return times_power(
+        POLYNOMIAL(fraction(x), 0.013426684f, 0.052242474f, 0.24128022f, 0.69304484f, 1), x);
 }
 
 INLINE vec exponential_at(const bool rough, vec x, float rate) {

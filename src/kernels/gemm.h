@@ -138,24 +138,26 @@ INLINE void tiles(const int vectors, const vd_precision precision, const bool pa
                   const product * p, const panel * w) {
     const int64_t word_bytes = vectors * sizeof(vec);
     const int64_t stride =
-        vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_max(p->rows / TILE_ROWS, 1) + 1);
+        vd_min(64, (uint32_t)word_bytes / (uint32_t)vd_ceil_div(p->rows, TILE_ROWS) + 1);
     const int64_t words = precision == VD_INT8 ? w->runs * w->words : w->words;
     uintptr_t ahead = (uintptr_t)w->next;
-    int64_t row = 0;
-    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS, ahead += stride * words) {
+    /* A tile of few rows would wait for its weights, so several give up one row each instead. */
+    for (int64_t row = 0, left = vd_ceil_div(p->rows, TILE_ROWS); left;
+         left--, ahead += stride * words) {
         if (p->ahead) advance(p->ahead);
-        tile(TILE_ROWS, vectors, precision, paired, p, w, row, ahead, stride);
+#define TILE(rows)                                                                                 \
+    case rows: tile(rows, vectors, precision, paired, p, w, row, ahead, stride), row += rows; break
+        switch (p->rows - row > (TILE_ROWS - 1) * left ? TILE_ROWS
+                                                       : vd_min(p->rows - row, TILE_ROWS - 1)) {
+            TILE(1);
+            TILE(2);
+            TILE(3);
+            TILE(4);
+            TILE(5);
+            TILE(6);
+        }
+#undef TILE
     }
-#define REST(rows)                                                                                 \
-    case rows: tile(rows, vectors, precision, paired, p, w, row, ahead, row ? 0 : stride); break
-    switch (p->rows - row) {
-        REST(1);
-        REST(2);
-        REST(3);
-        REST(4);
-        REST(5);
-    }
-#undef REST
 }
 
 /* Runs the statement with the constant `vectors`, the fewest that hold a panel's columns. */

@@ -3,7 +3,10 @@
 
 #include "kernels/int16.h"
 
-enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
+enum {
+    ROWS_AT_ONCE = LANES < 8 ? LANES : 8,
+    PIXELS_AT_ONCE = LANES < TILE_ROWS ? LANES : TILE_ROWS
+};
 
 /* x = unit * (byte + origin), in each lane. Zero is exact, as padding and ReLU make many. */
 typedef struct {
@@ -28,15 +31,15 @@ INLINE vec largest_of_each(const vec rows[ROWS_AT_ONCE]) {
 }
 
 /* Writes each row's bytes, `step` words apart, and whole vectors of `units` and `origins`. The
- * values are x * by.scale, or if `rectified` relu(by(x)). */
-INLINE void to_int8(const bool rectified, const float * const rows[ROWS_AT_ONCE], int64_t depth,
-                    vd_affine by, float * words, int64_t step, float * units, float * origins) {
-#define EACH_ROW UNROLL for (int i = 0; i < ROWS_AT_ONCE; i++)
+ * values are x * by.scale, or if `rectified` relu(by(x)). The next rows lie `ahead` floats on. */
+INLINE void to_int8(const bool rectified, const float * const rows[PIXELS_AT_ONCE], int64_t ahead,
+                    int64_t depth, vd_affine by, float * words, int64_t step, float * units,
+                    float * origins) {
+#define EACH_ROW UNROLL for (int i = 0; i < PIXELS_AT_ONCE; i++)
 #define INPUT                                                                                      \
     (rectified ? madd(load(rows[i] + c, n), load(by.scale + c, n), load(by.shift + c, n))          \
                : load(rows[i] + c, n) * load(by.scale + c, n))
-    vec lows[ROWS_AT_ONCE], highs[ROWS_AT_ONCE];
-    EACH_ROW lows[i] = highs[i] = splat(0);
+    vec lows[ROWS_AT_ONCE] = {0}, highs[ROWS_AT_ONCE] = {0};
     EACH_VECTOR(
         c, n, depth, EACH_ROW {
             const vec x = INPUT;
@@ -48,8 +51,11 @@ INLINE void to_int8(const bool rectified, const float * const rows[ROWS_AT_ONCE]
     if (rectified) b.origin = splat(-LOWEST_BYTE), b.shift = splat(ROUNDER + LOWEST_BYTE);
     store(units, b.unit, LANES), store(origins, b.origin, LANES);
     EACH_VECTOR(c, n, depth, {
-        vec x[ROWS_AT_ONCE];
+        vec x[PIXELS_AT_ONCE];
         EACH_ROW x[i] = rectified ? (vec)larger(INPUT, splat(0)) : INPUT;
+        uintptr_t next = (c + ahead) * sizeof(float);
+        OPAQUE(next);
+        EACH_ROW __builtin_prefetch((const void *)((uintptr_t)rows[i] + next));
         float * to = words;
         OPAQUE(to);
         EACH_ROW store_bytes(

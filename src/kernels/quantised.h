@@ -21,20 +21,21 @@ static void quantise_pixels(const vd_conv_job * job, span s, quantised_block q) 
     const vd_geometry * g = &job->filter.geometry;
     const int64_t step = pixel_words(g);
     int64_t frame = s.first / job->out.bands, band = s.first % job->out.bands;
-    for (int64_t first = 0; first < s.count; first += ROWS_AT_ONCE) {
-        const float * rows[ROWS_AT_ONCE];
-        UNROLL for (int i = 0; i < ROWS_AT_ONCE; i++) {
+    for (int64_t first = 0; first < s.count; first += PIXELS_AT_ONCE) {
+        const float * rows[PIXELS_AT_ONCE];
+        UNROLL for (int i = 0; i < PIXELS_AT_ONCE; i++) {
             rows[i] = pixel(&job->in, s.clip, frame * g->stride.frames, band * g->stride.bands);
             if (first + i + 1 < s.count && ++band == job->out.bands) band = 0, frame++;
             q.starts[first + i] = (first + i) * step;
         }
         float *words = q.words + first * step, *units = q.units + first,
               *origins = q.origins + first;
+        const int64_t ahead = PIXELS_AT_ONCE * pitch(&job->in);
         if (job->before.scale) /* it includes the gains */
-            to_int8(true, rows, g->inputs, job->before, words, step, units, origins);
+            to_int8(true, rows, ahead, g->inputs, job->before, words, step, units, origins);
         else
-            to_int8(false, rows, g->inputs, (vd_affine){job->filter.gains}, words, step, units,
-                    origins);
+            to_int8(false, rows, ahead, g->inputs, (vd_affine){job->filter.gains}, words, step,
+                    units, origins);
     }
 }
 
@@ -119,7 +120,7 @@ static vd_plan plan_quantised(vd_conv_job * job, int threads) {
     const int64_t rows = pixels(&job->out), bands = job->out.bands;
     split_products(job, rows, vd_min(vd_max(BLOCK_FLOATS / pixel_words(g), MIN_BLOCK), MAX_BLOCK),
                    threads);
-    int64_t words = (job->block + ROWS_AT_ONCE) * pixel_words(g);
+    int64_t words = (job->block + PIXELS_AT_ONCE) * pixel_words(g);
     if (taps_of(g) > 1) {
         const int64_t most = vd_min(vd_ceil_div(BLOCK_PIXELS, bands), BLOCK_FRAMES);
         job->block = even_block(job->out.frames, 1, most, 1) * bands;

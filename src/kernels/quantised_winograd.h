@@ -1,20 +1,22 @@
 /* 3 x 3 convolution by Winograd's rules in 8 bits: a third of the products of direct sums.
  *
- * A tile is 4 frames by 2 bands, as 4 by 4 would nearly treble the squared error. Each point of a
- * tile is rounded with a scale of its own, and so is each point of an output's filter. The sums of
- * one GEMM tile are transformed while they are still in the nearest cache. */
+ * A tile is 4 frames by 2 bands, as 4 by 4 would nearly treble the squared error. Five tiles side
+ * by side are a strip, whose every point is rounded with one scale and is the rows of one GEMM
+ * tile. Each point of an output's filter has its own scale. */
 #pragma once
 
 #include "kernels/int8.h"
 #include "kernels/quantised_weights.h"
 #include "kernels/winograd.h"
 
-enum { POINTS = STRIDE_1 * PAIR, POINT_ORIGIN = -LOWEST_BYTE - 128 };
+enum { POINTS = STRIDE_1 * PAIR, SUM_POINT = 1 };
+/* Models of 80 mel bands halve them down to ten. */
+enum { STRIP_TILES = 5, STRIP_BANDS = 2 * STRIP_TILES, STRIP_INPUTS = STRIP_BANDS + 2 };
 
 /* On fewer channels the transforms cost nearly all that the rules save. */
 static bool suits_quantised_winograd(const vd_filter * f) {
     return f->method == VD_WINOGRAD_2D && f->geometry.stride.frames == 1 &&
-           f->geometry.inputs >= 64;
+           f->geometry.inputs >= 32;
 }
 
 static void pack_quantised_winograd(vd_filter * f, const float * weights, const rounding * r,
@@ -32,127 +34,113 @@ static void pack_quantised_winograd(vd_filter * f, const float * weights, const 
     }
 }
 
-/* A task's scratch memory, after a tiling's zeros. */
 typedef struct {
-    /* At first some input bands, transformed along time, as [band][vector][point]. Later the
-     * sums of a GEMM tile, as [tile][point][output]. */
-    float * floats;
-    float *units, *scales, *words; /* [tile][point] */
-    int64_t size;
-} point_memory;
+    float units[POINTS + LANES], origins[POINTS + LANES];
+    float words[]; /* [point][tile] */
+} rounded_strip;
 
-/* So many tiles' bands fit in the nearest cache. */
-INLINE int64_t tiles_at_once(const vd_geometry * g) {
-    return vd_max(2, 320 / g->inputs);
+INLINE int64_t strip_floats(const vd_geometry * g) {
+    return vd_round_up(
+        sizeof(rounded_strip) / sizeof(float) + POINTS * STRIP_TILES * pixel_words(g), LANES);
 }
 
-INLINE point_memory point_memory_of(const vd_conv_job * job, const tiling * t, float * scratch) {
-    const vd_geometry * g = &job->filter.geometry;
-    const int64_t bands = (2 * tiles_at_once(g) + 2) * STRIDE_1 * 4 * pixel_words(g);
-    const int64_t units = t->zeros + vd_max(bands, TILE_ROWS * POINTS * PANEL),
-                  list = vd_round_up(job->block * POINTS, LANES) + LANES;
-    if (!scratch)
-        return (point_memory){.size = units + 2 * list + job->block * POINTS * pixel_words(g)};
-    return (point_memory){scratch + t->zeros, scratch + units, scratch + units + list,
-                          scratch + units + 2 * list};
+/* At first a strip's input bands, transformed along time, as [vector][point][band]. Later its sums,
+ * as [tile][point][output]. */
+INLINE int64_t spare_floats(const vd_geometry * g) {
+    return vd_max(STRIP_INPUTS * STRIDE_1 * 4 * pixel_words(g), STRIP_TILES * POINTS * PANEL);
+}
+
+/* A tiling that counts strips as its tiles. */
+INLINE tiling strips_of(const vd_conv_job * job) {
+    tiling t = tiling_of(job);
+    t.tiles /= t.band_tiles;
+    t.tiles *= t.band_tiles = vd_ceil_div(t.band_tiles, STRIP_TILES);
+    return t;
 }
 
 static vd_plan plan_quantised_winograd(vd_conv_job * job, int threads) {
-    const tiling t = tiling_of(job);
-    const int64_t tasks = split_products(job, t.tiles, MAX_TILES, threads);
-    return (vd_plan){tasks, point_memory_of(job, &t, NULL).size};
-}
-
-/* The bands from `band`, which may be padding, times the gains. */
-static APART void transform_bands(const vd_conv_job * job, const float * const * frames,
-                                  int64_t band, int64_t count, float * to) {
-    const int64_t channels = job->in.channels, depth = vd_round_up(channels, LANES),
-                  band_step = job->in.band_step;
-    const uint64_t bands = job->in.bands;
-    const float *gains = job->filter.gains, *from[STRIDE_1];
-    UNROLL for (int i = 0; i < STRIDE_1; i++) from[i] = frames[i];
-    for (const int64_t end = band + count; band < end; band++, to += STRIDE_1 * depth)
-        EACH_VECTOR(c, n, channels, {
-            vec d[MAX_POINTS] = {0}, v[MAX_POINTS];
-            int64_t offset = band * band_step + c;
-            float * point = to + c * STRIDE_1;
-            OPAQUE(offset);
-            if ((uint64_t)band < bands)
-                UNROLL for (int i = 0; i < STRIDE_1; i++) d[i] =
-                    load(from[i] + offset, n) * load(gains + c, LANES);
-            to_points(STRIDE_1, d, v);
-            UNROLL for (int i = 0; i < STRIDE_1; i++) store(point + i * LANES, v[i], LANES);
-        });
-}
-
-/* One vector of ROWS_AT_ONCE of a tile's points, from the `first`. */
-INLINE void transform_across(const vec * bands, int64_t band_step, int first, vec * points) {
-    UNROLL for (int i = 0; i < ROWS_AT_ONCE / PAIR; i++) {
-        vec d[PAIR];
-        UNROLL for (int j = 0; j < PAIR; j++) d[j] = bands[j * band_step + first / PAIR + i];
-        to_points(PAIR, d, points + i * PAIR);
-    }
-}
-
-/* Rounds the points of `count` tiles evenly around zero. Each step goes through all of them, so
- * that none waits for the one before. */
-static APART void round_points(const vec * bands, int64_t vectors, int64_t count, float * units,
-                               float * scales, float * words) {
-    const int64_t band_step = vectors * STRIDE_1, step = vectors * LANES / 4;
-#define EACH_GROUP                                                                                 \
-    for (int64_t tile = 0; tile < count; tile++)                                                   \
-    UNROLL for (int first = 0; first < POINTS; first += ROWS_AT_ONCE)
-#define EACH_POINTS(...)                                                                           \
-    int64_t c = 0;                                                                                 \
-    do {                                                                                           \
-        vec points[ROWS_AT_ONCE];                                                                  \
-        transform_across(bands + 2 * tile * band_step + c * STRIDE_1, band_step, first, points);   \
-        UNROLL for (int i = 0; i < ROWS_AT_ONCE; i++) __VA_ARGS__;                                 \
-    } while (++c < vectors)
-    EACH_GROUP {
-        vec peaks[ROWS_AT_ONCE] = {0};
-        EACH_POINTS(peaks[i] = larger_magnitude(peaks[i], points[i]));
-        store(units + tile * POINTS + first, largest_of_each(peaks), LANES);
-    }
-    for (int64_t i = 0; i < count * POINTS; i += LANES) {
-        const vec unit =
-            (keep_first(load(units + i, LANES), count * POINTS - i) + 1e-30f) * (1 / 127.f);
-        store(units + i, unit, LANES), store(scales + i, 1 / unit, LANES);
-    }
-    EACH_GROUP {
-        vec scale[ROWS_AT_ONCE];
-        UNROLL for (int i = 0; i < ROWS_AT_ONCE; i++) scale[i] =
-            splat(scales[tile * POINTS + first + i]);
-        float * to = words + (tile * POINTS + first) * step;
-        EACH_POINTS(store_bytes(to + i * step, c * LANES,
-                                madd(points[i], scale[i], splat(ROUNDER - POINT_ORIGIN))));
-    }
-#undef EACH_POINTS
-#undef EACH_GROUP
-}
-
-static void quantise_tiles(const vd_conv_job * job, const tiling * t, span s, float * zeros,
-                           const point_memory * m) {
     const vd_geometry * g = &job->filter.geometry;
-    const int64_t words = pixel_words(g);
-    int64_t step = s.first / t->band_tiles, column = s.first % t->band_tiles;
-    for (int64_t done = 0, count; done < s.count; done += count) {
-        const float * frames[STRIDE_1];
-        count = vd_min(vd_min(tiles_at_once(g), t->band_tiles - column), s.count - done);
-        find_frames(STRIDE_1, job, t, s.clip, step, frames, zeros);
-        transform_bands(job, frames, 2 * column - g->pad_before.bands, 2 * count + 2, m->floats);
-        round_points((vec *)m->floats, 4 * words / LANES, count, m->units + done * POINTS,
-                     m->scales, m->words + done * POINTS * words);
-        if ((column += count) == t->band_tiles) column = 0, step++;
-    }
-    const int64_t spare = vd_round_up(s.count, TILE_ROWS) - s.count; /* of the last GEMM tile */
-    memset(m->units + s.count * POINTS, 0, spare * POINTS * sizeof(float));
-    memset(m->words + s.count * POINTS * words, 0, spare * POINTS * words * sizeof(float));
+    const tiling t = strips_of(job);
+    split_products(job, t.tiles * STRIP_TILES, MAX_TILES, threads);
+    job->block = vd_ceil_div(job->block, STRIP_TILES);
+    return (vd_plan){job->slices * job->out.clips * vd_ceil_div(t.tiles, job->block),
+                     t.zeros + spare_floats(g) + job->block * strip_floats(g)};
 }
+
+#define EACH_POINT UNROLL for (int j = 0; j < PAIR; j++)
+#define EACH_STRIP_TILE UNROLL for (int tile = 0; tile < STRIP_TILES; tile++)
+
+/* Widens the ranges of one point in time by a vector of its bands. Of the four points across the
+ * bands only the sum has a mean: the differences are rounded evenly around zero. */
+INLINE void widen_ranges(const vec * bands, vec * highs, vec * low) {
+    vec high[PAIR], least = *low, x[PAIR];
+    EACH_POINT high[j] = highs[j];
+    EACH_STRIP_TILE {
+        to_points(PAIR, bands + 2 * tile, x);
+        EACH_POINT high[j] =
+            j == SUM_POINT ? (vec)larger(high[j], x[j]) : (vec)larger_magnitude(high[j], x[j]);
+        least = smaller(least, x[SUM_POINT]);
+    }
+    EACH_POINT highs[j] = high[j];
+    *low = least;
+}
+
+/* Transforms and rounds the bands from `first`, which may be padding, times the gains. */
+static APART void round_strip(const vd_conv_job * job, const float * const * frames, int64_t first,
+                              vec * spare, rounded_strip * to, lookahead * ahead) {
+    const int64_t band_step = job->in.band_step, step = pixel_words(&job->filter.geometry);
+    const uint64_t bands = job->in.bands;
+    const float * from[STRIDE_1];
+    UNROLL for (int i = 0; i < STRIDE_1; i++) from[i] = frames[i];
+    vec highs[POINTS] = {0}, lows[STRIDE_1] = {0}, *along_time = spare;
+    EACH_VECTOR(c, n, job->in.channels, {
+        const vec gain = load(job->filter.gains + c, LANES);
+        advance(ahead);
+        for (int64_t band = 0; band < STRIP_INPUTS; band++) {
+            vec d[MAX_POINTS] = {0}, v[MAX_POINTS];
+            int64_t offset = (first + band) * band_step + c;
+            OPAQUE(offset);
+            if ((uint64_t)(first + band) < bands)
+                UNROLL for (int i = 0; i < STRIDE_1; i++) d[i] = load(from[i] + offset, n) * gain;
+            to_points(STRIDE_1, d, v);
+            UNROLL for (int i = 0; i < STRIDE_1; i++) along_time[i * STRIP_INPUTS + band] = v[i];
+        }
+        advance(ahead);
+        for (int i = 0; i < STRIDE_1; i++, along_time += STRIP_INPUTS)
+            widen_ranges(along_time, highs + i * PAIR, lows + i);
+    });
+    float scales[POINTS + LANES], shifts[POINTS + LANES];
+    UNROLL for (int i = 0; i < POINTS; i += ROWS_AT_ONCE) {
+        vec depths[ROWS_AT_ONCE];
+        UNROLL for (int j = 0; j < ROWS_AT_ONCE; j++) depths[j] =
+            j % PAIR == SUM_POINT ? -lows[(i + j) / PAIR] : highs[i + j];
+        const byte_scale b = spanning(largest_of_each(depths), largest_of_each(highs + i));
+        store(to->units + i, b.unit, LANES), store(to->origins + i, b.origin, LANES);
+        store(scales + i, b.scale, LANES), store(shifts + i, b.shift, LANES);
+    }
+    for (int64_t c = 0; c < 4 * step; c += LANES) {
+        float * words = to->words + c / 4;
+        advance(ahead);
+        for (int i = 0; i < POINTS; i += PAIR, spare += STRIP_INPUTS) {
+            vec x[STRIP_TILES][PAIR];
+            EACH_STRIP_TILE to_points(PAIR, spare + 2 * tile, x[tile]);
+            EACH_POINT {
+                const vec scale = splat(scales[i + j]), shift = splat(shifts[i + j]);
+                EACH_STRIP_TILE {
+                    OPAQUE(words);
+                    store_bytes(words, 0, madd(x[tile][j], scale, shift));
+                    words += step;
+                }
+            }
+        }
+    }
+}
+#undef EACH_STRIP_TILE
+#undef EACH_POINT
 
 /* One GEMM tile at every point. */
 typedef struct {
-    const float *in, *units;
+    const rounded_strip * in;
     const float * weights; /* the first point's panel */
     int64_t words, matrix_floats;
     int64_t next;   /* bytes from a panel to this tile's share of the next one */
@@ -162,59 +150,72 @@ typedef struct {
 } point_products;
 
 INLINE void multiply_points(const int vectors, point_products p) {
-    const int rows = TILE_ROWS, width = vectors * LANES;
-    int64_t starts[TILE_ROWS];
-    UNROLL for (int i = 0; i < rows; i++) starts[i] = i * POINTS * p.words;
+    const int rows = STRIP_TILES, width = vectors * LANES;
+    int64_t starts[STRIP_TILES];
+    UNROLL for (int i = 0; i < rows; i++) starts[i] = i * p.words;
+    const float * in = p.in->words;
     for (int point = 0; point < POINTS;
-         point++, p.in += p.words, p.weights += p.matrix_floats, p.out += width) {
+         point++, in += rows * p.words, p.weights += p.matrix_floats, p.out += width) {
         if (point % PAIR == 0) advance(p.ahead);
-        vec sums[TILE_ROWS][TILE_VECTORS], unit[TILE_VECTORS];
-        EACH_SUM sums[i][j] = (vec) __builtin_convertvector(
-            load(p.weights + width + j * LANES, LANES) * (float)POINT_ORIGIN, ivec);
+        vec sums[STRIP_TILES][TILE_VECTORS];
+        EACH_SUM sums[i][j] = splat(0);
         uintptr_t ahead = (uintptr_t)p.weights + p.next;
-        add_products(rows, vectors, VD_INT8, sums, p.in, starts,
+        add_products(rows, vectors, VD_INT8, sums, in, starts,
                      p.weights + header_rows(VD_INT8) * width, p.words, &ahead, p.stride);
-        UNROLL for (int j = 0; j < vectors; j++) unit[j] = load(p.weights + j * LANES, LANES);
-        EACH_SUM sums[i][j] =
-            __builtin_convertvector((ivec)sums[i][j], vec) * p.units[i * POINTS + point] * unit[j];
-        EACH_SUM store(p.out + i * POINTS * width + j * LANES, sums[i][j], LANES);
+        UNROLL for (int j = 0; j < vectors; j++) {
+            const vec unit = load(p.weights + j * LANES, LANES) * p.in->units[point],
+                      origin =
+                          load(p.weights + width + j * LANES, LANES) * p.in->origins[point] * unit;
+            UNROLL for (int i = 0; i < rows; i++)
+                store(p.out + i * POINTS * width + j * LANES,
+                      madd(__builtin_convertvector((ivec)sums[i][j], vec), unit, origin), LANES);
+        }
     }
 }
 
-/* Makes the outputs of `part`, one panel's, for the tiles of `s`, one GEMM tile's. */
-static APART void multiply_tiles(const vd_conv_job * part, tiling t, span s,
-                                 const point_products * p) {
-    WITH_VECTORS(part->out.channels, multiply_points(vectors, *p));
-    const int64_t width = vd_round_up(part->out.channels, LANES);
-    EACH_TILE(i) {
-        const int64_t frame = first_frame(step, part->filter.geometry.dilation);
-        if (frame < part->out.frames)
-            transform_output(STRIDE_1, PAIR, part, s.clip, frame, 2 * column,
-                             p->out + i * POINTS * width, width);
-    }
+static APART void multiply_strip(int64_t outputs, const point_products * p) {
+    WITH_VECTORS(outputs, multiply_points(vectors, *p));
+}
+
+/* Makes the outputs of `part`, one panel's, from (frame, band). */
+static APART void transform_strip(const vd_conv_job * part, int64_t clip, int64_t frame,
+                                  int64_t band, const float * sums, lookahead * ahead) {
+    const int64_t width = vd_round_up(part->out.channels, LANES),
+                  end = vd_min(band + STRIP_BANDS, part->out.bands);
+    for (; band < end && frame < part->out.frames;
+         band += 2, sums += POINTS * width, advance(ahead))
+        transform_output(STRIDE_1, PAIR, part, clip, frame, band, sums, width);
 }
 
 static void quantised_winograd_task(const vd_conv_job * job, int64_t index, float * scratch) {
-    const tiling t = tiling_of(job);
-    const span s = span_of(index, t.tiles, job->block), next = {s.clip, s.first + s.count, s.count};
-    const point_memory m = point_memory_of(job, &t, scratch);
-    quantise_tiles(job, &t, s, scratch, &m);
-
     const vd_geometry g = vd_linear(job->filter.geometry.inputs, job->filter.geometry.outputs);
-    const int64_t height = quantised_height(&g), words = pixel_words(&g),
-                  groups = vd_ceil_div(s.count, TILE_ROWS);
-    const int64_t stride = vd_min(LINE, PANEL * sizeof(float) / groups + 1);
-    lookahead ahead = look_past_tiles(job, &t, next, next,
-                                      groups * vd_ceil_div(job->out.channels, PANEL) * STRIDE_1);
+    const tiling t = strips_of(job);
+    const span s = span_of(index, t.tiles, job->block), next = {s.clip, s.first + s.count, s.count};
+    const int64_t height = quantised_height(&g), words = pixel_words(&g);
+    const int64_t turns = 3 * vd_ceil_div(g.inputs, LANES) +
+                          (STRIDE_1 + STRIP_TILES) * vd_ceil_div(job->out.channels, PANEL);
+    lookahead ahead = look_past_tiles(job, &t, next, next, s.count * turns);
+    float * spare = scratch + t.zeros;
+#define ROUNDED(i) ((rounded_strip *)(spare + spare_floats(&g) + (i)*strip_floats(&g)))
+    const float * frames[STRIDE_1] = {0};
+    EACH_TILE(i) {
+        if (!i || !column) find_frames(STRIDE_1, job, &t, s.clip, step, frames, scratch);
+        round_strip(job, frames, column * STRIP_BANDS - job->filter.geometry.pad_before.bands,
+                    (vec *)spare, ROUNDED(i), &ahead);
+    }
+
+    const int64_t stride = vd_min(LINE, PANEL * sizeof(float) / s.count + 1);
     for (int64_t first = 0; first < job->out.channels; first += PANEL) {
         const vd_conv_job part = part_of(*job, first, vd_min(first + PANEL, job->out.channels));
         const float * weights = job->filter.matrix.packed + part.filter.matrix.skip_before * height;
-        for (int64_t i = 0; i < s.count; i += TILE_ROWS)
-            multiply_tiles(
-                &part, t, (span){s.clip, s.first + i, vd_min(TILE_ROWS, s.count - i)},
-                &(point_products){m.words + i * POINTS * words, m.units + i * POINTS, weights,
-                                  words, quantised_floats(&g),
-                                  height * PANEL * sizeof(float) + i / TILE_ROWS * stride * words,
-                                  stride, m.floats, &ahead});
+        EACH_TILE(i) {
+            multiply_strip(part.out.channels,
+                           &(point_products){ROUNDED(i), weights, words, quantised_floats(&g),
+                                             height * PANEL * sizeof(float) + i * stride * words,
+                                             stride, spare, &ahead});
+            transform_strip(&part, s.clip, first_frame(step, job->filter.geometry.dilation),
+                            column * STRIP_BANDS, spare, &ahead);
+        }
     }
+#undef ROUNDED
 }

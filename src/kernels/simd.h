@@ -55,6 +55,8 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
  *   madd(a, b, c)        a * b + c
  *   larger, smaller, root
  *   larger_magnitude(a, b)  the larger of a >= 0 and |b|; optional
+ *   within(x, bound), fraction(x), times_power(v, x)
+ *                        x held to +-bound, x - floor(x) and v * 2^floor(x); optional
  *   load_part, store_part  the first n < LANES values; the other lanes load as zero
  *   dot16(sum, a, b)     int32 sum + the dot product of a's and b's two int16, in each lane;
  *                        with SPLIT_INT16 (see int16.h) it is dot8
@@ -69,6 +71,9 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 #define root _mm512_sqrt_ps
 #define SPARE_ADDERS __builtin_cpu_is("amd")
 #define larger_magnitude(a, b) _mm512_range_ps(a, b, 11)
+#define within(x, bound) _mm512_range_ps(x, splat(bound), 2)
+#define fraction(x) _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)
+#define times_power _mm512_scalef_ps
 #define load_part(p, n) _mm512_maskz_loadu_ps((1u << (n)) - 1, p)
 #define store_part(p, v, n) _mm512_mask_storeu_ps(p, (1u << (n)) - 1, v)
 INLINE vec dot16(vec sum, vec a, vec b) { /* with the intrinsic, GCC copies every accumulator */

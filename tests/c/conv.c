@@ -37,7 +37,7 @@ static vd_geometry random_geometry(trial * t, vd_extent * size) {
         break;
     case 9: /* a ResNet's, over several blocks and panels */
         g.kernel = (vd_extent){3, 3}, g.dilation = ONE_OF(t, 1, 1, 2);
-        g.inputs = ONE_OF(t, 64, 65, 112),
+        g.inputs = ONE_OF(t, 32, 64, 65, 112),
         g.outputs = g.inputs > 64 ? g.outputs : ONE_OF(t, 16, 130, 256);
         size->bands = ONE_OF(t, 3, 10, 23), size->frames = size->frames % 11 + 1;
         break;
