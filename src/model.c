@@ -4,7 +4,12 @@
 
 #include <stdlib.h>
 
-enum { FORMAT_VERSION = 1, WEIGHT_CHUNK = 32 << 20, TRIAL_SAMPLES = 2 * VD_SAMPLE_RATE };
+enum {
+    FORMAT_VERSION = 1,
+    WEIGHT_CHUNK = 32 << 20,
+    TEMPORARY_CHUNK = 4 << 20,
+    TRIAL_SAMPLES = 2 * VD_SAMPLE_RATE
+};
 
 int32_t vd_abi_version(void) {
     return VD_ABI_VERSION;
@@ -14,6 +19,7 @@ int32_t vd_abi_version(void) {
 static void load(vd_model * model, vd_graph * g, const void * gguf, size_t size,
                  vd_model_options options) {
     model->weights.large.chunk_size = WEIGHT_CHUNK;
+    g->temporary.chunk_size = TEMPORARY_CHUNK;
     model->weights.file = vd_file_read(gguf, size, &model->weights.small, &g->escape);
     const char * name = vd_model_text(model, "general.architecture");
     vd_require(g, name, "metadata 'general.architecture' is missing");

@@ -13,6 +13,7 @@ enum { CACHE_LINE = 64, PAGE = 4096, LARGE_PAGE = 2 << 20, SMALL_CHUNK = 64 << 1
 
 struct vd_chunk {
     struct vd_chunk * older;
+    size_t room;
 };
 
 bool vd_all_finite(const float * values, int64_t count) {
@@ -32,8 +33,8 @@ void vd_fail(vd_escape * escape, vd_status status, const char * format, ...) {
     longjmp(escape->jump, 1);
 }
 
-static char * align(void * pointer, size_t boundary) {
-    return (char *)pointer + (-(uintptr_t)pointer & (boundary - 1));
+static char * align(void * pointer, size_t multiple) {
+    return (char *)pointer + (-(uintptr_t)pointer & (multiple - 1));
 }
 
 void vd_prefer_large_pages(void * memory, size_t size) {
@@ -45,6 +46,16 @@ void vd_prefer_large_pages(void * memory, size_t size) {
 #endif
 }
 
+static size_t boundary(size_t room) {
+    return room >= LARGE_PAGE ? LARGE_PAGE : CACHE_LINE;
+}
+
+static void start_on(vd_arena * arena, struct vd_chunk * chunk) {
+    arena->chunks = chunk;
+    arena->next = align(chunk + 1, boundary(chunk->room));
+    arena->left = chunk->room;
+}
+
 void * vd_alloc(vd_arena * arena, vd_escape * escape, size_t size) {
     size = vd_round_up(vd_max(size, 1), CACHE_LINE);
     if (size > arena->left) {
@@ -53,13 +64,11 @@ void * vd_alloc(vd_arena * arena, vd_escape * escape, size_t size) {
 #else
         const size_t room = vd_max(size, vd_max(arena->chunk_size, SMALL_CHUNK));
 #endif
-        struct vd_chunk * chunk = malloc(sizeof *chunk + CACHE_LINE + room);
+        struct vd_chunk * chunk = malloc(sizeof *chunk + boundary(room) + room);
         if (!chunk) vd_fail(escape, VD_NO_MEMORY, "out of memory (%zu bytes more needed)", room);
-        vd_prefer_large_pages(chunk, room);
-        chunk->older = arena->chunks;
-        arena->chunks = chunk;
-        arena->next = align(chunk + 1, CACHE_LINE);
-        arena->left = room;
+        *chunk = (struct vd_chunk){arena->chunks, room};
+        start_on(arena, chunk);
+        vd_prefer_large_pages(arena->next, room);
     }
     arena->next += size;
     arena->left -= size;
@@ -70,11 +79,15 @@ void * vd_alloc_zeros(vd_arena * arena, vd_escape * escape, size_t size) {
     return memset(vd_alloc(arena, escape, size), 0, size);
 }
 
+void vd_arena_rewind(vd_arena * arena) {
+    struct vd_chunk * chunk = arena->chunks;
+    for (struct vd_chunk * older; chunk && (older = chunk->older); chunk = older) free(chunk);
+    if (chunk) start_on(arena, chunk);
+}
+
 void vd_arena_clear(vd_arena * arena) {
-    while (arena->chunks) {
-        struct vd_chunk * chunk = arena->chunks;
-        arena->chunks = chunk->older;
-        free(chunk);
-    }
+    vd_arena_rewind(arena);
+    free(arena->chunks);
+    arena->chunks = NULL;
     arena->left = 0;
 }

@@ -54,6 +54,8 @@ typedef struct {
 void * vd_alloc(vd_arena * arena, vd_escape * escape, size_t size);
 void * vd_alloc_zeros(vd_arena * arena, vd_escape * escape, size_t size);
 void vd_arena_clear(vd_arena * arena);
+/* The same, but its first chunk stays for what comes next, which then meets no page faults. */
+void vd_arena_rewind(vd_arena * arena);
 
 /* Large pages spare the page faults of a first run and the TLB misses of streamed weights. */
 void vd_prefer_large_pages(void * memory, size_t size);

@@ -5,7 +5,7 @@
  * vector of channels. A panel starts with a row of scales and a row of the sums of its integers. */
 #pragma once
 
-#include "kernels/matrix.h"
+#include "kernels/gemm.h"
 
 enum { MIN_QUANTISED_DEPTH = 64, MAX_QUANTISED_DEPTH = 8192, LARGEST_WEIGHT = 127 };
 
@@ -74,33 +74,35 @@ static void expect_means(const float * norm, int64_t inputs, vec * means) {
     });
 }
 
-/* Fills one vector's columns of a panel from weights [taps][inputs], an output in each lane.
- * Returns what the rounding takes from the outputs, if the inputs have these `means`.
+/* Fills a panel from weights [taps][inputs][vectors], an output in each lane. Gives what the
+ * rounding takes from the outputs, if the inputs have these `means`.
  *
  * Neighbouring taps see similar inputs, and after a ReLU all channels have a positive mean, which
  * no pooling removes. So each rounding makes up for a part of the error so far, of its channel and
  * of all: that leaves a third of the squared error of rounding to the nearest. */
-static vec round_weights(const vd_geometry * g, const vec * weights, vec unit, const float * gains,
-                         const float * means, vec * panel, int64_t width) {
+INLINE void round_panel(const int vectors, const vd_geometry * g, const vec * weights,
+                        const vec * units, const float * gains, const float * means, vec * panel,
+                        vec * lost) {
+#define EACH_COLUMN UNROLL for (int j = 0; j < vectors; j++)
     const int64_t taps = taps_of(g), words = pixel_words(g);
-    vec sum = splat(0), all_error = splat(0), lost = splat(0);
+    vec sum[TILE_VECTORS] = {0}, all_error[TILE_VECTORS] = {0};
     for (int64_t c = 0; c < g->inputs; c++) {
-        const vec scale = 1 / (unit * gains[c]);
-        vec error = splat(0);
-        for (int64_t tap = 0; tap < taps; tap++) {
-            const vec w = weights[tap * g->inputs + c] * scale;
-            const vec shifted =
-                clamp(w + 0.6f * error + 0.08f * all_error, -LARGEST_WEIGHT, LARGEST_WEIGHT) +
-                ROUNDER;
-            const vec whole = shifted - ROUNDER;
-            error += w - whole, all_error += w - whole, sum += whole;
-            vec * word = panel + (header_rows(VD_INT8) + tap * words + c / 4) * width;
-            *word = (vec)((uvec)*word | ((uvec)shifted & 0xff) << (int)(c % 4 * 8));
-        }
-        if (means) lost += error * (means[c] * gains[c]);
+        vec scale[TILE_VECTORS], error[TILE_VECTORS] = {0};
+        EACH_COLUMN scale[j] = 1 / (units[j] * gains[c]);
+        for (int64_t tap = 0; tap < taps; tap++) EACH_COLUMN {
+                const vec w = weights[(tap * g->inputs + c) * vectors + j] * scale[j];
+                const vec shifted = clamp(w + 0.6f * error[j] + 0.08f * all_error[j],
+                                          -LARGEST_WEIGHT, LARGEST_WEIGHT) +
+                                    ROUNDER;
+                const vec whole = shifted - ROUNDER;
+                error[j] += w - whole, all_error[j] += w - whole, sum[j] += whole;
+                vec * word = panel + (header_rows(VD_INT8) + tap * words + c / 4) * vectors + j;
+                *word = (vec)((uvec)*word | ((uvec)shifted & 0xff) << (int)(c % 4 * 8));
+            }
+        if (means) EACH_COLUMN lost[j] += error[j] * (means[c] * gains[c]);
     }
-    panel[0] = unit, panel[width] = sum;
-    return lost * unit;
+    EACH_COLUMN panel[j] = units[j], panel[vectors + j] = sum[j], lost[j] *= units[j];
+#undef EACH_COLUMN
 }
 
 INLINE int64_t quantised_height(const vd_geometry * g) {
@@ -124,7 +126,7 @@ static bool plan_rounding(const vd_geometry * g, const float * weights, rounding
     const int64_t padded = vd_round_up(g->outputs, LANES);
     *r = (rounding){vd_alloc(keep, escape, vd_round_up(g->inputs, LANES) * sizeof(float)),
                     vd_alloc(temporary, escape, padded * sizeof(float)),
-                    vd_alloc(temporary, escape, vd_filter_depth(g) * sizeof(vec))};
+                    vd_alloc(temporary, escape, vd_filter_depth(g) * PANEL * sizeof(float))};
     for (int64_t output = g->outputs; output < padded; output++) r->units[output] = 1;
     find_gains(g, weights, (vec *)r->gains);
     return find_units(g, weights, (vec *)r->gains, r->units) <= MAX_CREST;
@@ -133,16 +135,21 @@ static bool plan_rounding(const vd_geometry * g, const float * weights, rounding
 /* To `packed`, which holds zeros. With `means`, the bias makes up for their share of the error. */
 static void round_matrix(const vd_geometry * g, vd_coefficients from, const rounding * r,
                          const float * means, float * packed) {
-    const int64_t depth = vd_filter_depth(g), padded = vd_round_up(g->outputs, LANES);
-    EACH_VECTOR(output, n, g->outputs, {
-        const int64_t first = output / PANEL * PANEL;
-        pack_columns(from.weights + output * depth, depth, n, depth, (float *)r->columns, LANES);
-        const vec lost =
-            round_weights(g, r->columns, load(r->units + output, LANES), r->gains, means,
-                          (vec *)(packed + first * quantised_height(g) + output - first),
-                          vd_min(PANEL, padded - first) / LANES);
-        if (means) store(from.bias + output, load(from.bias + output, n) + lost, n);
-    });
+    const int64_t depth = vd_filter_depth(g);
+    for (int64_t first = 0; first < g->outputs; first += PANEL) {
+        const int64_t count = vd_min(PANEL, g->outputs - first);
+        EACH_VECTOR(i, n, count,
+                    pack_columns(from.weights + (first + i) * depth, depth, n, depth,
+                                 (float *)r->columns + i, vd_round_up(count, LANES)));
+        vec lost[TILE_VECTORS] = {0};
+        WITH_VECTORS(count,
+                     round_panel(vectors, g, r->columns, (const vec *)(r->units + first), r->gains,
+                                 means, (vec *)(packed + first * quantised_height(g)), lost));
+        if (means)
+            EACH_VECTOR(
+                i, n, count,
+                store(from.bias + first + i, load(from.bias + first + i, n) + lost[i / LANES], n));
+    }
 }
 
 static void pack_quantised(vd_filter * f, vd_coefficients from, const rounding * r, vd_arena * keep,

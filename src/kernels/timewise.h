@@ -186,15 +186,23 @@ static void time_norm_task(const void * untyped, int64_t index, float * scratch)
     EACH_VECTOR(c, n, s.channels,
                 scales[c / LANES] = load(job->affine.scale + s.first + c, n) /
                                     root(scales[c / LANES] / (float)s.frames + job->epsilon));
-    for (int64_t t = 0; t < s.frames; t++) {
-        float * out = pixel(&job->out, s.clip, t, s.band) + s.first;
-        fetch_row(s.in + t * s.step, s.channels, FRAMES_AT_ONCE * s.step);
-        fetch_row(out, s.channels, FRAMES_AT_ONCE * job->out.frame_step);
-        EACH_VECTOR(c, n, s.channels,
-                    store(out + c,
-                          madd(load(s.in + t * s.step + c, n) - means[c / LANES], scales[c / LANES],
-                               load(job->affine.shift + s.first + c, n)),
-                          n));
-        activate(out, s.channels, job->activation);
+    const bool leaky = job->activation.function == VD_LEAKY; /* which then stays in registers */
+    const float slope = leaky ? job->activation.parameter : 1;
+    const int64_t out_step = job->out.frame_step;
+    for (int64_t first = 0; first < s.frames; first += FRAMES_AT_ONCE) {
+        const int64_t count = vd_min(FRAMES_AT_ONCE, s.frames - first);
+        const float * in = s.in + first * s.step;
+        float * out = pixel(&job->out, s.clip, first, s.band) + s.first;
+        EACH_VECTOR(c, n, s.channels, {
+            const vec mean = means[c / LANES], scale = scales[c / LANES],
+                      shift = load(job->affine.shift + s.first + c, n);
+            for (int64_t t = 0; t < count; t++) {
+                fetch(in + t * s.step + c, FRAMES_AT_ONCE * s.step);
+                const vec y = madd(load(in + t * s.step + c, n) - mean, scale, shift);
+                store(out + t * out_step + c, larger(y, y * slope), n);
+            }
+        });
+        for (int64_t t = 0; t < count && !leaky; t++)
+            activate(out + t * out_step, s.channels, job->activation);
     }
 }

@@ -114,7 +114,7 @@ static vd_conv_layer load(vd_graph * g, const vd_node * x, const char * name,
         .before = vd_scaling_of(g, before, geometry.inputs),
         .after = vd_scaling_of(g, vd_read_batch_norm(g, o->after, outputs), outputs),
     };
-    vd_arena_clear(&g->temporary);
+    vd_arena_rewind(&g->temporary);
     return layer;
 }
 

@@ -40,8 +40,8 @@ static vd_node * map(vd_graph * g, vd_node * x, vd_scaling norm, const vd_map_op
 static vd_node * norm(vd_graph * g, vd_node * x, vd_scaling affine, const vd_norm_options * o) {
     VD_JOB(vd_norm_job, .affine = vd_affine_of(affine), .epsilon = o->epsilon,
            .activation = at_precision(g, o->activation), .precision = g->device->precision);
-    return o->over_time ? EMIT(time_norm, x->ne, ALONE, {&job->in, x})
-                        : EMIT(channel_norm, x->ne, ALONE, {&job->in, x});
+    return o->over_time ? EMIT(time_norm, x->ne, o->place, {&job->in, x})
+                        : EMIT(channel_norm, x->ne, o->place, {&job->in, x});
 }
 
 static vd_node * max_pool(vd_graph * g, vd_node * x, const int64_t * ne, vd_extent window,

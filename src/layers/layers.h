@@ -83,6 +83,7 @@ typedef struct {
     bool no_affine; /* leave it to the convolution that follows */
     float epsilon;  /* 0: 1e-5 */
     vd_activation activation;
+    vd_place place;
 } vd_norm_options;
 #define vd_norm(g, x, name, ...) vd_norm_with(g, x, name, (vd_norm_options){__VA_ARGS__})
 vd_node * vd_norm_with(vd_graph * g, vd_node * x, const char * name, vd_norm_options options);

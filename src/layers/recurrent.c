@@ -46,7 +46,7 @@ static layer load(vd_graph * g, int inputs, int index, vd_cell cell) {
     l.projection.bias = l.recurrence.input_bias =
         vd_constant(g, GGML_TYPE_F32, directions * gates, 1, bias);
     if (cell == VD_GRU) l.recurrence.bias = vd_constant(g, GGML_TYPE_F32, gates, directions, apart);
-    vd_arena_clear(&g->temporary);
+    vd_arena_rewind(&g->temporary);
     return l;
 }
 

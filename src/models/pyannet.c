@@ -6,7 +6,8 @@
     { VD_LEAKY, 0.01f }
 
 static vd_node * norm(vd_graph * g, vd_node * x, int index) {
-    return vd_norm(g, x, vd_name(g, "norm1d.%d", index), .over_time = true, .activation = LEAKY);
+    return vd_norm(g, x, vd_name(g, "norm1d.%d", index), .over_time = true, .activation = LEAKY,
+                   .place.reuse = x);
 }
 
 static vd_node * sincnet(vd_graph * g, vd_node * x) {

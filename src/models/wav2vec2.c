@@ -14,7 +14,8 @@ static vd_node * feature_extractor(vd_graph * g, vd_node * x) {
         x = vd_conv(g, x, "conv", .kernel = {1, taps}, .stride = {1, strides[i]}, .bias = bias,
                     .activation = {normed ? VD_IDENTITY : VD_GELU});
         if (normed)
-            x = vd_norm(g, x, "layer_norm", .over_time = over_time, .activation = {VD_GELU});
+            x = vd_norm(g, x, "layer_norm", .over_time = over_time, .activation = {VD_GELU},
+                        .place.reuse = x);
         vd_leave(g);
     }
     vd_leave(g);
