@@ -9,7 +9,7 @@
 #include "kernels/spectral.h"
 #include "kernels/winograd.h"
 
-static vd_method choose_method(const vd_geometry * g) {
+static vd_method choose_method(const vd_geometry * g, vd_precision precision) {
     if (g->groups > 1)
         return g->groups == g->inputs && g->groups == g->outputs &&
                        g->kernel.bands * g->kernel.frames > 1
@@ -21,13 +21,16 @@ static vd_method choose_method(const vd_geometry * g) {
     if (g->kernel.frames != 3 || g->inputs < 8) return VD_PATCHES;
     if (g->stride.frames > 1 && (g->stride.frames * g->dilation > 2 || g->outputs < 64))
         return VD_PATCHES;
+    /* Paired products are so cheap that a second strided rule would cost more than it saves. */
+    if (g->stride.frames > 1 && matrix_of(g->outputs, g->inputs, precision).paired)
+        return VD_WINOGRAD_1D;
     return g->kernel.bands == 3 && g->stride.bands == g->stride.frames ? VD_WINOGRAD_2D
                                                                        : VD_WINOGRAD_1D;
 }
 
 static vd_filter pack_filter(vd_geometry g, vd_coefficients from, vd_precision precision,
                              vd_arena * keep, vd_arena * temporary, vd_escape * escape) {
-    vd_filter f = {g, choose_method(&g)};
+    vd_filter f = {g, choose_method(&g, precision)};
     const float * weights = from.weights;
     rounding r = {0};
     if (precision == VD_INT8 && plan_rounding(&g, weights, &r, keep, temporary, escape))

@@ -65,6 +65,10 @@ INLINE vec hyperbolic_tangent(vec x) {
     return (e - 1) / (e + 1);
 }
 
+INLINE vec rough_tanh(vec x) {
+    return 1 - 2 / (1 + rough_exponential(x, 2));
+}
+
 /* erfc is formula 7.1.26 of Abramowitz and Stegun, within 1.5e-7. */
 INLINE vec gelu(vec x) {
     const vec z = magnitude(x) * 0.70710678f, t = 1 / madd(z, splat(0.3275911f), splat(1));
@@ -95,8 +99,8 @@ static void activate(float * row, int64_t count, vd_activation activation) {
     case VD_CLAMP: APPLY(clamp(x, 0, activation.parameter));
     case VD_LEAKY: APPLY(larger(x, x * activation.parameter));
     case VD_SIGMOID: APPLY(sigmoid(x));
-    case VD_TANH: APPLY(hyperbolic_tangent(x));
-    case VD_SILU: APPLY(x * sigmoid(x));
+    case VD_TANH: APPLY(activation.rough ? rough_tanh(x) : hyperbolic_tangent(x));
+    case VD_SILU: APPLY(activation.rough ? x / (1 + rough_exponential(x, -1)) : x * sigmoid(x));
     case VD_GELU: APPLY(activation.rough ? rough_gelu(x) : gelu(x));
     case VD_GELU_TANH: APPLY(x * sigmoid(x * POLYNOMIAL(x * x, 0.0713548163f, 1.59576912f)));
     case VD_SELU: APPLY(selu(x));

@@ -45,7 +45,7 @@ INLINE void add_products(const int rows, const int vectors, const vd_precision p
                          const float * weights, int64_t count, uintptr_t * ahead, int64_t stride) {
     const float * end = x + count;
     do {
-        __builtin_prefetch((const void *)(*ahead += stride), 0, 2);
+        __builtin_prefetch((const void *)(*ahead += stride));
         vec weight[TILE_VECTORS];
         UNROLL for (int j = 0; j < vectors; j++) weight[j] = load(weights + j * LANES, LANES);
         EACH_SUM sums[i][j] = add_product(precision, sums[i][j], splat(x[starts[i]]), weight[j]);
@@ -59,16 +59,13 @@ INLINE void add_paired_products(const int rows, const int vectors, vec sums[][TI
 #define PLUS(word, weight) (vec)((halves)splat(row[word]) + (halves)w[weight][j])
     for (; count--; x += 3, weights += 3 * vectors * LANES) {
         vec w[3][TILE_VECTORS];
-        UNROLL for (int k = 0; k < 3; k++) {
-            OPAQUE(*ahead);
-            __builtin_prefetch((const void *)(*ahead += stride), 0, 2);
-            UNROLL for (int j = 0; j < vectors; j++) w[k][j] =
-                load(weights + (k * vectors + j) * LANES, LANES);
-        }
+        __builtin_prefetch((const void *)(*ahead += 3 * stride));
+        UNROLL for (int k = 0; k < 3; k++) UNROLL for (int j = 0; j < vectors; j++) w[k][j] =
+            load(weights + (k * vectors + j) * LANES, LANES);
         OPAQUE(x);
         EACH_SUM {
             const float * row = x + starts[i];
-            sums[i][j] = dot16(dot16(sums[i][j], splat(row[2]), w[2][j]), PLUS(0, 1), PLUS(1, 0));
+            sums[i][j] = dot16(dot16(sums[i][j], splat(row[0]), w[0][j]), PLUS(1, 2), PLUS(2, 1));
         }
     }
 #undef PLUS
@@ -216,6 +213,21 @@ static int64_t multiply_scratch(const vd_matrix * m, int64_t rows) {
     return m->precision == VD_FAST
                ? 2 * vd_round_up(rows, LANES) + rows * words_in(chunk_depth(m->depth), VD_FAST)
                : 0;
+}
+
+/* A float32 matrix of LANES by LANES stays in registers, which spares a narrow tile's loads. The
+ * rows are adjacent, and have room for whole tiles. */
+static APART void multiply_square(const float * weights, const float * in, float * out,
+                                  int64_t rows, lookahead * ahead) {
+    vec w[LANES];
+    UNROLL for (int k = 0; k < LANES; k++) w[k] = load(weights + k * LANES, LANES);
+    for (; rows > 0; rows -= TILE_ROWS, in += TILE_ROWS * LANES, out += TILE_ROWS * LANES) {
+        advance(ahead);
+        vec sums[TILE_ROWS] = {0};
+        UNROLL for (int k = 0; k < LANES; k++) UNROLL for (int i = 0; i < TILE_ROWS; i++) sums[i] =
+            madd(splat(in[i * LANES + k]), w[k], sums[i]);
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) store(out + i * LANES, sums[i], LANES);
+    }
 }
 
 static void multiply(const vd_matrix * m, const product * whole, float * scratch) {

@@ -7,7 +7,7 @@
  *
  * A CPU with SPARE_ADDERS can trade a product for two sums (Winograd, 1968):
  *     x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1,
- * where the last terms belong to one row each. In `paired` rows the first two of every three words
+ * where the last terms belong to one row each. In `paired` rows the last two of every three words
  * go that way, which keeps all units busy. In integers the result is exactly the same. */
 #pragma once
 
@@ -20,10 +20,15 @@ INLINE vec load_through(vd_affine before, const float * row, int64_t c, int64_t 
     return larger(madd(x, load(before.scale + c, n), load(before.shift + c, n)), splat(0));
 }
 
+INLINE int64_t int16_words(int64_t depth) {
+    return vd_ceil_div(depth, 2 * LANES) * LANES;
+}
+
 #if SPLIT_INT16
 INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step, int64_t count,
-                             int64_t depth, bool paired, float * words, float * units) {
-    (void)paired;
+                             int64_t depth, bool paired, float * words, float * units,
+                             float * terms) {
+    (void)paired, (void)terms;
     const int64_t padded = vd_round_up(depth, 2 * LANES);
     store(units + (count - 1) / LANES * LANES, splat(0), LANES);
     for (int64_t i = 0; i < count; i++, rows += step, words += padded / 2) {
@@ -46,84 +51,98 @@ INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step,
  * and by Cauchy-Schwarz every sum of products an int32. */
 #define INT16_NORM 32700.f
 
-INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step, int64_t count,
-                             int64_t depth, bool paired, float * words, float * units) {
-    for (int64_t first = 0; first < count; first += LANES) {
-        const int64_t group = vd_min(LANES, count - first);
-        vec squares[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) squares[i] = splat(0);
-        EACH_VECTOR(
-            c, n, depth, const float * row = rows + first * step; OPAQUE(row);
-            UNROLL for (int i = 0; i < LANES; i++) {
-                const vec x = load_through(before, row, c, n);
-                row += i + 1 < group ? step : 0;
-                squares[i] = madd(x, x, squares[i]);
-            });
-        vec norms = fold_each(SUM, squares, LANES); /* squared */
-        if (paired)
-            norms = larger(norms, 4 * fold_each(LARGEST, squares,
-                                                LANES)); /* so that two values' sum fits too */
-        const vec unit = root(norms + 1e-30f) * (1 / INT16_NORM), scales = 1 / unit;
-        store(units + first, unit, LANES);
+/* Of up to LANES rows. */
+INLINE vec int16_units(vd_affine before, const float * rows, int64_t step, int64_t count,
+                       int64_t depth, bool paired) {
+    vec squares[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) squares[i] = splat(0);
+    EACH_VECTOR(
+        c, n, depth, const float * row = rows; OPAQUE(row); UNROLL for (int i = 0; i < LANES; i++) {
+            const vec x = load_through(before, row, c, n);
+            row += i + 1 < count ? step : 0;
+            squares[i] = madd(x, x, squares[i]);
+        });
+    vec norms = fold_each(SUM, squares, LANES); /* squared */
+    if (paired)                                 /* so that two values' sum fits too */
+        norms = larger(norms, 4 * fold_each(LARGEST, squares, LANES));
+    return root(norms + 1e-30f) * (1 / INT16_NORM);
+}
 
-        for (int64_t i = 0; i < group; i++) {
-            const float * row = rows + (first + i) * step;
-            const vec scale = splat(scales[i]);
+/* Returns the products of the row's pairs, spread over the lanes. */
+INLINE vec round_row(vd_affine before, const float * row, int64_t depth, vec scale,
+                     const bool paired, float * words) {
+#define PREVIOUS(lane) lane + LANES - 1
+#define ENDS_PAIR(lane) -(lane % 3 == 2)
+#define RUN_LATER(lane) (lane + LANES) % 3
+#define SCALED(c, n) (uvec) madd(load_through(before, row, c, n), scale, splat(ROUNDER))
 #define ROUND(left)                                                                                \
-    const vec second =                                                                             \
-        (left) > LANES ? load_through(before, row, c + LANES, (left)-LANES) : splat(0);            \
-    const uvec low = (uvec)madd(load_through(before, row, c, left), scale, splat(ROUNDER));        \
-    const uvec high = (uvec)madd(second, scale, splat(ROUNDER));                                   \
-    store(words, (vec)((low & 0xffff) | high << 16), LANES);                                       \
-    words += LANES
-            int64_t c = 0;
-            for (; c + 2 * LANES <= depth; c += 2 * LANES) {
-                ROUND(2 * LANES);
-            }
-            if (c < depth) {
-                ROUND(depth - c);
-            }
+    const uvec high = (left) > LANES ? SCALED(c + LANES, (left)-LANES) << 16 : (uvec){0};          \
+    const vec run = (vec)((SCALED(c, left) & 0xffff) | high);                                      \
+    store(words, run, LANES);                                                                      \
+    if (paired) pairs = dot16(pairs, (vec)((ivec)run & ends), SHUFFLE(last, run, PREVIOUS))
+    vec pairs = splat(0), last = splat(0);
+    ivec ends = {EACH_LANE(ENDS_PAIR)};
+    int64_t c = 0;
+    for (; c + 2 * LANES <= depth; c += 2 * LANES, words += LANES) {
+        ROUND(2 * LANES);
+        last = run, ends = SHUFFLE(ends, ends, RUN_LATER);
+    }
+    if (c < depth) {
+        ROUND(depth - c);
+    }
+    return pairs;
 #undef ROUND
+#undef SCALED
+#undef RUN_LATER
+#undef ENDS_PAIR
+#undef PREVIOUS
+}
+
+INLINE void to_int16_through(vd_affine before, const float * rows, int64_t step, int64_t count,
+                             int64_t depth, const bool paired, float * words, float * units,
+                             float * terms) {
+    vec scales = splat(0), pairs[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) pairs[i] = splat(0);
+    /* Units are found one group ahead, as their root and division take long. */
+    for (int64_t next = 0; next < count + LANES; next += LANES) {
+        const vec scale = scales;
+        if (next < count) {
+            const vec unit =
+                count - next >= LANES
+                    ? int16_units(before, rows + next * step, step, LANES, depth, paired)
+                    : int16_units(before, rows + next * step, step, count - next, depth, paired);
+            store(units + next, unit, LANES), scales = 1 / unit;
         }
+        if (!next) continue;
+        const int64_t first = next - LANES;
+        for (int64_t i = 0; i < vd_min(LANES, count - first); i++, words += int16_words(depth))
+            pairs[i] =
+                round_row(before, rows + (first + i) * step, depth, splat(scale[i]), paired, words);
+        if (paired) store(terms + first, (vec) - (uvec)fold_each(INTEGER_SUM, pairs, LANES), LANES);
     }
 }
 #endif
 
-/* What pairing adds to each row's products, negated. */
-static void pair_terms(const float * rows, int64_t count, int64_t words, float * terms) {
-    enum { RUN = (LANES - 1) / 3 * 3 };
-#define IS_FIRST(lane) -(lane % 3 == 0)
-    const int64_t end = words / 3 * 3;
-    for (int64_t first = 0; first < count; first += LANES) {
-        vec sums[LANES] = {0};
-        for (int64_t k = 0; k < end; k += RUN) {
-            const int64_t n = vd_min(RUN, end - k);
-            const float * row = rows + first * words + k;
-            OPAQUE(row);
-            UNROLL for (int i = 0; i < LANES; i++) {
-                sums[i] =
-                    dot16(sums[i], (vec)((ivec)load_part(row, n) & (ivec){EACH_LANE(IS_FIRST)}),
-                          load_part(row + 1, n - 1));
-                row += first + i + 1 < count ? words : 0;
-            }
-        }
-        store(terms + first, (vec) - (uvec)fold_each(INTEGER_SUM, sums, LANES), LANES);
-    }
-#undef IS_FIRST
-}
-
-INLINE int64_t int16_words(int64_t depth) {
-    return vd_ceil_div(depth, 2 * LANES) * LANES;
-}
-
 /* Writes the rows' words, to `units` what a 1 stands for in each, and if they are to be paired
- * their `terms`. The last two take whole vectors. */
+ * their `terms`: what pairing adds to their products, negated. The last two take whole vectors. */
 static void to_int16(vd_affine before, const float * rows, int64_t step, int64_t count,
                      int64_t depth, float * words, float * units, float * terms) {
     const bool paired = SPARE_ADDERS && terms;
+    const vd_affine none = {0};
+    /* Short rows are compiled apart, as their loops would cost as much as their arithmetic. */
+#define THROUGH(before, depth, paired)                                                             \
+    to_int16_through(before, rows, step, count, depth, paired, words, units, terms)
     if (before.scale)
-        to_int16_through(before, rows, step, count, depth, paired, words, units);
+        THROUGH(before, depth, paired);
+    else if (paired && depth == 4 * LANES)
+        THROUGH(none, 4 * LANES, true);
+    else if (paired)
+        THROUGH(none, depth, true);
+    else if (depth == 2 * LANES)
+        THROUGH(none, 2 * LANES, false);
+    else if (depth == 4 * LANES)
+        THROUGH(none, 4 * LANES, false);
     else
-        to_int16_through((vd_affine){0}, rows, step, count, depth, paired, words, units);
-    if (paired) pair_terms(words, count, int16_words(depth), terms);
+        THROUGH(none, depth, false);
+#undef THROUGH
 }

@@ -1,10 +1,11 @@
-/* Activations that will be needed next, fetched into L2 a few lines at a time between GEMM tiles.
- * On long clips they outgrow the caches, and would otherwise be waited for in bursts. */
+/* Activations that will be needed next, fetched a few lines at a time between GEMM tiles. On long
+ * clips they outgrow the caches, and would otherwise be waited for in bursts. Most will have sunk
+ * to L2 by then, but a prefetch that asks only for L2 hides less of the wait. */
 #pragma once
 
 #include "kernels/view.h"
 
-enum { MAX_STREAMS = 3, LINE = 64, CACHED_BYTES = 1 << 20, MOST_STREAM_BYTES = 256 << 10 };
+enum { MAX_STREAMS = 3, LINE = 64, CACHED_BYTES = 1 << 20, MOST_STREAM_BYTES = 1 << 20 };
 
 typedef struct {
     uintptr_t row; /* these four are bytes */
@@ -37,8 +38,8 @@ INLINE void advance(lookahead * ahead) {
     for (stream *s = ahead->streams, *end = s + ahead->count; s < end; s++) {
         int64_t pairs = vd_min(s->pairs_each_turn, s->pairs_left), offset = s->offset;
         for (s->pairs_left -= pairs; pairs--;) {
-            __builtin_prefetch((const void *)(s->row + offset), 0, 2);
-            __builtin_prefetch((const void *)(s->row + offset + LINE), 0, 2);
+            __builtin_prefetch((const void *)(s->row + offset));
+            __builtin_prefetch((const void *)(s->row + offset + LINE));
             if ((offset += 2 * LINE) >= s->width) offset = 0, s->row += s->pitch;
         }
         s->offset = offset;

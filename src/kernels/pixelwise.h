@@ -40,23 +40,38 @@ static vd_plan plan_map(void * job, int threads) {
 
 static void map_task(const void * untyped, int64_t index, float * scratch) {
     (void)scratch;
-    const vd_map_job * job = untyped;
-    EACH_TASK_PIXEL (&job->out, index) {
-        float * out = HERE(out);
-        const float *in = HERE(in), *gate = HERE(gate), *add = HERE(add);
-        const int64_t ahead = FETCH_FLOATS / job->out.channels + 1; /* pixels */
-        fetch_row(in, job->out.channels, ahead * pitch(&job->in));
-        fetch_row(out, job->out.channels, ahead * pitch(&job->out));
-        if (add) fetch_row(add, job->out.channels, ahead * pitch(&job->add));
-        if (job->blend)
-            EACH_VECTOR(c, n, job->out.channels, {
-                const vec x = load(in + c, n), y = load(add + c, n);
-                store(out + c, madd(load(gate + c, n), x - y, x + y), n);
+    const vd_map_job job = *(const vd_map_job *)untyped; /* a copy, which no store can change */
+    const span s = span_of(index, job.out.frames, frames_per_task(&job.out));
+    const int64_t ahead = FETCH_FLOATS / job.out.channels + 1; /* pixels */
+#define FIRST(view) pixel(&job.view, s.clip, frame, 0)
+#define AT(view) (view + band * job.view.band_step + c)
+#define FETCH(view) fetch(AT(view), ahead * pitch(&job.view))
+#define READ(view) (FETCH(view), load(AT(view), n))
+    for (int64_t frame = s.first; frame < s.first + s.count; frame++) {
+        float * out = FIRST(out);
+        const float *in = FIRST(in), *gate = FIRST(gate), *add = FIRST(add);
+        for (int64_t band = 0; band < job.out.bands; band++) {
+            EACH_VECTOR(c, n, job.out.channels, {
+                vec x = READ(in);
+                const vec y = add ? READ(add) : splat(0);
+                if (job.blend) {
+                    x = madd(READ(gate), x - y, x + y);
+                } else {
+                    if (job.affine.scale)
+                        x = madd(x, load(job.affine.scale + c, n), load(job.affine.shift + c, n));
+                    x *= job.factor;
+                    x = (gate ? x * READ(gate) : x) + y;
+                }
+                FETCH(out), store(AT(out), x, n);
             });
-        else
-            scale_row(out, in, job->out.channels, job->affine, job->factor, gate, add);
-        if (job->activation.function) activate(out, job->out.channels, job->activation);
+            if (job.activation.function)
+                activate(out + band * job.out.band_step, job.out.channels, job.activation);
+        }
     }
+#undef READ
+#undef FETCH
+#undef AT
+#undef FIRST
 }
 
 /* The mean of (x - centre), or of its square. Summing in pieces keeps long rows accurate. */

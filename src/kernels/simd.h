@@ -197,9 +197,9 @@ INLINE void store(float * p, vec v, int64_t n) {
         store_part(p, v, n);
 }
 
-/* Fetches the line `floats` after p into L2. It need not exist. */
+/* Fetches the line `floats` after p. It need not exist. */
 INLINE void fetch(const float * p, int64_t floats) {
-    __builtin_prefetch((const void *)((uintptr_t)p + floats * sizeof(float)), 0, 2);
+    __builtin_prefetch((const void *)((uintptr_t)p + floats * sizeof(float)));
 }
 
 /* Hides an address or offset. Otherwise the compiler keeps every address derived from it on the

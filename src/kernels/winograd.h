@@ -183,7 +183,10 @@ INLINE void winograd_block(const int frame_rule, const int band_rule, const vd_c
             const int64_t filter = vd_min(i, RULE_FILTERS - 1) * vd_min(band_rule, RULE_FILTERS) +
                                    vd_min(j, RULE_FILTERS - 1);
             matrix.packed = job->filter.matrix.packed + filter * matrix_floats;
-            multiply(&matrix, &p, slabs + (t.points + 1) * t.slab);
+            if (matrix.depth == LANES && matrix.outputs == LANES)
+                multiply_square(matrix.packed, p.in, p.out, s.count, &ahead);
+            else
+                multiply(&matrix, &p, slabs + (t.points + 1) * t.slab);
         }
 
     EACH_TILE(i) {

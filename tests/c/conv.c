@@ -34,12 +34,15 @@ static vd_geometry random_geometry(trial * t, vd_extent * size) {
             g.dilation = ONE_OF(t, 1, 1, 2, 3);
         if (g.inputs * g.outputs < 300) size->frames *= 9;
         g.inputs = g.inputs % 40 + 7;
+        if (g.stride.frames == 1 && SOMETIMES(t)) g.inputs = g.outputs = ONE_OF(t, 8, 16);
+        if (g.stride.frames == 2 && SOMETIMES(t)) g.inputs = ONE_OF(t, 64, 70); /* may be paired */
         break;
     case 9: /* a ResNet's, over several blocks and panels */
         g.kernel = (vd_extent){3, 3}, g.dilation = ONE_OF(t, 1, 1, 2);
         g.inputs = ONE_OF(t, 32, 64, 65, 112),
         g.outputs = g.inputs > 64 ? g.outputs : ONE_OF(t, 16, 130, 256);
         size->bands = ONE_OF(t, 3, 10, 23), size->frames = size->frames % 11 + 1;
+        if (g.inputs * g.outputs <= 1024) size->frames *= 5;
         break;
     case 10: /* an image's first layer */
         g.inputs = 1, g.kernel = (vd_extent){ONE_OF(t, 2, 3, 5), ONE_OF(t, 1, 3, 4)};
