@@ -5,14 +5,18 @@
 #include "kernels/matrix.h"
 #include "kernels/pixelwise.h"
 
+/* Threads that none of each clip's `blocks` is left for share out the outputs. Returns the slices.
+ */
+static int64_t share_outputs(vd_conv_job * job, int64_t blocks, int threads) {
+    const int64_t most = job->filter.geometry.groups == 1 ? job->out.channels / 128 : 1;
+    return job->slices = vd_max(1, vd_min(threads / (job->out.clips * blocks), most));
+}
+
 /* Cuts each clip's `rows` of products into blocks of at most `most`, and returns the number of
- * tasks. Where the threads would get too few rows to pay for streaming all the weights, they
- * share out the outputs instead. */
+ * tasks. */
 static int64_t split_products(vd_conv_job * job, int64_t rows, int64_t most, int threads) {
-    enum { FEW_ROWS = 48 };
-    const int64_t idle = threads / (job->out.clips * vd_ceil_div(rows, FEW_ROWS));
-    if (job->filter.geometry.groups == 1)
-        job->slices = vd_max(1, vd_min(idle, job->out.channels / 128));
+    enum { FEW_ROWS = 48 }; /* fewer do not pay for streaming all the weights */
+    share_outputs(job, vd_ceil_div(rows, FEW_ROWS), threads);
     job->block = even_block(rows, job->out.clips, most, threads / job->slices);
     return job->slices * job->out.clips * vd_ceil_div(rows, job->block);
 }

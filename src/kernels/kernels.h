@@ -116,6 +116,7 @@ typedef struct {
     vd_activation activation;
     int gate_run;
     int64_t block, slices; /* set by the plan: a task takes one block of one slice of the outputs */
+    int64_t blocks;        /* of each clip, if they differ in size */
 } vd_conv_job;
 
 /* out = activation(affine(in) * factor * gate + add), or if `blend`,

@@ -124,6 +124,7 @@ static vd_plan plan_quantised(vd_conv_job * job, int threads) {
     if (taps_of(g) > 1) {
         const int64_t most = vd_min(vd_ceil_div(BLOCK_PIXELS, bands), BLOCK_FRAMES);
         job->block = even_block(job->out.frames, 1, most, 1) * bands;
+        share_outputs(job, vd_ceil_div(rows, job->block), threads);
         words = frames_read(job, job->block) * padded_bands(job) * pixel_words(g);
     }
     return (vd_plan){job->slices * job->out.clips * vd_ceil_div(rows, job->block),

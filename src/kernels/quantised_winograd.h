@@ -13,6 +13,8 @@ enum { POINTS = STRIDE_1 * PAIR, SUM_POINT = 1 };
 /* Models of 80 mel bands halve them down to ten. */
 enum { STRIP_TILES = 5, STRIP_BANDS = 2 * STRIP_TILES, STRIP_INPUTS = STRIP_BANDS + 2 };
 
+enum { FEW_STRIPS = 4, MAX_STRIPS = 16 }; /* in a block */
+
 /* On fewer channels the transforms cost nearly all that the rules save. */
 static bool suits_quantised_winograd(const vd_filter * f) {
     return f->method == VD_WINOGRAD_2D && f->geometry.stride.frames == 1 &&
@@ -45,9 +47,9 @@ INLINE int64_t strip_floats(const vd_geometry * g) {
 }
 
 /* At first a strip's input bands, transformed along time, as [vector][point][band]. Later its sums,
- * as [tile][point][output]. */
+ * transformed back along the bands, as [tile][point][band][output]. */
 INLINE int64_t spare_floats(const vd_geometry * g) {
-    return vd_max(STRIP_INPUTS * STRIDE_1 * 4 * pixel_words(g), STRIP_TILES * POINTS * PANEL);
+    return vd_max(STRIP_INPUTS * STRIDE_1 * 4 * pixel_words(g), STRIP_BANDS * STRIDE_1 * PANEL);
 }
 
 /* A tiling that counts strips as its tiles. */
@@ -61,10 +63,12 @@ INLINE tiling strips_of(const vd_conv_job * job) {
 static vd_plan plan_quantised_winograd(vd_conv_job * job, int threads) {
     const vd_geometry * g = &job->filter.geometry;
     const tiling t = strips_of(job);
-    split_products(job, t.tiles * STRIP_TILES, MAX_TILES, threads);
-    job->block = vd_ceil_div(job->block, STRIP_TILES);
-    return (vd_plan){job->slices * job->out.clips * vd_ceil_div(t.tiles, job->block),
-                     t.zeros + spare_floats(g) + job->block * strip_floats(g)};
+    const int64_t parts =
+        job->out.clips * share_outputs(job, vd_ceil_div(t.tiles, FEW_STRIPS), threads);
+    const int64_t needed = vd_ceil_div(t.tiles, MAX_STRIPS);
+    job->blocks = vd_min(vd_round_up(needed, vd_ceil_div(threads, parts)), t.tiles);
+    job->block = vd_ceil_div(t.tiles, job->blocks);
+    return (vd_plan){parts * job->blocks, t.zeros + spare_floats(g) + job->block * strip_floats(g)};
 }
 
 #define EACH_POINT UNROLL for (int j = 0; j < PAIR; j++)
@@ -145,30 +149,43 @@ typedef struct {
     int64_t words, matrix_floats;
     int64_t next;   /* bytes from a panel to this tile's share of the next one */
     int64_t stride; /* bytes of that to prefetch for each word */
-    float * out;
+    vec * out;
     lookahead * ahead;
 } point_products;
+
+/* The four points across the bands become two outputs as they come, by the rule of from_points. The
+ * adders are idle meanwhile. */
+INLINE void add_point(const int point, vec m, vec * left, vec * right) {
+    if (point == 0) *left = m;
+    if (point == 1) *right = m;
+    if (point == 2) *left += *right + m, *right -= m;
+    if (point == 3) *right += m;
+}
 
 INLINE void multiply_points(const int vectors, point_products p) {
     const int rows = STRIP_TILES, width = vectors * LANES;
     int64_t starts[STRIP_TILES];
     UNROLL for (int i = 0; i < rows; i++) starts[i] = i * p.words;
     const float * in = p.in->words;
-    for (int point = 0; point < POINTS;
-         point++, in += rows * p.words, p.weights += p.matrix_floats, p.out += width) {
-        if (point % PAIR == 0) advance(p.ahead);
-        vec sums[STRIP_TILES][TILE_VECTORS];
-        EACH_SUM sums[i][j] = splat(0);
-        uintptr_t ahead = (uintptr_t)p.weights + p.next;
-        add_products(rows, vectors, VD_INT8, sums, in, starts,
-                     p.weights + header_rows(VD_INT8) * width, p.words, &ahead, p.stride);
-        UNROLL for (int j = 0; j < vectors; j++) {
-            const vec unit = load(p.weights + j * LANES, LANES) * p.in->units[point],
-                      origin =
-                          load(p.weights + width + j * LANES, LANES) * p.in->origins[point] * unit;
-            UNROLL for (int i = 0; i < rows; i++)
-                store(p.out + i * POINTS * width + j * LANES,
-                      madd(__builtin_convertvector((ivec)sums[i][j], vec), unit, origin), LANES);
+    for (int first = 0; first < POINTS; first += PAIR, p.out += 2 * vectors) {
+        advance(p.ahead);
+        UNROLL for (int k = 0; k < PAIR; k++, in += rows * p.words, p.weights += p.matrix_floats) {
+            vec sums[STRIP_TILES][TILE_VECTORS];
+            EACH_SUM sums[i][j] = splat(0);
+            uintptr_t ahead = (uintptr_t)p.weights + p.next;
+            add_products(rows, vectors, VD_INT8, sums, in, starts,
+                         p.weights + header_rows(VD_INT8) * width, p.words, &ahead, p.stride);
+            OPAQUE(p.out);
+            UNROLL for (int j = 0; j < vectors; j++) {
+                const vec unit = load(p.weights + j * LANES, LANES) * p.in->units[first + k];
+                const vec origin =
+                    load(p.weights + width + j * LANES, LANES) * p.in->origins[first + k] * unit;
+                UNROLL for (int i = 0; i < rows; i++) {
+                    vec * to = p.out + i * 2 * STRIDE_1 * vectors + j;
+                    add_point(k, madd(__builtin_convertvector((ivec)sums[i][j], vec), unit, origin),
+                              to, to + vectors);
+                }
+            }
         }
     }
 }
@@ -183,14 +200,15 @@ static APART void transform_strip(const vd_conv_job * part, int64_t clip, int64_
     const int64_t width = vd_round_up(part->out.channels, LANES),
                   end = vd_min(band + STRIP_BANDS, part->out.bands);
     for (; band < end && frame < part->out.frames;
-         band += 2, sums += POINTS * width, advance(ahead))
-        transform_output(STRIDE_1, PAIR, part, clip, frame, band, sums, width);
+         band += 2, sums += 2 * STRIDE_1 * width, advance(ahead))
+        transform_output(STRIDE_1, SOLVED_PAIR, part, clip, frame, band, sums, width);
 }
 
 static void quantised_winograd_task(const vd_conv_job * job, int64_t index, float * scratch) {
     const vd_geometry g = vd_linear(job->filter.geometry.inputs, job->filter.geometry.outputs);
     const tiling t = strips_of(job);
-    const span s = span_of(index, t.tiles, job->block), next = {s.clip, s.first + s.count, s.count};
+    const span s = even_span(index, t.tiles, job->blocks),
+               next = {s.clip, s.first + s.count, s.count};
     const int64_t height = quantised_height(&g), words = pixel_words(&g);
     const int64_t turns = 3 * vd_ceil_div(g.inputs, LANES) +
                           (STRIDE_1 + STRIP_TILES) * vd_ceil_div(job->out.channels, PANEL);
@@ -212,7 +230,7 @@ static void quantised_winograd_task(const vd_conv_job * job, int64_t index, floa
             multiply_strip(part.out.channels,
                            &(point_products){ROUNDED(i), weights, words, quantised_floats(&g),
                                              height * PANEL * sizeof(float) + i * stride * words,
-                                             stride, spare, &ahead});
+                                             stride, (vec *)spare, &ahead});
             transform_strip(&part, s.clip, first_frame(step, job->filter.geometry.dilation),
                             column * STRIP_BANDS, spare, &ahead);
         }

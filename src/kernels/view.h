@@ -32,6 +32,12 @@ INLINE span span_of(int64_t index, int64_t total, int64_t block) {
     return (span){index / blocks, first, vd_min(block, total - first)};
 }
 
+/* The same for so many `blocks`, which differ by one item at most. */
+INLINE span even_span(int64_t index, int64_t total, int64_t blocks) {
+    const int64_t block = index % blocks, first = total * block / blocks;
+    return (span){index / blocks, first, total * (block + 1) / blocks - first};
+}
+
 /* A block of whole GEMM tiles, of at most about `most` rows, that gives the threads equal work. */
 INLINE int64_t even_block(int64_t rows, int64_t clips, int64_t most, int threads) {
     const int64_t blocks = vd_round_up(vd_ceil_div(rows, most), vd_ceil_div(threads, clips));

@@ -4,12 +4,14 @@
  *   PAIR      F(2, 3), at 0, +-1 and infinity: two outputs, where the others give four.
  *   STRIDE_1  F(4, 3), at 0, +-NEAR, +-FAR and infinity, which round less than the usual 1 and 2.
  *   STRIDE_2  F(4, 2) of the outer taps on the even inputs, at 0, +-1, EXTRA and infinity; then
- *             the middle tap on each of the four odd inputs. */
+ *             the middle tap on each of the four odd inputs.
+ *
+ * SOLVED_PAIR stands for PAIR's two outputs, once they have been made. */
 #pragma once
 
 #include "kernels/simd.h"
 
-enum { NO_RULE = 1, PAIR = 4, STRIDE_1 = 6, STRIDE_2 = 9, MAX_POINTS = 9 };
+enum { NO_RULE = 1, SOLVED_PAIR = 2, PAIR = 4, STRIDE_1 = 6, STRIDE_2 = 9, MAX_POINTS = 9 };
 enum { OUTPUTS = 4, RULE_FILTERS = 6 }; /* STRIDE_2's last four points share one filter */
 
 #define NEAR 0.625f
@@ -17,7 +19,7 @@ enum { OUTPUTS = 4, RULE_FILTERS = 6 }; /* STRIDE_2's last four points share one
 #define EXTRA 0.5f
 
 INLINE int outputs_of(const int rule) {
-    return rule == NO_RULE ? 1 : rule == PAIR ? 2 : OUTPUTS;
+    return rule == NO_RULE ? 1 : rule <= PAIR ? 2 : OUTPUTS;
 }
 
 /* What tap `tap` contributes to the transformed filter at `point`. */
@@ -62,8 +64,8 @@ INLINE void to_points(const int rule, const vec * d, vec * v) {
 }
 
 INLINE void from_points(const int rule, const vec * m, vec * y) {
-    if (rule == NO_RULE) {
-        y[0] = m[0];
+    if (rule <= SOLVED_PAIR) {
+        UNROLL for (int i = 0; i < rule; i++) y[i] = m[i];
         return;
     }
     const vec even = m[1] + m[2], odd = m[1] - m[2];
