@@ -1,3 +1,6 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* for CPU sets */
+#endif
 #include "base/pool.h"
 
 #include <pthread.h>
@@ -62,6 +65,22 @@ static void * serve(void * argument) {
     return NULL;
 }
 
+/* In a virtual machine, Linux often queues a new thread behind its creator while other CPUs sleep,
+ * and moves it only milliseconds later. Barring that CPU for a moment moves it at once. */
+static void send_elsewhere(pthread_t thread) {
+#ifdef __linux__
+    cpu_set_t allowed, others;
+    const int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+    others = allowed;
+    CPU_CLR(here, &others);
+    if (!pthread_setaffinity_np(thread, sizeof others, &others))
+        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+#else
+    (void)thread;
+#endif
+}
+
 vd_pool * vd_pool_start(int threads) {
     threads = (int)vd_min(vd_max(threads, 1), MAX_THREADS);
     vd_pool * pool = calloc(1, sizeof *pool + threads * sizeof(worker));
@@ -70,6 +89,7 @@ vd_pool * vd_pool_start(int threads) {
         worker * next = &pool->workers[pool->threads];
         next->pool = pool;
         if (pthread_create(&next->thread, NULL, serve, next)) break;
+        send_elsewhere(next->thread);
     }
     return pool;
 }
