@@ -52,23 +52,27 @@ INLINE void add_products(const int rows, const int vectors, const vd_precision p
     } while (weights += vectors * LANES, ++x < end);
 }
 
-/* The same for `count` triples of paired words. */
+/* The same for `count` triples of paired words, of rows that lie `step` apart. The loop is as long
+ * as the CPU can dispatch, so two pointers and one step address all rows. */
 INLINE void add_paired_products(const int rows, const int vectors, vec sums[][TILE_VECTORS],
-                                const float * x, const int64_t * starts, const float * weights,
-                                int64_t count, uintptr_t * ahead, int64_t stride) {
-#define PLUS(word, weight) (vec)((halves)splat(row[word]) + (halves)w[weight][j])
-    for (; count--; x += 3, weights += 3 * vectors * LANES) {
-        vec w[3][TILE_VECTORS];
+                                const float * x, int64_t step, const float * weights, int64_t count,
+                                uintptr_t * ahead, int64_t stride) {
+#define WORD(k) splat((i < 3 ? x : lower)[i % 3 * step + k])
+#define WEIGHT(k) load(weights + (k * vectors + j) * LANES, LANES)
+#define PLUS(word, weight) (vec)((halves)WORD(word) + (halves)WEIGHT(weight))
+    const float * lower = rows > 3 ? x + 3 * step : x;
+    for (; count--; x += 3, lower += 3, weights += 3 * vectors * LANES) {
         __builtin_prefetch((const void *)(*ahead += 3 * stride));
-        UNROLL for (int k = 0; k < 3; k++) UNROLL for (int j = 0; j < vectors; j++) w[k][j] =
-            load(weights + (k * vectors + j) * LANES, LANES);
         OPAQUE(x);
-        EACH_SUM {
-            const float * row = x + starts[i];
-            sums[i][j] = dot16(dot16(sums[i][j], splat(row[0]), w[0][j]), PLUS(1, 2), PLUS(2, 1));
-        }
+        OPAQUE(lower);
+        EACH_SUM sums[i][j] = dot16(sums[i][j], WORD(0), WEIGHT(0));
+        OPAQUE(x);
+        OPAQUE(lower);
+        EACH_SUM sums[i][j] = dot16(sums[i][j], PLUS(1, 2), PLUS(2, 1));
     }
 #undef PLUS
+#undef WEIGHT
+#undef WORD
 }
 
 /* While it works, a tile prefetches its share of the next panel. */
@@ -95,7 +99,7 @@ INLINE void tile(const int rows, const int vectors, const vd_precision precision
         const int64_t triples = (uint32_t)w->words / 3, rest = w->words - 3 * triples;
         EACH_SUM sums[i][j] = (vec)((uvec)splat(w->row_terms[row + i]) +
                                     (uvec)load(w->weights + width + j * LANES, LANES));
-        add_paired_products(rows, vectors, sums, in, starts, weights, triples, &ahead, stride);
+        add_paired_products(rows, vectors, sums, in, in_step, weights, triples, &ahead, stride);
         if (rest) ADD_PRODUCTS(in + 3 * triples, weights + 3 * triples * width, rest);
     } else if (SPLIT_INT16 && precision == VD_FAST) {
         const int64_t half = w->words / 2;

@@ -42,7 +42,6 @@ static void image_task(const vd_conv_job * job, int64_t index, float * row) {
         product p = product_into(job, s, 0, &ahead);
         p.in = row, p.in_step = g->stride.bands * taps;
         multiply(&job->filter.matrix, &p, NULL);
-        if (needs_finish(job))
-            EACH_PIXEL (each) finish(job, s.clip, frame, band);
+        finish_block(job, s);
     }
 }

@@ -119,6 +119,16 @@ INLINE product product_into(const vd_conv_job * job, span s, int64_t first, look
     return p;
 }
 
+static void finish_block(const vd_conv_job * job, span s) {
+    const int64_t channels = job->out.channels;
+    if (!needs_finish(job)) return;
+    if (!job->after.scale && !job->gate.channels && pitch(&job->out) == channels)
+        activate(pixel(&job->out, s.clip, 0, 0) + s.first * channels, s.count * channels,
+                 job->activation);
+    else
+        EACH_PIXEL (row) finish(job, s.clip, frame, band);
+}
+
 static vd_plan plan_patches(vd_conv_job * job, int threads) {
     const vd_matrix * m = &job->filter.matrix;
     const int64_t most = vd_min(vd_max(BLOCK_FLOATS / chunk_depth(m->depth), MIN_BLOCK), MAX_BLOCK);
@@ -150,8 +160,7 @@ static void patches_task(const vd_conv_job * job, int64_t index, float * scratch
         }
         multiply(&matrix, &p, scratch);
     }
-    if (needs_finish(job))
-        EACH_PIXEL (row) finish(job, s.clip, frame, band);
+    finish_block(job, s);
 }
 
 /* Groups with less than a vector of outputs are joined, with zeros between them. */

@@ -151,6 +151,5 @@ static void quantised_task(const vd_conv_job * job, int64_t index, float * scrat
                      .row_units = q.units,
                      .row_origins = job->before.scale && !LOWEST_BYTE ? NULL : q.origins};
     multiply_chunk(m, p, w, header_rows(VD_INT8) + w.runs * w.words);
-    if (needs_finish(job))
-        EACH_PIXEL (row) finish(job, s.clip, frame, band);
+    finish_block(job, s);
 }
