@@ -37,8 +37,7 @@ static int64_t packed_floats(const vd_matrix * m) {
 
 /* Of float32 or int16, without its memory. Rounding a row must cost less than its products save. */
 INLINE vd_matrix matrix_of(int64_t outputs, int64_t depth, vd_precision precision) {
-    const bool pays = outputs >= (SPLIT_INT16 ? 64 : 2 * LANES) && depth >= 2 * LANES &&
-                      outputs * depth >= 8 * LANES * LANES;
+    const bool pays = outputs >= (SPLIT_INT16 ? 64 : 2 * LANES) && depth >= 2 * LANES;
     if (precision == VD_EXACT || !pays) return (vd_matrix){NULL, outputs, depth, VD_EXACT};
     return (vd_matrix){NULL, outputs, depth, VD_FAST,
                        SPARE_ADDERS && outputs > 3 * LANES && depth >= 4 * LANES};

@@ -185,6 +185,7 @@ static void pack_patches(vd_filter * f, const float * weights, vd_precision prec
     vd_geometry * g = &f->geometry;
     weights = join_groups(g, weights, temporary, escape);
     const int64_t outputs = g->outputs / g->groups, depth = vd_filter_depth(g);
+    if (outputs * depth < 8 * LANES * LANES) precision = VD_EXACT; /* it would gain little */
     vd_matrix m = f->matrix = new_matrices(g->groups, outputs, depth, precision, keep, escape);
     for (int i = 0; i < g->groups; i++, m.packed += packed_floats(&m))
         pack(&m, weights + i * outputs * depth, depth, false);

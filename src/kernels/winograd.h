@@ -124,11 +124,11 @@ INLINE void transform_output(const int frame_rule, const int band_rule, const vd
         for (int j = 0; j < bands; j++) finish(job, clip, frame + i, band + j);
 }
 
-/* The pixels that the tiles of `s` start on, if each takes `scale` of them per output. */
+/* The frames of the steps that start within `s`, if each output takes `scale` of them. */
 INLINE void look_at_tiles(lookahead * ahead, const vd_view * v, const tiling * t, span s, int scale,
                           int skip) {
-    const int64_t frames = OUTPUTS * scale, step = s.first / t->band_tiles,
-                  end = (s.first + s.count) / t->band_tiles;
+    const int64_t frames = OUTPUTS * scale, step = vd_ceil_div(s.first, t->band_tiles),
+                  end = vd_ceil_div(s.first + s.count, t->band_tiles);
     look_at(ahead, v, s.clip, (step * frames + skip) * v->bands, (end - step) * frames * v->bands);
 }
 
