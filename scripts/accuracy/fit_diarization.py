@@ -18,7 +18,7 @@ import voice_detect as vd
 from accuracy.measure_diarization import examples
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.arrays import unit
-from voice_detect.diarization.changes import pack
+from voice_detect.diarization.embedding import pack
 from voice_detect.diarization.labelling import Method
 from voice_detect.diarization.perceptron import Perceptron, Stage
 from voice_detect.diarization.settings import SHIPPED, STAGES, DiarizationSettings, shipped
@@ -34,10 +34,11 @@ STRIDES = 7, 5, 2, 1  # each round learns from every so many of the examples
 # Round numbers for the search to start from, and a plain rule for each perceptron's first lessons.
 START = {
     "first_share": 0.7,
+    "spectrum_weight": 0.5,
     "noise_seconds": 1.5,
     "clarity_power": 1.0,
-    "change_probability": 0.4,
-    "merge_caution": 1.25,
+    "change_probability": 0.3,
+    "merge_caution": 0,
     "bleed": 0.3,
     "overlap_seconds": 0.5,
 }
@@ -48,6 +49,7 @@ RULES: dict[Stage, dict[str, float]] = {
 }
 # The values that take each constant out.
 WITHOUT: dict[str, object] = {
+    "spectrum_weight": 0,
     "noise_seconds": 0.01,
     "clarity_power": 0,
     "change_probability": 1,
@@ -81,11 +83,19 @@ def in_two_manners(whole: list[Example]) -> Iterator[Example]:
         own = people == random.choice(people)
         voice = evidence.vectors[own].mean(axis=0)
         target = unit(other.evidence.vectors[:8].sum(axis=0)) * np.linalg.norm(voice)
-        moved = own * (random.random(len(own)) < random.uniform(0.15, 0.45))
+        # From 4 to 45% of them, and often the short ones.
+        chances = evidence.segments.seconds.clip(0.3) ** -random.uniform(0, 2)
+        chances *= 0.04 * 11 ** random.random() / chances[own].mean()
+        moved = own * (random.random(len(own)) < chances)
         shift = np.outer(moved, target - voice) * random.uniform(0.4, 0.9)
         shift = (shift * evidence.vectors.any(axis=1, keepdims=True)).astype(np.float32)
         parts = pack(unit(evidence.subsegments.astype(np.float32)) + 0.7 * shift[:, None])
-        changed = replace(evidence, vectors=unit(evidence.vectors + shift), subsegments=parts)
+        # The spectrum keeps its line and seat, and moves as from one syllable to another.
+        drawn = evidence.spectra[random.choice(np.flatnonzero(own))]
+        step = (random.choice(drawn) - drawn.mean(axis=0)) * random.uniform(0.1, 0.5)
+        spectra = (evidence.spectra + moved[:, None, None] * step).clip(-127, 127).astype(np.int8)
+        vectors = unit(evidence.vectors + shift)
+        changed = replace(evidence, vectors=vectors, subsegments=parts, spectra=spectra)
         yield Example(changed, example.turns, example.uem)
 
 
@@ -108,7 +118,7 @@ def mean_of(members: list[Perceptron]) -> Perceptron:
 def fit(whole: list[Example]) -> DiarizationSettings:
     settings = shipped()._with({**START, **{k: untrained(k) for k in STAGES}, "nonspeech": ()})
     settings = fitting.fit_distance(whole, fitting.fit_nonspeech(whole, settings))
-    varied = [*whole, *in_two_manners(whole[::3])]
+    varied = [*whole, *in_two_manners(whole[::2])]
     both = [*varied, *excerpts(varied[::3])]
     for step, stride in enumerate(STRIDES):
         if step == 2:

@@ -15,20 +15,37 @@ from ..models import frames
 from ..models.frames import FRAME_OFFSET, FRAME_STEP
 from ..models.segmentation import Windows
 from ..native import Network
-from .changes import MASKS, Subsegments, pack
+from . import spectra
 from .segments import Segments, SpeechRule, StreamSegmenter
+from .spectra import SUBSEGMENTS, Spectra
 
 SHORTEST_EMBEDDED = SAMPLE_RATE // 4
 _BANDWIDTH_SAMPLES = 1024  # from the middle of each segment
 
+# [segments, SUBSEGMENTS, dimensions], each segment on a scale of its own
+Subsegments = NDArray[np.int8]
+
+# Pooling weights: the whole segment, then a triangle around the middle of each sub-segment.
+_TIMES = (np.arange(16 * SUBSEGMENTS) + 0.5) / 16
+_TRIANGLES = 1 - np.abs(_TIMES - 0.5 - np.arange(SUBSEGMENTS)[:, None])
+MASKS = np.vstack([np.ones_like(_TIMES), _TRIANGLES.clip(0)]).astype(np.float32)
+
+
+def pack(embeddings: Float32) -> Subsegments:
+    """A byte for each value, so that many hours of subsegments fit in memory."""
+    peaks = np.abs(embeddings).max(axis=(1, 2), keepdims=True, initial=1e-12)
+    subsegments: Subsegments = np.rint(embeddings * (127 / peaks)).astype(np.int8)
+    return subsegments
+
 
 @dataclass(frozen=True)
 class Evidence:
-    """What is kept of a recording: about 8 MB an hour."""
+    """What is kept of a recording: about 11 MB an hour."""
 
     segments: Segments
     vectors: Float32  # [segments, dimensions]: unit length, or zeros if too short to embed
     subsegments: Subsegments  # empty if the encoder takes no masks
+    spectra: Spectra
     n_samples: int
     speech_is_given: bool = False  # by the user, so all of it is to be labelled
     # [frames]: that two people speak, for `split`
@@ -39,13 +56,18 @@ class Evidence:
         return frames.edge_seconds(self.segments.spans, self.n_samples)
 
     def take(self, rows: Ints) -> "Evidence":
-        kept = self.segments.take(rows), self.vectors[rows], self.subsegments[rows]
+        kept = (
+            self.segments.take(rows),
+            self.vectors[rows],
+            self.subsegments[rows],
+            self.spectra[rows],
+        )
         return Evidence(*kept, self.n_samples, self.speech_is_given, self.overlap)
 
     @staticmethod
     def join(parts: "Sequence[Evidence]") -> "Evidence":
         """Of parts in the order of time."""
-        arrays = "vectors", "subsegments", "overlap"
+        arrays = "vectors", "subsegments", "spectra", "overlap"
         joined: dict[str, Any] = {k: np.concatenate([getattr(p, k) for p in parts]) for k in arrays}
         return replace(parts[-1], segments=Segments.join([p.segments for p in parts]), **joined)
 
@@ -62,7 +84,10 @@ class SegmentEmbedder:
         speech: SpeechRule,
     ) -> None:
         self._bandwidth, self._given = bandwidth, speech.regions is not None
-        self._windows, self._segmenter = Windows(segmentation, cancel), StreamSegmenter(speech)
+        self._windows, self._segmenter = (
+            Windows(segmentation, cancel, sparing=True),
+            StreamSegmenter(speech),
+        )
         self._encoder, self._cancel = encoder, cancel
         self._parts: list[Evidence] = []
 
@@ -109,4 +134,8 @@ class SegmentEmbedder:
 
     def _evidence(self, segments: Segments, embeddings: Float32) -> Evidence:
         vectors, subsegments = unit(embeddings[:, 0]), pack(embeddings[:, 1:])
-        return Evidence(segments, vectors, subsegments, self._windows.buffer.end, self._given)
+        edges = (segments.spans * FRAME_STEP + FRAME_OFFSET).tolist()
+        heard = spectra.measure([self._windows.buffer.read(*edge) for edge in edges])
+        return Evidence(
+            segments, vectors, subsegments, heard, self._windows.buffer.end, self._given
+        )

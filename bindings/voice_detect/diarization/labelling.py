@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Float32, Float64, Ints, runs, unit
 from ..errors import InputError
-from ..models.frames import FRAME_SECONDS, edge_seconds
+from ..models.frames import FRAME_SECONDS
 from ..results import SpeakerCount
 from . import changes, counting
 from .clustering import group_sums, renumbered, spectral
@@ -64,13 +64,14 @@ class Method:
             )
         return self.clustering or ("agglomerative" if possible else "spectral")
 
-    def scene(self, segments: Segments, vectors: Float32) -> Scene:
+    def scene(self, evidence: Evidence) -> Scene:
         if self.knows_distance:
-            return Scene(segments, vectors, self.settings)
+            return Scene(evidence, self.settings)
         # Voices are compared about their own mean, where two people's cosine is 0 or less.
+        vectors = evidence.vectors
         mean = vectors.sum(axis=0) / max(1, int(vectors.any(axis=1).sum()))
         centred = replace(self.settings, cluster_distance=0.99, centre=tuple(mean.tolist()))
-        return Scene(segments, vectors, centred)
+        return Scene(evidence, centred)
 
     def judge(self, choice: Choice) -> Float32:
         odds: Float32 = getattr(self.settings, choice.stage)(choice)
@@ -81,17 +82,15 @@ class Method:
 class Assignment:
     """Each segment's speakers."""
 
-    segments: Segments
-    vectors: Float32
+    evidence: Evidence  # cut where it holds one speaker after another
     speakers: Ints  # [segments, 2], with -1 for nobody
     probabilities: Float32  # [segments, speakers]: that each of them speaks
 
 
 def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignment:
-    scene, clustering = method.scene(evidence.segments, evidence.vectors), method.choose(count)
+    scene, clustering = method.scene(evidence), method.choose(count)
     if len(_seeds(scene, 1)) > 1 and evidence.subsegments.any():
-        labels = _first_clusters(scene, 1)
-        scene = method.scene(*changes.cut(scene, evidence.subsegments, labels, method.judge))
+        scene = changes.cut(scene, _first_clusters(scene, 1), method.judge)
 
     # Overlap proves a second speaker, even one who is never heard alone.
     proven = count.most != 1 and _longest_overlap(scene.segments) >= method.settings.overlap_seconds
@@ -106,7 +105,7 @@ def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignmen
     counts, speakers = scene.segments.counts, np.full((len(shares), 2), -1)
     speakers[:, : shares.shape[1]] = np.argsort(-shares, axis=1, kind="stable")[:, :2]
     speakers[counts == 1, 1] = -1
-    return Assignment(scene.segments, scene.raw, speakers, np.minimum(shares * counts[:, None], 1))
+    return Assignment(scene.evidence, speakers, np.minimum(shares * counts[:, None], 1))
 
 
 def label(
@@ -114,12 +113,12 @@ def label(
 ) -> tuple[Float64, Labels]:
     """The segments' spans, cut where they hold one speaker after another, and their labels."""
     found = assign(speech_only(evidence, method.settings), count, method.at(cluster_distance))
-    alone = np.where(found.segments.counts == 1, found.speakers[:, 0], -1)
-    voices = unit(group_sums(found.vectors * found.segments.seconds[:, None], alone))
+    segments, vectors = found.evidence.segments, found.evidence.vectors
+    alone = np.where(segments.counts == 1, found.speakers[:, 0], -1)
+    voices = unit(group_sums(vectors * segments.seconds[:, None], alone))
     voices = np.pad(voices, [(0, found.probabilities.shape[1] - len(voices)), (0, 0)])
     confidence = np.take_along_axis(found.probabilities, found.speakers, axis=1)
-    spans = edge_seconds(found.segments.spans, evidence.n_samples)
-    return spans, Labels(found.speakers, confidence, voices)
+    return found.evidence.spans, Labels(found.speakers, confidence, voices)
 
 
 def _shares(scene: Scene, count: SpeakerCount, method: Method, clustering: Clustering) -> Float32:

@@ -15,12 +15,13 @@ from ..audio import SAMPLE_RATE, Bandwidth
 from ..models.frames import FRAME_STEP, WINDOW, frame_count
 from ..models.segmentation import Windows
 from ..native import Network
-from .changes import MASKS, SUBSEGMENTS
 from .channels import LEVEL, ChannelEmbedder, Side, find_echoes, same_sound
-from .embedding import Evidence
+from .embedding import MASKS, Evidence
 from .segments import Segments, SpeechRule
+from .spectra import SUBSEGMENTS
 
 _CONTEXT = 6 * SAMPLE_RATE  # of the window that ends with the newest sample
+_SEAM = SAMPLE_RATE  # by which it overlaps the last settled window, if that needs more
 _ECHO_CONTEXT = 60 * SAMPLE_RATE
 _SAME_SPAN = 0.8  # intersection over union, from which an embedding is used again
 _ARCHIVE_BYTES = 4 << 20
@@ -35,7 +36,7 @@ class Preview(ChannelEmbedder):
         self, segmentation: Network, encoder: Network, bandwidth: Bandwidth, speech: SpeechRule
     ) -> None:
         super().__init__(segmentation, encoder, bandwidth, None, speech)
-        self._windows = Windows(segmentation, None, batch=1)
+        self._windows = Windows(segmentation, None, sparing=True, batch=1)
         self._kept: list[Evidence] = []
         self.archive = _Archive()
         # What was embedded before it settled: whole segments and their sub-segments alike.
@@ -46,8 +47,8 @@ class Preview(ChannelEmbedder):
         """What is remembered and what is guessed, with the frames from `start` on embedded."""
         n_samples, segmenter = self._windows.buffer.end, copy.copy(self._segmenter)
         segmenter.overlap = []  # or else the copy would add to the original's
-        context = _CONTEXT if n_samples > WINDOW else WINDOW
-        latest = segmenter.push(self._windows.latest(context))
+        context = max(_CONTEXT, self._windows.unheard + _SEAM) if n_samples > WINDOW else WINDOW
+        latest = segmenter.push(self._windows.latest(min(context, WINDOW)))
         tail = Segments.join([latest, segmenter.finish(frame_count(n_samples))])
         self._kept += self._parts
         self.archive.add(self._parts)

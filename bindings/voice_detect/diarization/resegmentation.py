@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Float32, Ints
 from .clustering import one_hot
 from .perceptron import Choice, Judge, level_off, probabilities, rivals
-from .scene import Clusters, Scene
+from .scene import Clusters, ClusterSpectra, Scene
 
 _CANDIDATES = 5
 _ROUNDS = 3
@@ -32,9 +32,13 @@ def resegment(scene: Scene, labels: Ints, judge: Judge, firm: float) -> Float32:
     products = (whole - share) / rest
     squares = (clusters.squares[theirs] - 2 * share * whole + share**2) / rest**2
     cosines, counts = products / np.sqrt(squares.clip(0.05)), scene.segments.counts[:, None]
+    squared = ClusterSpectra(scene, labels).beyond_chance(scene.spectra[:, None], rows[:, 0])[:, 0]
+    misfit = np.nan_to_num(squared[rows, theirs] * scene.looks[:, None], nan=2).clip(0.2)
+    closeness = 1 / misfit
     terms = {
+        "spectrum": -2 * np.log(misfit) * (scene.looks[:, None] > 0),
+        "spectral_lead": np.arcsinh(5 * (1 / rivals(closeness, closeness).clip(0.1) - misfit)) / 2,
         "cosine": 4 * cosines - 1.5,
-        "similarity": 4 * products / clusters.reliability[theirs] - 1.5,
         "rival": 4 * rivals(cosines, cosines) - 1.5,
         "member": member,
         "their_cohesion": 3 * clusters.cohesion[theirs] - 2.5,
@@ -44,8 +48,9 @@ def resegment(scene: Scene, labels: Ints, judge: Judge, firm: float) -> Float32:
         "overlap": counts - 1,
     }
     for _ in range(_ROUNDS):
-        links = scene.linked(posteriors[scene.neighbours[..., None], theirs[:, None]])
-        links["others_touching"] = links["touching"].sum(axis=1, keepdims=True) - links["touching"]
+        speaks = posteriors[scene.neighbours[..., None], theirs[:, None]]
+        links = scene.linked(speaks, ("must_link", "touching", "nearby"))
+        links["others_touching"] = links["touching"].sum(axis=1)[:, None] - links.pop("touching")
         choice = Choice("speakers", scene.segments, labels, theirs, theirs >= 0, terms | links)
         shares = np.zeros_like(posteriors)
         shares[rows, theirs] = probabilities(judge(choice))

@@ -1,5 +1,6 @@
 """A recording as the stages see it: each segment's voice, and its links to those around it."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,9 @@ from ..arrays import Float32, Ints, Mask, unit
 from ..models.frames import FRAME_SECONDS
 from ..scoring.compensation import Compensation
 from .clustering import group_sums
-from .segments import Segments
+from .embedding import Evidence
 from .settings import DiarizationSettings
+from .spectra import SCATTER, squared_distances, whitening
 
 _OFFSETS = np.r_[-8:0, 1:9]  # of a segment's neighbours
 _UNIT_DISTANCE = 0.6  # where each encoder's cluster distance is put
@@ -18,12 +20,19 @@ _UNIT_DISTANCE = 0.6  # where each encoder's cluster distance is put
 class Scene:
     """`raw` holds the segments' unit vectors, or zeros for one too short to embed."""
 
-    def __init__(self, segments: Segments, raw: Float32, settings: DiarizationSettings) -> None:
-        self.segments, self.raw, self.settings = segments, raw, settings
+    def __init__(
+        self, evidence: Evidence, settings: DiarizationSettings, white: Float32 | None = None
+    ) -> None:
+        self.evidence, self.settings = evidence, settings
+        self.segments, self.raw = segments, raw = evidence.segments, evidence.vectors
         self.vectors, self.seconds = self.compensated(raw), segments.seconds
         # A segment that holds parts of two voices counts for less.
         self.weights = self.seconds * segments.clarity**settings.clarity_power * raw.any(axis=1)
         self.neighbours = (np.arange(len(raw))[:, None] + _OFFSETS).clip(0, len(raw) - 1)
+        self.white = whitening(evidence.spectra, self.seconds) if white is None else white
+        self.spectra = evidence.spectra.mean(axis=1, dtype=np.float32) @ self.white
+        # How many independent looks at its speaker's spectrum a segment is worth.
+        self.looks = self.reliability(self.seconds) ** 2 * self.spectra.any(axis=1)
 
     def compensated(self, vectors: Float32) -> Float32:
         if centre := self.settings.centre:
@@ -54,9 +63,13 @@ class Scene:
         pause = apart.astype(np.float32) * FRAME_SECONDS
         length = self.seconds[near] / segments.counts[near]
         close, adjacent = np.exp(-2 * pause) * np.sqrt(length), abs(_OFFSETS) == 1
+        # The two parts of a segment that was cut have one view, which says nothing about them.
+        parted = (segments.weights[:, None] == segments.weights[near]).all(axis=2) & adjacent
+        same, other = same * ~parted, other * ~parted
         links = {
+            "parted": parted,
             "must_link": same * close,
-            "cannot_link": other * close,
+            "far_must_link": same * length / 3,
             "far_cannot_link": other * length / 3,
             "touching": adjacent * (apart == 0),
             "answers": adjacent * (apart > 0) * np.exp(-pause / 3),
@@ -65,9 +78,9 @@ class Scene:
         exists = near == np.arange(len(near))[:, None] + _OFFSETS
         return {name: np.asarray(link * exists, np.float32) for name, link in links.items()}
 
-    def linked(self, speaks: Float32 | Mask) -> dict[str, Float32]:
+    def linked(self, speaks: Float32 | Mask, names: Iterable[str]) -> dict[str, Float32]:
         """Each link's total [segments, candidates], from `speaks` [segments, neighbours, those]."""
-        return {name: (link[:, None] @ speaks)[:, 0] for name, link in self.links.items()}
+        return {name: (self.links[name][:, None] @ speaks)[:, 0] for name in names}
 
 
 class Clusters:
@@ -90,3 +103,30 @@ class Clusters:
     def mean(self, columns: Float32) -> Float32:
         sums = group_sums(columns * self._weights, self._labels)
         return np.asarray(sums / self.seconds[:, None])
+
+
+class ClusterSpectra:
+    """Each cluster's mean spectrum. Squared distances are in units of one look's scatter."""
+
+    def __init__(self, scene: Scene, labels: Ints) -> None:
+        self._scene, self._labels = scene, labels
+        self.looks = group_sums(scene.looks, labels) + 1e-3
+        self.means = group_sums(scene.spectra * scene.looks[:, None], labels) / self.looks[:, None]
+        strays = scene.spectra - self.means[labels]
+        squares = group_sums(np.square(strays).mean(axis=1) * scene.looks, labels) / SCATTER
+        free = (group_sums(np.sign(scene.looks), labels) - 1).clip(0)
+        self.spread = (squares + 1) / (free + 1)
+
+    def beyond_chance(self, spectra: Float32, rows: Ints) -> Float32:
+        """[rows, n, clusters], for n spectra from each of these segments, less the means' noise.
+
+        No segment counts towards its own cluster's mean.
+        """
+        squares = squared_distances(spectra, self.means) - 1 / self.looks
+        members = np.flatnonzero(self._labels[rows] >= 0)
+        rows, own = rows[members], self._labels[rows[members]]
+        rest = (self.looks[own] - self._scene.looks[rows])[:, None]
+        pull = (self._scene.spectra[rows] - self.means[own]) * self._scene.looks[rows, None] / rest
+        others = squared_distances(spectra[members], (self.means[own] - pull)[:, None])[..., 0]
+        squares[members, :, own] = np.where(rest > 0.01, others - 1 / rest, np.nan)
+        return np.where(self.looks > 0.01, squares, np.nan)

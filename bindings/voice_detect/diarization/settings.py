@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..files import StrPath, parse_json, read_text, write_text
 from .perceptron import Perceptron, Stage
 
-FORMAT, VERSION = "voice-detect diarization settings", 2
+FORMAT, VERSION = "voice-detect diarization settings", 3
 SHIPPED = Path(__file__).with_name("settings.json")  # by scripts/accuracy/fit_diarization.py
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
@@ -32,12 +32,15 @@ class DiarizationSettings:
     # Two segments of 2.5 s at this cosine distance are as likely two people as one.
     cluster_distance: float = _searched(0.001, 0.999, step=0)
     first_share: float = _searched(0, 1, step=0.05)  # of that distance, to end the first clusters
+    spectrum_weight: float = _searched(0, 10, step=0.3)  # in those, against 1 for the voice
     noise_seconds: float = _searched(0.01, 100)  # at which half of an embedding is noise
     clarity_power: float = _searched(0, 10)  # how much less a segment with mixed voices counts
     change_probability: float = _searched(0, 1)  # from which a segment is cut in two
     merge_caution: float = _searched(0, 10)  # log odds that merging a sentence or two needs
     bleed: float = _searched(0, 0.9)  # the share of one part's voice in the other's embedding
-    overlap_seconds: float = _searched(0.01, 100)  # of two voices at once, to prove a second person
+    overlap_seconds: float = _searched(
+        0.01, 100, step=0.4
+    )  # of two voices, to prove a second person
     changes: Perceptron = field(repr=False)
     merging: Perceptron = field(repr=False)
     speakers: Perceptron = field(repr=False)

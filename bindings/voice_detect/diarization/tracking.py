@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -74,8 +74,7 @@ class Tracker:
         start, evidence = len(self.said), speech_only(evidence, self._method.settings)
         found = assign(evidence, SpeakerCount(1, most), self._method)
         # A segment is cut only once, so it needs its sub-segments no more.
-        spent = np.zeros((len(found.vectors), *evidence.subsegments.shape[1:]), np.int8)
-        evidence = Evidence(found.segments, found.vectors, spent, evidence.n_samples)
+        evidence = replace(found.evidence, subsegments=np.zeros_like(found.evidence.subsegments))
         owners, spans = self._owners_of(evidence), evidence.segments.spans.clip(start, stop)
         self.preview.keep(evidence.take(_worth_keeping(evidence, owners)))
         self.said.extend([-1] * (stop - start))

@@ -10,12 +10,12 @@ from scipy.optimize import linear_sum_assignment
 from ..arrays import Float64, Ints, Mask
 from ..audio import Reading
 from ..diarization import labelling
-from ..diarization.changes import SUBSEGMENTS
 from ..diarization.clustering import group_sums
 from ..diarization.diarizer import Diarizer
 from ..diarization.embedding import Evidence
 from ..diarization.labelling import Method
 from ..diarization.perceptron import Choice
+from ..diarization.spectra import SUBSEGMENTS
 from ..diarization.timeline import Timeline, evidence_of
 from ..formats.rttm import Span
 from ..models.frames import edge_seconds

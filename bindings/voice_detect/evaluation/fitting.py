@@ -10,11 +10,11 @@ from scipy.special import expit
 
 from ..arrays import Float32, Float64, Mask
 from ..diarization import labelling, nonspeech
-from ..diarization.changes import SUBSEGMENTS
 from ..diarization.counting import REFERENCE_SECONDS
 from ..diarization.labelling import Method
 from ..diarization.perceptron import Choice, Perceptron, Stage, probabilities
 from ..diarization.settings import STAGES, DiarizationSettings, shipped
+from ..diarization.spectra import SUBSEGMENTS
 from ..errors import InputError
 from ..results import SpeakerCount
 from ..scoring.compensation import Compensation
@@ -135,7 +135,7 @@ def fit_distance(examples: Sequence[Example], settings: DiarizationSettings) -> 
     """Halfway between one person's segments and two people's, within recordings."""
     cosines, same = [], []
     for example in examples:
-        scene = Method(settings).scene(example.evidence.segments, example.evidence.vectors)
+        scene = Method(settings).scene(example.evidence)
         heard = example.heard(example.evidence.spans)
         pure = (heard.max(axis=1) > 0.9 * heard.sum(axis=1)) & (scene.weights > 1)
         rows = np.flatnonzero(pure)[:: 1 + pure.sum() // 300]

@@ -56,6 +56,9 @@ def overlap_add(starts: Ints, values: Float32, n_frames: int) -> Float32:
 def count_probabilities(starts: Ints, probabilities: Float32, n_frames: int) -> Float32:
     """[frames, 3]: that nobody, one person or two people speak."""
     total = overlap_add(starts, probabilities @ CLASS_COUNTS * FRAME_WEIGHTS[:, None], n_frames)
+    for end in starts[:-1] + WINDOW_FRAMES:  # windows that abut leave a few frames between them
+        gap = total[end : end + SMOOTHING]
+        gap[~gap.any(axis=1)] = total[end - 1 : end].sum(axis=0)
     weight = total[:, :1] + total[:, 1:2] + total[:, 2:]
     total[weight[:, 0] == 0, 0] = 1  # a clip too short for any window
     total /= np.where(weight > 0, weight, 1)

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Self, Unpack
 
 import numpy as np
@@ -23,6 +24,8 @@ from .frames import FRAME_OFFSET, FRAME_STEP, SMOOTHING, SPEECH_THRESHOLD, WINDO
 from .loader import Model, Options, keep, split
 
 HOP = 297 * FRAME_STEP  # 5 s; whole frames, so that the frames of all windows line up
+# Where two windows meet and are surer than this of their classes, a third adds little.
+SEAM_SURENESS = 0.9
 SHORTEST_AUDIO = SAMPLE_RATE // 5  # less audio than this holds no speech
 _LEAD_IN = 100  # frames of silence
 _PROBE, _PROBE_STEP = 1024, 6400  # samples: a 64 ms spectrum every 0.4 s
@@ -42,7 +45,8 @@ class Batch:
 class Windows:
     """Runs the network over a stream, a full batch at a time.
 
-    With `as_pyannote`, a window starts every second and the network's word stands as it is.
+    With `as_pyannote`, a window starts every second and the network's word stands as it is. With
+    `sparing`, the windows abut, and another runs only across a seam at which they are in doubt.
     """
 
     def __init__(
@@ -51,20 +55,28 @@ class Windows:
         cancel: threading.Event | None,
         *,
         as_pyannote: bool = False,
+        sparing: bool = False,
         batch: int | None = None,
     ) -> None:
-        hop = SAMPLE_RATE if as_pyannote else HOP
+        hop = SAMPLE_RATE if as_pyannote else 2 * HOP if sparing else HOP
         self._windower = Windower(WINDOW, hop, align=FRAME_STEP, pad=as_pyannote)
         self.buffer = self._windower.buffer
         self._network, self._cancel, self._as_pyannote = network, cancel, as_pyannote
         self._size = batch or network.batch(WINDOW)
+        self._next = self._bridged if sparing else self._run
+        self._last: list[tuple[int, Float32]] = []  # the newest window's start and probabilities
 
     def push(self, block: Samples) -> Iterator[Batch]:
-        return map(self._run, self._windower.push(block, self._size))
+        return map(self._next, self._windower.push(block, self._size))
 
     def finish(self) -> Iterator[Batch]:
         if self.buffer.end >= SHORTEST_AUDIO and (starts := self._windower.finish()):
-            yield self._run(starts)
+            yield self._next(starts)
+
+    @property
+    def unheard(self) -> int:
+        """With `sparing`, the samples after the newest window."""
+        return self.buffer.end - sum(start + WINDOW for start, _ in self._last)
 
     def latest(self, n_samples: int) -> Batch:
         """One more window, of the newest samples alone, filled up with silence."""
@@ -86,6 +98,22 @@ class Windows:
         """Drops the samples that no later window needs, but none from `keep_from` on."""
         self.buffer.forget_before(int(min(keep_from, self._windower.needed_from)))
 
+    def _bridged(self, starts: list[int]) -> Batch:
+        batch = self._run(starts)
+        heard = [*self._last, *zip(starts, batch.probabilities, strict=True)]
+        self._last = heard[-1:]
+        bridges = [
+            first + HOP
+            for (first, before), (second, after) in pairwise(heard)
+            if second - first > 1.5 * HOP and _seam_sureness(before, after) < SEAM_SURENESS
+        ]
+        if not bridges:
+            return batch
+        more = self._run(bridges)
+        order, samples = np.argsort(starts + bridges), batch.samples + more.samples
+        probabilities = np.concatenate([batch.probabilities, more.probabilities])
+        return Batch(np.sort(starts + bridges), [samples[k] for k in order], probabilities[order])
+
     def _run(self, starts: list[int]) -> Batch:
         windows = [self._windower.window(start) for start in starts]
         results = self._network.run(windows, cancel=self._cancel)
@@ -94,6 +122,13 @@ class Windows:
             _drop_steady_sounds(batch)
             _drop_silence(batch)
         return batch
+
+
+def _seam_sureness(before: Float32, after: Float32) -> float:
+    """The likeliest class's probability, weighted as in a window across the seam."""
+    half = WINDOW_FRAMES // 2
+    across = np.vstack([before[half:], after[:half]])
+    return float(np.average(across.max(axis=1), weights=frames.FRAME_WEIGHTS))
 
 
 def _drop_steady_sounds(batch: Batch) -> None:
@@ -212,8 +247,8 @@ class Segmenter(Model):
 
     @property
     def read_ahead(self) -> int:
-        """Samples to decode early: the whole next batch, which on a GPU is a quarter of an hour."""
-        wanted = max(240 * SAMPLE_RATE, (self.network.batch(WINDOW) + 1) * HOP)
+        """Samples to decode early: the whole next batch, which on a GPU is half an hour."""
+        wanted = max(240 * SAMPLE_RATE, (self.network.batch(WINDOW) + 1) * 2 * HOP)
         return wanted if self.network.threads > 1 else 0
 
 
