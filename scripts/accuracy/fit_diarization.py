@@ -34,11 +34,9 @@ STRIDES = 7, 5, 2, 1  # each round learns from every so many of the examples
 # Round numbers for the search to start from, and a plain rule for each perceptron's first lessons.
 START = {
     "first_share": 0.7,
-    "spectrum_weight": 0.5,
     "noise_seconds": 1.5,
     "clarity_power": 1.0,
     "change_probability": 0.3,
-    "merge_caution": 0,
     "bleed": 0.3,
     "overlap_seconds": 0.5,
 }
@@ -49,11 +47,9 @@ RULES: dict[Stage, dict[str, float]] = {
 }
 # The values that take each constant out.
 WITHOUT: dict[str, object] = {
-    "spectrum_weight": 0,
     "noise_seconds": 0.01,
     "clarity_power": 0,
     "change_probability": 1,
-    "merge_caution": 0,
     "bleed": 0,
     "overlap_seconds": 100,
     "nonspeech": (),
@@ -122,7 +118,7 @@ def fit(whole: list[Example]) -> DiarizationSettings:
     both = [*varied, *excerpts(varied[::3])]
     for step, stride in enumerate(STRIDES):
         if step == 2:
-            settings = fitting.search(whole[::7], settings)
+            settings = fitting.search(both[::11], settings)
         taught = fitting.lessons(both[::stride], settings)
         settings = settings._with(
             {k: fitting.train(getattr(settings, k), taught[k], None, PULL) for k in STAGES}

@@ -42,7 +42,7 @@ def test_hours_of_a_lecture_hide_nobody_who_asks_a_question(diarizer):
 
 def test_resegmentation_gives_no_person_away(diarizer, dialogue):
     [evidence] = evidence_of(diarized(diarizer, dialogue))
-    scene = diarizer._method.scene(evidence.segments, evidence.vectors)
+    scene = diarizer._method.scene(evidence)
     bob = ((evidence.spans[:, 0] > 4.5) & (evidence.spans[:, 1] < 9)).astype(int)
 
     def for_the_first(choice):

@@ -15,12 +15,14 @@ from voice_detect.diarization.embedding import SegmentEmbedder
 from voice_detect.diarization.labelling import Method
 from voice_detect.diarization.segments import SpeechRule
 from voice_detect.diarization.settings import default_for
+from voice_detect.diarization.spectra import BANDS, SUBSEGMENTS
 from voice_detect.evaluation.der import score_turns
 from voice_detect.models.frames import CLASS_SPEAKERS
 from voice_detect.scoring.plda import Plda
 
 RATE, PEOPLE, WIDTH = 16000, 20, 96
 VOICES = np.linalg.qr(np.random.default_rng(0).standard_normal((WIDTH, PEOPLE)))[0].T
+SPECTRA = 4 * np.random.default_rng(1).standard_normal((PEOPLE, BANDS))
 
 
 def people_in(samples):
@@ -80,10 +82,24 @@ class Encoder(StandIn):
         return self.count
 
 
+def spectra_of(clips):
+    """Each person's own, under the larger scatter of what they say."""
+    found = np.zeros((len(clips), SUBSEGMENTS, BANDS), np.int8)
+    for row, clip in zip(found, clips, strict=True):
+        if len(clip) >= RATE // 8:
+            active = people_in(
+                clip[np.linspace(0, len(clip) - 1, SUBSEGMENTS + 2, dtype=int)[1:-1]]
+            )
+            words = np.random.default_rng([len(clip), np.flatnonzero(active).sum()])
+            row[:] = active @ SPECTRA + words.normal(0, 12, row.shape)
+    return found
+
+
 @pytest.fixture
 def scripted(diarizer, monkeypatch):
     for correction in ("_drop_steady_sounds", "_drop_silence"):  # a script is one steady sound
         monkeypatch.setattr(f"voice_detect.models.segmentation.{correction}", lambda _: None)
+    monkeypatch.setattr("voice_detect.diarization.spectra.measure", spectra_of)
 
     def make(kind="agglomerative", *, batch=6, doubt=0.0):
         made = copy.copy(diarizer)
@@ -144,6 +160,22 @@ def test_twenty_people_keep_their_labels_and_each_second_is_embedded_once(script
     result = diarizer.diarize(samples, sample_rate=RATE)
     assert score_turns(turns, result).confusion < 15
     assert diarizer.encoder.network.seconds <= result.duration
+
+
+def test_a_second_window_runs_only_where_the_first_is_in_doubt(scripted):
+    samples, _ = script(1, 3, 300)
+    heard = []
+    for doubt in 0, 9:
+        diarizer = scripted(doubt=doubt)
+        diarizer.diarize(samples, sample_rate=RATE)
+        heard.append(diarizer.segmenter.network.seconds / 300)
+    assert heard == pytest.approx([1, 2], abs=0.05)
+
+
+def test_a_seam_between_windows_is_no_pause(scripted):
+    samples = np.full(65 * RATE, 1 / 2**PEOPLE, np.float32)
+    [turn] = scripted().diarize(samples, sample_rate=RATE).turns
+    assert turn.duration > 64.9
 
 
 def test_slices_find_the_changes_that_the_segmentation_misses(scripted):

@@ -75,7 +75,7 @@ def test_tuning_needs_labels(folder, tmp_path):
         ({"noise_seconds": "3"}, "noise_seconds must be a number"),
         ({"centre": [1, None]}, "list of numbers"),
         ({"merging": []}, "must hold `inputs` and `outputs`"),
-        ({"merging": {"inputs": {"cosine": [1]}, "outputs": [1]}}, "must hold 2 numbers"),
+        ({"merging": {"inputs": {"reach": [1]}, "outputs": [1]}}, "must hold 2 numbers"),
         ({"merging": {"inputs": {"colour": [1, 1]}, "outputs": [1]}}, "no term 'colour'"),
         ({"nonspeech": [1, 2]}, "must hold 194"),
         ({"model": "ecapa", "identity": "ecapa-1"}, "tuned for ecapa"),

@@ -20,16 +20,14 @@ _LONGEST_FITTED = 900  # seconds of speech
 
 
 def first_clusters(scene: Scene, seeds: Ints, least: int) -> Ints:
-    """Average linkage of the voices' and the spectra's similarities, stopped while it is safe."""
+    """Average linkage of the PLDA's similarities, stopped while it is still safe."""
     settings, weights = scene.settings, scene.weights[seeds]
     cosine = 1 - settings.first_share * settings.cluster_distance
     reliability = scene.reliability(weights)
-    spectra = scene.spectra[seeds] - np.average(scene.spectra[seeds], axis=0, weights=weights)
-    both = np.hstack([scene.vectors[seeds], unit(spectra) * settings.spectrum_weight**0.5])
     return agglomerate(
-        both / reliability[:, None],
+        scene.vectors[seeds] / reliability[:, None],
         weights * reliability,
-        cosine * (1 + settings.noise_seconds / REFERENCE_SECONDS) + settings.spectrum_weight / 2,
+        cosine * (1 + settings.noise_seconds / REFERENCE_SECONDS),
         least=1 if least == 1 else _SPARE * least,
         most=max(MOST_CLUSTERS, least),
     )
@@ -43,11 +41,7 @@ def merge(scene: Scene, labels: Ints, count: SpeakerCount, judge: Judge) -> Ints
     while (left := int(labels.max()) + 1) > count.least:
         choice = _choice(scene, labels, traits)
         odds = judge(choice)
-        # Users can join two labels, but not part one. So where the evidence is thinnest, for a
-        # sentence or two, a merge needs more. A word is not worth that, and minutes need none.
-        said = group_sums(scene.weights, labels) / _SENTENCE_SECONDS
-        caution = scene.settings.merge_caution * np.square(2 * said / (1 + said**2))
-        known = np.logaddexp.reduce(odds, axis=1) - caution
+        known = np.logaddexp.reduce(odds, axis=1)
         if not (due := max(int(np.sum(known > 0)), left - count.clamp(left))):
             break
         gone = np.argsort(-known, kind="stable")[: min((due + 1) // 2, left - count.least)]
@@ -109,6 +103,7 @@ def _choice(scene: Scene, labels: Ints, traits: Float32) -> Choice:
         "share": 4 * np.sqrt(seconds / speech)[own] - 1,
         "their_share": 3 * np.sqrt(seconds / speech)[theirs] - 2,
         "all_speech": level_off(speech, 120),
+        "overlap": level_off(share * scene.seconds @ (scene.segments.counts == 2), 1),
         "segment_length": 2 * clusters.length[own] - 2,
         "clarity": 5 * clarity - 4,
         "nonspeech": music,

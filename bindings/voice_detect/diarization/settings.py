@@ -32,11 +32,9 @@ class DiarizationSettings:
     # Two segments of 2.5 s at this cosine distance are as likely two people as one.
     cluster_distance: float = _searched(0.001, 0.999, step=0)
     first_share: float = _searched(0, 1, step=0.05)  # of that distance, to end the first clusters
-    spectrum_weight: float = _searched(0, 10, step=0.3)  # in those, against 1 for the voice
     noise_seconds: float = _searched(0.01, 100)  # at which half of an embedding is noise
     clarity_power: float = _searched(0, 10)  # how much less a segment with mixed voices counts
     change_probability: float = _searched(0, 1)  # from which a segment is cut in two
-    merge_caution: float = _searched(0, 10)  # log odds that merging a sentence or two needs
     bleed: float = _searched(0, 0.9)  # the share of one part's voice in the other's embedding
     overlap_seconds: float = _searched(
         0.01, 100, step=0.4

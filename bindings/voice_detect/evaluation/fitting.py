@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,7 +20,7 @@ from ..scoring.compensation import Compensation
 from .example import Example
 
 SEARCHED = [each for each in fields(DiarizationSettings) if each.metadata.get("step")]
-_CAUTION, _CHANCE = 0.02, 0.003  # a constant's step must save this loss, and this share of it
+_STANDARD_ERRORS = 1.3  # that a constant's step must save; one recording alone reaches 1
 _WIDTH = SUBSEGMENTS - 1  # the most candidates that a question has
 _FEWEST_NONSPEECH = 100  # segments to learn from
 _EASY = 0.1  # the share to keep of the many questions about segments that are already got right
@@ -60,16 +59,16 @@ def fit(examples: Sequence[Example], start: DiarizationSettings) -> DiarizationS
     settings = search(examples, settings)
     taught = lessons(examples, settings)
     trained = {k: train(getattr(start, k), taught[k], getattr(start, k), 100) for k in taught}
-    return min(settings, settings._with(trained), key=partial(loss, examples))
+    return min(settings, settings._with(trained), key=lambda each: losses(examples, each).sum())
 
 
-def loss(examples: Iterable[Example], settings: DiarizationSettings) -> float:
-    return sum(example.loss(Method(settings)) for example in examples)
+def losses(examples: Iterable[Example], settings: DiarizationSettings) -> Float64:
+    return np.array([example.loss(Method(settings)) for example in examples])
 
 
 def search(examples: Sequence[Example], start: DiarizationSettings) -> DiarizationSettings:
     """Moves each constant in turn, for as long as that pays."""
-    best, least = start, loss(examples, start)
+    best, least = start, losses(examples, start)
     for each in SEARCHED:
         limits, before = each.metadata, best
         for direction in 1, -1:
@@ -77,9 +76,10 @@ def search(examples: Sequence[Example], start: DiarizationSettings) -> Diarizati
                 value = getattr(best, each.name) * np.exp(direction * limits["step"])
                 [value] = rounded([np.clip(value, limits["least"], limits["most"])])
                 moved = best._with({each.name: value})
-                if (cost := loss(examples, moved)) > least * (1 - _CHANCE) - _CAUTION:
+                saved = least - losses(examples, moved)
+                if saved.sum() <= _STANDARD_ERRORS * np.linalg.norm(saved):
                     break
-                best, least = moved, cost
+                best, least = moved, least - saved
     return best
 
 
