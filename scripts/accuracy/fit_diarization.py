@@ -29,8 +29,8 @@ from voice_detect.evaluation.fitting import Lesson
 CONSTANTS = Table("der-constants", "Settings | DER | False alarm | Confusion | Counts right")
 TERMS = Table("der-terms", "Decision | Log loss | Its rise in percent, fitted again without a term")
 CONFIDENCE = Table("der-confidence", "Confidence | Share of speech | Mean | Labels right")
-UNITS, PULL, MEMBERS = 12, 10, 4
-STRIDES = 7, 5, 2, 1  # each round learns from every so many of the examples
+UNITS, PULL, MEMBERS = 12, 10, 8
+STRIDES = 11, 7, 3, 1  # each round learns from every so many of the examples
 # Round numbers for the search to start from, and a plain rule for each perceptron's first lessons.
 START = {
     "first_share": 0.7,
@@ -38,7 +38,7 @@ START = {
     "clarity_power": 1.0,
     "change_probability": 0.3,
     "bleed": 0.3,
-    "overlap_seconds": 0.5,
+    "overlap_probability": 0.75,
 }
 RULES: dict[Stage, dict[str, float]] = {
     "changes": {"gain": 4, "bias": -5},
@@ -51,7 +51,7 @@ WITHOUT: dict[str, object] = {
     "clarity_power": 0,
     "change_probability": 1,
     "bleed": 0,
-    "overlap_seconds": 100,
+    "overlap_probability": 1,
     "nonspeech": (),
 }
 
@@ -83,7 +83,7 @@ def in_two_manners(whole: list[Example]) -> Iterator[Example]:
         chances = evidence.segments.seconds.clip(0.3) ** -random.uniform(0, 2)
         chances *= 0.04 * 11 ** random.random() / chances[own].mean()
         moved = own * (random.random(len(own)) < chances)
-        shift = np.outer(moved, target - voice) * random.uniform(0.4, 0.9)
+        shift = np.outer(moved, target - voice) * random.uniform(0.3, 0.7)
         shift = (shift * evidence.vectors.any(axis=1, keepdims=True)).astype(np.float32)
         parts = pack(unit(evidence.subsegments.astype(np.float32)) + 0.7 * shift[:, None])
         # The spectrum keeps its line and seat, and moves as from one syllable to another.
@@ -114,11 +114,11 @@ def mean_of(members: list[Perceptron]) -> Perceptron:
 def fit(whole: list[Example]) -> DiarizationSettings:
     settings = shipped()._with({**START, **{k: untrained(k) for k in STAGES}, "nonspeech": ()})
     settings = fitting.fit_distance(whole, fitting.fit_nonspeech(whole, settings))
-    varied = [*whole, *in_two_manners(whole[::2])]
-    both = [*varied, *excerpts(varied[::3])]
+    varied = [*whole, *in_two_manners(whole[::3])]
+    both = [*varied, *excerpts(varied)]
     for step, stride in enumerate(STRIDES):
         if step == 2:
-            settings = fitting.search(both[::11], settings)
+            settings = fitting.search(both[::13], settings)
         taught = fitting.lessons(both[::stride], settings)
         settings = settings._with(
             {k: fitting.train(getattr(settings, k), taught[k], None, PULL) for k in STAGES}

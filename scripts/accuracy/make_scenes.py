@@ -216,6 +216,17 @@ def changing(people: list[Person], rng: Random) -> tuple[Samples, list[Placed]]:
     return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32), placed
 
 
+def dialling_in(people: list[Person], rng: Random) -> tuple[Samples, list[Placed]]:
+    """A short talk in which all but one or two share a poor channel."""
+    placed = converse(people, rng.uniform(0.3, 0.8), rng)
+    length, near = max(person.free for person in people) + SAMPLE_RATE, rng.integers(1, 3)
+    tracks = rng.standard_normal((2, length), np.float32) * 3e-4
+    for at, part, name in placed:
+        tracks[int(name in [person.name for person in people[near:]]), at : at + len(part)] += part
+    mix = tracks[0] + through_channel(tracks[1], rng) * 10 ** rng.uniform(-0.25, 0.25)
+    return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32), placed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sounds", type=Path)
@@ -226,6 +237,7 @@ def main() -> None:
     parser.add_argument("--interludes", action="store_true", help="many, of all music and noise")
     parser.add_argument("--longer", type=float, default=1, help="so many times as long")
     parser.add_argument("--changing", action="store_true", help="the sound changes midway")
+    parser.add_argument("--dialling", action="store_true", help="some people share a channel")
     parser.add_argument("--scenes", type=int, default=200)
     args = parser.parse_args()
     corpora = [
@@ -244,6 +256,9 @@ def main() -> None:
         stem = args.output / f"scene_{args.half}_{index:03}"
         if args.changing:
             write(stem, *changing(list(islice(cast, rng.choice([1, 1, 1, 2]))), rng))
+            continue
+        if args.dialling:
+            write(stem, *dialling_in(list(islice(cast, rng.integers(4, 7))), rng))
             continue
         if rng.random() < 0.4:
             placed = reenact(rng.choice(labels[rng.integers(len(labels))]), cast, args.longer, rng)

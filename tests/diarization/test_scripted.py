@@ -60,7 +60,10 @@ class Segmentation(StandIn):
     def hear(self, window, _):
         active = people_in(window[495::270][:589])
         rng = np.random.default_rng(active.sum())
-        local = active[:, rng.permutation(np.argsort(-active.sum(axis=0))[:3])]
+        loudest = np.argsort(-active.sum(axis=0))
+        local = active[:, loudest[:3]]
+        local[:, 2] |= active[:, loudest[3:]].any(axis=1)  # a fourth voice passes for the third
+        local = local[:, rng.permutation(3)]
         logits = -4 * np.abs(local[:, None] - CLASS_SPEAKERS).sum(axis=2)
         logits += self.doubt * rng.standard_normal((59, 7)).repeat(10, axis=0)[:589]
         odds = np.exp(logits)
@@ -165,7 +168,7 @@ def test_twenty_people_keep_their_labels_and_each_second_is_embedded_once(script
 def test_a_second_window_runs_only_where_the_first_is_in_doubt(scripted):
     samples, _ = script(1, 3, 300)
     heard = []
-    for doubt in 0, 9:
+    for doubt in 0, 3:
         diarizer = scripted(doubt=doubt)
         diarizer.diarize(samples, sample_rate=RATE)
         heard.append(diarizer.segmenter.network.seconds / 300)

@@ -65,7 +65,11 @@ def _choice(scene: Scene, labels: Ints, traits: Float32) -> Choice:
     rank = np.argsort(np.argsort(clusters.seconds, kind="stable"))
     own, larger = np.arange(len(rank))[:, None], rank[:, None] < rank
     theirs = np.argsort(np.where(larger, -cosines, np.inf), axis=1)[:, :_CANDIDATES]
-    at, raw = (own, theirs), unit(clusters.mean(scene.raw))
+    at, raw = (
+        (own, theirs),
+        unit(clusters.mean(scene.vectors if scene.settings.centre else scene.raw)),
+    )
+    cleanness = np.vecdot(raw, unit(clusters.centres))
     clarity, music = clusters.mean(traits).T[..., None]
 
     # Column 0 holds the links within the cluster.
@@ -95,6 +99,9 @@ def _choice(scene: Scene, labels: Ints, traits: Float32) -> Choice:
         "their_reach": 4 * reach.T[at] - 1.5,
         "their_other_voices": 5 * _others(cosines, heft, theirs) - 1.5,
         "larger_voices": 2 * np.log1p(larger @ heft)[own] - 2,
+        # Strangers are more alike on a poor channel, which compensation takes more from.
+        "cleanness": 6 * cleanness[own] - 5,
+        "their_cleanness": 6 * cleanness[theirs] - 5,
         "cohesion": 3 * clusters.cohesion[own] - 2.5,
         "their_cohesion": 3 * clusters.cohesion[theirs] - 2.5,
         **_spectral_terms(ClusterSpectra(scene, labels), theirs, larger),

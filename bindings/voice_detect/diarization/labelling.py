@@ -6,9 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Float32, Float64, Ints, runs, unit
+from ..arrays import Float32, Float64, Ints, unit
 from ..errors import InputError
-from ..models.frames import FRAME_SECONDS
 from ..results import SpeakerCount
 from . import changes, counting
 from .clustering import group_sums, renumbered, spectral
@@ -17,7 +16,6 @@ from .nonspeech import speech_only
 from .perceptron import Choice
 from .resegmentation import resegment
 from .scene import Scene
-from .segments import Segments
 from .settings import DiarizationSettings
 from .timeline import Labels
 
@@ -93,7 +91,8 @@ def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignmen
         scene = changes.cut(scene, _first_clusters(scene, 1), method.judge)
 
     # Overlap proves a second speaker, even one who is never heard alone.
-    proven = count.most != 1 and _longest_overlap(scene.segments) >= method.settings.overlap_seconds
+    two = scene.segments.overlap[scene.segments.counts == 2]
+    proven = count.most != 1 and bool(np.any(two >= method.settings.overlap_probability))
     # A lower bound that the recording meets by itself changes nothing.
     unaided = method.knows_distance or clustering == "spectral"
     shares = _shares(scene, SpeakerCount(1, count.most) if unaided else count, method, clustering)
@@ -155,9 +154,3 @@ def _seeds(scene: Scene, least: int) -> Ints:
     """The segments to cluster: those with one voice, if there are enough."""
     alone = np.flatnonzero((scene.segments.counts == 1) & (scene.weights > 0))
     return alone if len(alone) >= least else np.flatnonzero(scene.weights)
-
-
-def _longest_overlap(segments: Segments) -> float:
-    stretches = runs(segments.counts == 2)
-    lengths = segments.spans[stretches[:, 1] - 1, 1] - segments.spans[stretches[:, 0], 0]
-    return float(lengths.max(initial=0)) * FRAME_SECONDS

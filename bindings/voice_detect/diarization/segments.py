@@ -39,8 +39,15 @@ class Segments:
     @property
     def clarity(self) -> Float32:
         """How surely the windows hear one and the same voice all through each segment."""
-        heard = np.vecdot(self.weights, self.activity.max(axis=2))
-        return np.asarray(heard / (self.weights.sum(axis=1) + 1e-6)).clip(0.1, 1)
+        return self._mean(self.activity.max(axis=2)).clip(0.1, 1)
+
+    @property
+    def overlap(self) -> Float32:
+        """How surely they hear two voices, in a segment that is all speech."""
+        return self._mean(self.activity.sum(axis=2)) - 1
+
+    def _mean(self, views: Float32) -> Float32:
+        return np.asarray(np.vecdot(self.weights, views) / (self.weights.sum(axis=1) + 1e-6))
 
     def take(self, rows: Ints) -> "Segments":
         return Segments(*(column[rows] for column in vars(self).values()))

@@ -36,9 +36,9 @@ class DiarizationSettings:
     clarity_power: float = _searched(0, 10)  # how much less a segment with mixed voices counts
     change_probability: float = _searched(0, 1)  # from which a segment is cut in two
     bleed: float = _searched(0, 0.9)  # the share of one part's voice in the other's embedding
-    overlap_seconds: float = _searched(
-        0.01, 100, step=0.4
-    )  # of two voices, to prove a second person
+    overlap_probability: float = _searched(
+        0, 1, step=0.05
+    )  # in a segment, to prove a second person
     changes: Perceptron = field(repr=False)
     merging: Perceptron = field(repr=False)
     speakers: Perceptron = field(repr=False)

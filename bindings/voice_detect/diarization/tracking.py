@@ -74,7 +74,8 @@ class Tracker:
         start, evidence = len(self.said), speech_only(evidence, self._method.settings)
         found = assign(evidence, SpeakerCount(1, most), self._method)
         # A segment is cut only once, so it needs its sub-segments no more.
-        evidence = replace(found.evidence, subsegments=np.zeros_like(found.evidence.subsegments))
+        spent, overlap = np.zeros_like(found.evidence.subsegments), evidence.overlap[:0]
+        evidence = replace(found.evidence, subsegments=spent, overlap=overlap)
         owners, spans = self._owners_of(evidence), evidence.segments.spans.clip(start, stop)
         self.preview.keep(evidence.take(_worth_keeping(evidence, owners)))
         self.said.extend([-1] * (stop - start))
