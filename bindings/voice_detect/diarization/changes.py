@@ -7,7 +7,7 @@ they and the spectra show where a segment passes from one to another.
 
 import numpy as np
 
-from ..arrays import Float32, Ints, unit
+from ..arrays import Float32, Float64, Ints, unit
 from .perceptron import Choice, Judge, probabilities
 from .scene import Clusters, ClusterSpectra, Scene
 from .segments import SHORTEST
@@ -102,7 +102,7 @@ def _choice(scene: Scene, voices: Float32, heard: ClusterSpectra, rows: Ints) ->
     return Choice("changes", segments, rows, edges, possible, terms)
 
 
-def _gain(fits: Float32) -> Float32:
+def _gain(fits: Float32 | Float64) -> Float32:
     """At each edge: by how much two voices fit [segments, sub-segments, voices] better than one."""
     split = (_BEFORE @ fits).max(axis=2) + ((1 - _BEFORE) @ fits).max(axis=2)
     return np.asarray(split - fits.sum(axis=1).max(axis=1, keepdims=True))

@@ -88,7 +88,7 @@ class Preview(ChannelEmbedder):
 
 
 class _Archive:
-    """The settled evidence, which only a result needs: past half an hour, in a nameless file."""
+    """The settled evidence, which only a result needs: past 20 minutes, in a nameless file."""
 
     def __init__(self) -> None:
         self._file, self._count = SpooledTemporaryFile(_ARCHIVE_BYTES), 0  # noqa: SIM115

@@ -66,6 +66,6 @@ def squared_distances(a: Float32, b: Float32) -> Float32:
 def _analysis() -> tuple[Float32, Float32]:
     """The window, and [bins, BANDS]: triangles on the mel scale from 60 to 7600 Hz."""
     mels = np.log1p(np.fft.rfftfreq(_FRAME, 1 / SAMPLE_RATE) / 700)
-    centres, step = np.linspace(*np.log1p([60 / 700, 7600 / 700]), BANDS + 2, retstep=True)
+    centres, step = np.linspace(np.log1p(60 / 700), np.log1p(7600 / 700), BANDS + 2, retstep=True)
     filters = 1 - np.abs(mels[:, None] - centres[1:-1]) / step
     return np.hanning(_FRAME).astype(np.float32), filters.clip(0).astype(np.float32)

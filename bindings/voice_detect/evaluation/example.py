@@ -75,7 +75,7 @@ class Example:
         if choice.stage == "changes":
             edges = np.linspace(spans[:, 0], spans[:, 1], SUBSEGMENTS + 1, axis=1)
             heard = self.heard(np.column_stack([edges[:, :-1].ravel(), edges[:, 1:].ravel()]))
-            totals = heard.reshape(len(spans), SUBSEGMENTS, -1).cumsum(axis=1)
+            totals = heard.reshape(-1, SUBSEGMENTS, heard.shape[1]).cumsum(axis=1)
             before, whole = totals[:, :-1], totals[:, -1:]
             gains = (before.max(2) + (whole - before).max(2) - whole.max(2)) * choice.possible
             best = gains.max(axis=1, keepdims=True)
