@@ -201,7 +201,7 @@ class Call:
 
 def _people(part: Labelled) -> int:
     """Those who are heard alone: a second voice in an overlap may be an echo."""
-    return len(np.unique(part[1].speakers[:, 0]))
+    return len(set(part[1].speakers[:, 0].tolist()))
 
 
 def _sureness(part: Labelled) -> float:

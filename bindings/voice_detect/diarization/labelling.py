@@ -96,7 +96,7 @@ def assign(evidence: Evidence, count: SpeakerCount, method: Method) -> Assignmen
     # A lower bound that the recording meets by itself changes nothing.
     unaided = method.knows_distance or clustering == "spectral"
     shares = _shares(scene, SpeakerCount(1, count.most) if unaided else count, method, clustering)
-    if unaided and max(len(np.unique(shares.argmax(axis=1))), 1 + proven) < count.least:
+    if unaided and max(len(set(shares.argmax(axis=1).tolist())), 1 + proven) < count.least:
         shares = _shares(scene, SpeakerCount(count.least, count.least), method, clustering)
 
     if shares.shape[1] == 1 and proven:
