@@ -114,7 +114,7 @@ def mean_of(members: list[Perceptron]) -> Perceptron:
 def fit(whole: list[Example]) -> DiarizationSettings:
     settings = shipped()._with({**START, **{k: untrained(k) for k in STAGES}, "nonspeech": ()})
     settings = fitting.fit_distance(whole, fitting.fit_nonspeech(whole, settings))
-    varied = [*whole, *in_two_manners(whole[::3])]
+    varied = [*whole, *in_two_manners(whole[::6])]
     both = [*varied, *excerpts(varied)]
     for step, stride in enumerate(STRIDES):
         if step == 2:
