@@ -87,3 +87,11 @@ def test_bad_settings_are_refused(tmp_path, change, cause):
     )
     with pytest.raises(vd.InputError, match=cause):
         vd.Diarizer(settings=path)
+
+
+def test_a_recording_with_no_segment_to_cut_can_be_learnt_from(folder):
+    with vd.Diarizer() as diarizer:
+        example = tuning.Example.of(diarizer, *next(iter(tuning.labelled_files(folder).items())))
+    example.evidence.segments.counts[:] = 2
+    taught = fitting.lessons([example], shipped())
+    assert not len(taught["changes"].weights) and len(taught["speakers"].weights)

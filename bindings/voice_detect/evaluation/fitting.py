@@ -59,7 +59,7 @@ def fit(examples: Sequence[Example], start: DiarizationSettings) -> DiarizationS
     settings = search(examples, settings)
     taught = lessons(examples, settings)
     trained = {k: train(getattr(start, k), taught[k], getattr(start, k), 100) for k in taught}
-    return min(settings, settings._with(trained), key=lambda each: losses(examples, each).sum())
+    return min(settings._with(trained), settings, key=lambda each: losses(examples, each).sum())
 
 
 def losses(examples: Iterable[Example], settings: DiarizationSettings) -> Float64:
