@@ -29,7 +29,8 @@ from voice_detect.evaluation.fitting import Lesson
 CONSTANTS = Table("der-constants", "Settings | DER | False alarm | Confusion | Counts right")
 TERMS = Table("der-terms", "Decision | Log loss | Its rise in percent, fitted again without a term")
 CONFIDENCE = Table("der-confidence", "Confidence | Share of speech | Mean | Labels right")
-UNITS, PULL, MEMBERS = 12, 10, 8
+UNITS, PULL = 12, 10
+DRAWS, MEMBERS = 2, 4  # more rounds for merging, on new excerpts, and the perceptrons from each
 STRIDES = 11, 7, 3, 1  # each round learns from every so many of the examples
 # Round numbers for the search to start from, and a plain rule for each perceptron's first lessons.
 START = {
@@ -56,9 +57,8 @@ WITHOUT: dict[str, object] = {
 }
 
 
-def excerpts(whole: list[Example]) -> Iterator[Example]:
+def excerpts(whole: list[Example], random: np.random.Generator) -> Iterator[Example]:
     """Short clips, in which many people say only a few words, as at the start of a live stream."""
-    random = np.random.default_rng(0)
     for example in whole:
         spans, length = example.evidence.spans, random.uniform(5, 35)
         start = random.uniform(0, max(0, spans.max(initial=0) - length))
@@ -68,12 +68,11 @@ def excerpts(whole: list[Example]) -> Iterator[Example]:
             yield Example(example.evidence.take(rows), turns, [(first, last)])
 
 
-def in_two_manners(whole: list[Example]) -> Iterator[Example]:
+def in_two_manners(whole: list[Example], random: np.random.Generator) -> Iterator[Example]:
     """Read speech is even, but in talk a voice may drop, laugh or mumble for a second or two.
 
     So some of one person's segments are moved part of the way towards a voice of another recording.
     """
-    random = np.random.default_rng(0)
     for example, other in pairwise(each for each in whole if len(each.evidence.vectors)):
         evidence, people = example.evidence, example.heard(example.evidence.spans).argmax(axis=1)
         own = people == random.choice(people)
@@ -95,6 +94,12 @@ def in_two_manners(whole: list[Example]) -> Iterator[Example]:
         yield Example(changed, example.turns, example.uem)
 
 
+def augmented(whole: list[Example], draw: int) -> list[Example]:
+    random = np.random.default_rng(draw)
+    varied = [*whole, *in_two_manners(whole[draw::6], random)]
+    return [*varied, *excerpts(varied, random)]
+
+
 def untrained(stage: Stage, seed: int = 0) -> Perceptron:
     """With the terms that the shipped one names."""
     random, names = np.random.default_rng(seed), getattr(shipped(), stage).inputs
@@ -114,8 +119,7 @@ def mean_of(members: list[Perceptron]) -> Perceptron:
 def fit(whole: list[Example]) -> DiarizationSettings:
     settings = shipped()._with({**START, **{k: untrained(k) for k in STAGES}, "nonspeech": ()})
     settings = fitting.fit_distance(whole, fitting.fit_nonspeech(whole, settings))
-    varied = [*whole, *in_two_manners(whole[::6])]
-    both = [*varied, *excerpts(varied)]
+    both = augmented(whole, 0)
     for step, stride in enumerate(STRIDES):
         if step == 2:
             settings = fitting.search(both[::13], settings)
@@ -125,9 +129,13 @@ def fit(whole: list[Example]) -> DiarizationSettings:
         )
         print(settings, flush=True)
     # Few merges are hard, so single fits differ on them. The mean of several is steadier.
-    seeds = range(1, MEMBERS)
-    others = [fitting.train(untrained("merging", k), taught["merging"], None, PULL) for k in seeds]
-    return replace(settings, merging=mean_of([settings.merging, *others]))
+    members = [settings.merging]
+    for draw in range(1, DRAWS + 1):
+        lesson = fitting.lessons(augmented(whole, draw), settings)["merging"]
+        seeds = range(len(members), len(members) + MEMBERS)
+        members += [fitting.train(untrained("merging", k), lesson, None, PULL) for k in seeds]
+        settings = replace(settings, merging=mean_of(members))
+    return settings
 
 
 def log_loss(perceptron: Perceptron, lesson: Lesson) -> float:
