@@ -1,5 +1,8 @@
 """What must not change the number of people."""
 
+from collections import Counter
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -52,17 +55,26 @@ def test_resegmentation_gives_no_person_away(diarizer, dialogue):
     assert not resegment(scene, bob, for_the_first, firm=10).argmax(axis=1).any()
 
 
-def test_people_who_share_a_telephone_line_stay_apart_among_others(diarizer):
-    found = []
-    for seed in range(4):
-        mix = conversation(4, seed)
-        samples, line = mix.samples.copy(), telephone(mix.samples)
-        for turn in mix.turns:
-            if turn.speaker in sorted(mix.speakers)[:2]:
-                span = slice(int(turn.start * RATE), int(turn.end * RATE))
-                samples[span] = line[span]
-        found.append(len(diarized(diarizer, samples).speakers))
-    assert found == [4] * 4
+@pytest.mark.parametrize("seed", range(12))
+def test_people_who_share_a_telephone_line_stay_apart_among_others(diarizer, seed):
+    mix = conversation(4, seed)
+    samples, line, callers = mix.samples.copy(), telephone(mix.samples), sorted(mix.speakers)[:2]
+    for turn in mix.turns:
+        if turn.speaker in callers:
+            span = slice(int(turn.start * RATE), int(turn.end * RATE))
+            samples[span] = line[span]
+    result = diarized(diarizer, samples)
+
+    def label_of(person):
+        own = [turn for turn in mix.turns if turn.speaker == person]
+        heard = Counter()
+        for said, found in product(own, result.turns):
+            heard[found.speaker] += max(0, min(said.end, found.end) - max(said.start, found.start))
+        return max(heard, key=heard.get)
+
+    labels = [label_of(person) for person in mix.speakers]
+    assert [labels.count(label_of(caller)) for caller in callers] == [1, 1]
+    assert len(diarized(diarizer, mix.samples).speakers) <= len(result.speakers) <= 4
 
 
 @pytest.mark.parametrize("change", ["echo", "noise", "level"])

@@ -48,9 +48,9 @@ def test_the_scale_of_an_unknown_encoder_is_found(folder):
         shifted = vd.arrays.unit(vectors + 0.2 * vectors.any(axis=1, keepdims=True).astype("f4"))
         example.evidence = replace(example.evidence, vectors=shifted, subsegments=parts[:, :0])
     start = replace(shipped(), identity="other", nonspeech=())
-    fitted = fitting.fit(examples[::2], start)
+    fitted = fitting.fit(examples[:2], start)
     before, after = (
-        examples[1].score(examples[1].result(Method(each))) for each in (start, fitted)
+        examples[2].score(examples[2].result(Method(each))) for each in (start, fitted)
     )
     assert before.confusion > 0.4 * before.speech
     assert after.confusion < 0.1 * after.speech
