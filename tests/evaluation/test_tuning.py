@@ -8,9 +8,12 @@ from scipy.io import wavfile
 
 import voice_detect as vd
 from mixes import RATE, conversation
+from voice_detect.arrays import unit
 from voice_detect.diarization.labelling import Method
 from voice_detect.diarization.settings import SHIPPED, shipped
+from voice_detect.diarization.timeline import evidence_of
 from voice_detect.evaluation import fitting, tuning
+from voice_detect.evaluation.der import DiarizationErrors
 
 
 @pytest.fixture(scope="module")
@@ -38,19 +41,19 @@ def test_tuned_settings_are_saved_and_used(folder, tmp_path):
     assert len(vd.diarize(folder / "mix 2.wav", settings=path).speakers) == 1
 
 
-def test_the_scale_of_an_unknown_encoder_is_found(folder):
+def test_the_scale_of_an_unknown_encoder_is_found():
     """This one's vectors have so much in common that any two have a cosine above 0.8."""
+    examples = []
     with vd.Diarizer() as diarizer:
-        labelled = tuning.labelled_files(folder).items()
-        examples = [tuning.Example.of(diarizer, *each) for each in labelled]
-    for example in examples:
-        vectors, parts = example.evidence.vectors, example.evidence.subsegments
-        shifted = vd.arrays.unit(vectors + 0.2 * vectors.any(axis=1, keepdims=True).astype("f4"))
-        example.evidence = replace(example.evidence, vectors=shifted, subsegments=parts[:, :0])
+        for mix in (conversation(2 + seed % 3, seed) for seed in range(16)):
+            [heard] = evidence_of(diarizer.diarize(mix.samples, sample_rate=RATE))
+            vectors = heard.vectors + 0.2 * heard.vectors.any(axis=1, keepdims=True).astype("f4")
+            other = replace(heard, vectors=unit(vectors), subsegments=heard.subsegments[:, :0])
+            examples.append(tuning.Example(other, list(mix.turns), None))
     start = replace(shipped(), identity="other", nonspeech=())
-    fitted = fitting.fit(examples[:2], start)
     before, after = (
-        examples[2].score(examples[2].result(Method(each))) for each in (start, fitted)
+        sum((each.score(each.result(Method(k))) for each in examples[10:]), DiarizationErrors())
+        for k in (start, fitting.fit(examples[:10], start))
     )
     assert before.confusion > 0.4 * before.speech
     assert after.confusion < 0.1 * after.speech
