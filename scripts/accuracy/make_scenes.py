@@ -258,7 +258,7 @@ def main() -> None:
             write(stem, *changing(list(islice(cast, rng.choice([1, 1, 1, 2]))), rng))
             continue
         if args.dialling:
-            write(stem, *dialling_in(list(islice(cast, rng.integers(4, 7))), rng))
+            write(stem, *dialling_in(list(islice(cast, int(rng.integers(4, 7)))), rng))
             continue
         if rng.random() < 0.4:
             placed = reenact(rng.choice(labels[rng.integers(len(labels))]), cast, args.longer, rng)
