@@ -7,8 +7,8 @@ called as in the RTTM).
 import argparse
 import itertools
 import random
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,21 +29,20 @@ STRAYS = Table(
     "Turns | Count | Named wrongly, by speaker | By turn | Named rightly, by speaker | By turn",
 )
 
-Case = tuple[vd.Diarization, dict[str, str]]  # a result, and who each of its labels really is
+Case = tuple[vd.Diarization, list[vd.Turn]]  # a result, and the true turns
 
 Prints = dict[str, list[vd.Voiceprint]]  # of each person's clips
 
 SPLITS, ENROLLED, CLIPS = 50, 30, 3
 
 
-def who(turns: Sequence[vd.Turn], truth: Sequence[vd.Turn], offset: float) -> dict[str, str]:
-    """For each label, the person who talks most in its turns."""
-    shared: dict[str, dict[str, float]] = {}
+def who(turns: Iterable[vd.Turn], truth: Sequence[vd.Turn]) -> str:
+    """The person who talks most in these turns, if anyone does."""
+    shared = defaultdict[str, float](float)
     for turn, true in itertools.product(turns, truth):
-        seconds = min(turn.end + offset, true.end) - max(turn.start + offset, true.start)
-        people = shared.setdefault(turn.speaker, {})
-        people[true.speaker] = people.get(true.speaker, 0.0) + max(0.0, seconds)
-    return {label: max(people, key=people.__getitem__) for label, people in shared.items()}
+        if (seconds := min(turn.end, true.end) - max(turn.start, true.start)) > 0:
+            shared[true.speaker] += seconds
+    return max(shared, key=shared.__getitem__, default="")
 
 
 def diarized(diarizer: vd.Diarizer, folder: Path, seconds: int | None) -> Iterator[Case]:
@@ -54,7 +53,12 @@ def diarized(diarizer: vd.Diarizer, folder: Path, seconds: int | None) -> Iterat
         step = seconds * SAMPLE_RATE if seconds else len(samples)
         for at in range(0, len(samples) - step + 1, step):
             result = diarizer.diarize(samples[at : at + step], sample_rate=SAMPLE_RATE)
-            yield result, who(result.turns, truth[Path(file).stem], at / SAMPLE_RATE)
+            start = at / SAMPLE_RATE
+            turns = (t for t in truth[Path(file).stem] if t.end > start)
+            yield (
+                result,
+                [replace(t, start=max(0, t.start - start), end=t.end - start) for t in turns],
+            )
 
 
 def new_labels(before: vd.Diarization, after: vd.Diarization) -> dict[str, str]:
@@ -100,28 +104,25 @@ def stray_turns(diarizer: vd.Diarizer, files: dict[str, list[str]], prints: Prin
 
 
 def naming(cases: Sequence[Case], encoder: vd.Encoder, prints: Prints) -> Row:
-    counts: Counter[str] = Counter()
+    """Shares of the time, turn by turn: one label's turns may get different names."""
+    rows = []
     for seed in range(SPLITS):
         voices = gallery(seed, encoder, prints)
+        known = {name for name in prints if name in voices}
         for result, truth in cases:
-            for label, name in new_labels(result, vd.name_speakers(result, voices)).items():
-                counts["enrolled" if truth[label] in voices else "impostors"] += 1
-                counts["right"] += name == truth[label]
-                counts["wrong"] += (
-                    name in voices and name != truth[label] and truth[label] in voices
-                )
-                counts["let in"] += name in voices and truth[label] not in voices
-    return [
-        f"{counts['right']:,} of {counts['enrolled']:,}",
-        f"{counts['wrong']:,}",
-        f"{counts['let in']:,} of {counts['impostors']:,}",
-    ]
+            for turn in vd.name_speakers(result, voices).exclusive:
+                if person := who([turn], truth):
+                    facts = person in known, turn.speaker in known, turn.speaker == person
+                    rows.append((turn.duration, *facts))
+    seconds, enrolled, named, right = np.transpose(rows)
+    shares = (right, enrolled), (named - right, enrolled), (named, 1 - enrolled)
+    return [f"{np.average(part, weights=seconds * among):.2%}" for part, among in shares]
 
 
 def linking(cases: Sequence[Case], encoder: vd.Encoder) -> Row:
     linked = vd.link_speakers([result for result, _ in cases], model=encoder)
     speakers = [
-        (at, truth[label], name)
+        (at, who((t for t in result.turns if t.speaker == label), truth), name)
         for at, ((result, truth), after) in enumerate(zip(cases, linked, strict=True))
         for label, name in new_labels(result, after).items()
     ]
