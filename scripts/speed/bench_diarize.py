@@ -101,8 +101,18 @@ def against_sherpa(weights: Path, sets: dict[str, dict[str, float]], threads: in
         ]
         yield [name, str(threads), *totals(races, sum(files.values()), rounds=2)]
 
+    for name, files in sets.items():
+        slow, quick = whole_processes(segmentation, encoder, list(files), threads)
+        times = duration(slow), duration(quick)
+        yield [f"{name}, 30 s as a process", str(threads), *times, f"{slow / quick:.2f}x", "-"]
+
+
+def whole_processes(segmentation: str, encoder: str, files: list[str], threads: int) -> list[float]:
+    """Seconds from start to exit on a WAV of the first 30 s: sherpa-onnx's, then ours."""
+    from speed import sherpa_diarize
+
     with tempfile.TemporaryDirectory() as folder:
-        speech = np.concatenate([load(file) for file in next(iter(sets.values()))])
+        speech = np.concatenate([load(file) for file in files])
         clip = write_wav(Path(folder, "clip.wav"), np.resize(speech, 30 * SAMPLE_RATE))
         lines = {
             "sherpa": ["-P", sherpa_diarize.__file__, segmentation, encoder, clip, threads],
@@ -110,9 +120,7 @@ def against_sherpa(weights: Path, sets: dict[str, dict[str, float]], threads: in
         }
         run = partial(subprocess.run, check=True, capture_output=True)
         tasks = {k: partial(run, [sys.executable, *map(str, line)]) for k, line in lines.items()}
-        slow, quick = race(tasks, seconds=0, rounds=5).values()
-    times = duration(slow), duration(quick)
-    yield ["30 s, as a whole process", str(threads), *times, f"{slow / quick:.2f}x", "-"]
+        return list(race(tasks, seconds=0, rounds=5).values())
 
 
 def main() -> None:
