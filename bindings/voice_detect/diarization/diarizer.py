@@ -14,6 +14,7 @@ from ..models.encoder import Encoder
 from ..models.frames import SPEECH_THRESHOLD, check_threshold
 from ..models.loader import Holder, Options, Runtime, keep, split
 from ..models.segmentation import Segmenter
+from ..native import serial_blas
 from ..results import Diarization, Region, SpeakerCount
 from ..scoring.plda import Plda
 from ..store import locate
@@ -100,8 +101,8 @@ class Diarizer(Holder):
             self.speech_threshold, None if speech is None else speech_in(speech, clip.name)
         )
         notes: list[Note] = []
-        bandwidth = Bandwidth()
-        with clip.open(notes, threads=self.segmenter.network.threads, cancel=cancel) as recording:
+        bandwidth, threads = Bandwidth(), self.segmenter.network.threads
+        with serial_blas(), clip.open(notes, threads=threads, cancel=cancel) as recording:
             duration, labeller, evidence = self._embed(
                 recording, per_channel, rule, bandwidth, monitor
             )

@@ -19,6 +19,7 @@ from ..errors import InputError, Note
 from ..models.encoder import Encoder
 from ..models.frames import FRAME_SECONDS, frame_count
 from ..models.segmentation import SHORTEST_AUDIO, Segmenter
+from ..native import serial_blas
 from ..results import Diarization, Region, Speaker, SpeakerCount, Turn, join_turns, numbered
 from .channels import LEVEL, Call, without_echoes
 from .labelling import Method, label
@@ -149,6 +150,7 @@ class DiarizationStream:
         steps = (self._intake.take(self._step) for _ in range(self._intake.count // self._step))
         return [turn for samples in steps for turn in self._advance(samples, self._ahead)]
 
+    @serial_blas()
     def _advance(self, samples: Samples, ahead: int) -> list[Turn]:
         """Hears [channels, n], and labels all but the newest `ahead` samples."""
         if not self._trackers:

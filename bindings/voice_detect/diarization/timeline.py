@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Float32, Float64, Ints
 from ..errors import Note
+from ..native import serial_blas
 from ..results import Diarization, Speaker, SpeakerCount, Turn, join_turns, numbered, talk_times
 from .embedding import Evidence
 
@@ -36,7 +37,8 @@ class Timeline:
     evidence: Sequence[Evidence] = ()
 
     def __call__(self, count: SpeakerCount, cluster_distance: float | None = None) -> Diarization:
-        spans, labels = self.label(count, cluster_distance)
+        with serial_blas():
+            spans, labels = self.label(count, cluster_distance)
         speakers = np.where(spans[:, :1] < spans[:, 1:], labels.speakers, -1)
         order = list(dict.fromkeys(speakers[speakers >= 0].tolist()))
         notes = self.blank.notes

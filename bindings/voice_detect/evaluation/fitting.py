@@ -15,6 +15,7 @@ from ..diarization.perceptron import Choice, Perceptron, Stage, probabilities
 from ..diarization.settings import STAGES, DiarizationSettings, shipped
 from ..diarization.spectra import SUBSEGMENTS
 from ..errors import InputError
+from ..native import serial_blas
 from ..results import SpeakerCount
 from ..scoring.compensation import Compensation
 from .example import Example
@@ -47,6 +48,7 @@ class _Witness(Method):
         return super().judge(choice)
 
 
+@serial_blas()
 def fit(examples: Sequence[Example], start: DiarizationSettings) -> DiarizationSettings:
     vectors = np.vstack([example.evidence.vectors for example in examples])
     if not vectors.any():

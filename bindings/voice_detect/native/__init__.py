@@ -2,6 +2,6 @@
 
 from .library import Precision
 from .network import Network
-from .threads import default_threads
+from .threads import default_threads, serial_blas
 
-__all__ = ["Network", "Precision", "default_threads"]
+__all__ = ["Network", "Precision", "default_threads", "serial_blas"]

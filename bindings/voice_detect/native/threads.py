@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_BLAS_OWNER = threading.Lock()
 
 
 def _read(path: Path) -> list[str]:
@@ -47,6 +48,24 @@ def default_threads() -> int:
     affinity = getattr(os, "sched_getaffinity", None)  # Linux only
     cpus = len(affinity(0)) if affinity else os.cpu_count() or 1
     return math.ceil(min(cpus, _quota()))
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keeps NumPy's products on one thread: after each, BLAS's others spin on the networks' cores.
+
+    The limit is the process's, so one call at a time sets it and puts it back.
+    """
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1" or not _BLAS_OWNER.acquire(blocking=False):
+        yield
+        return
+    try:
+        from threadpoolctl import get_cached_controller
+
+        with get_cached_controller().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _BLAS_OWNER.release()
 
 
 class _Budget:
