@@ -195,3 +195,17 @@ def test_cancel_ends_the_wait_on_an_idle_pipe(diarizer, samples, live, sent):
             list(stream.listen(pipe)) if live else diarizer.diarize(pipe, cancel=cancel)
         failsafe.cancel()
         assert time.monotonic() - began < 30
+
+
+def test_spectra_kept_between_looks_are_those_of_a_fresh_measurement(diarizer, mix, monkeypatch):
+    kept, reused = preview.Preview._spectra, []
+
+    def compared(self, spans):
+        reused.extend(tuple(span) in self._measured for span in spans.tolist())
+        found, fresh = kept(self, spans), preview.ChannelEmbedder._spectra(self, spans)
+        np.testing.assert_array_equal(found, fresh)
+        return found
+
+    monkeypatch.setattr(preview.Preview, "_spectra", compared)
+    fed(diarizer.stream(latency=1), mix.samples[: 25 * RATE])
+    assert any(reused) and not all(reused)

@@ -13,11 +13,10 @@ _MOST_BY_EIGENGAP = 30
 
 def group_sums(values: NDArray[F], labels: Ints) -> NDArray[F]:
     """The sum of the rows with each label, for labels 0, 1, ... Label -1 is left out."""
-    order = np.argsort(labels, kind="stable")
-    edges = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 2))
-    sums = np.zeros((len(edges) - 1, *values.shape[1:]), values.dtype)
-    if (used := np.diff(edges) > 0).any():
-        sums[used] = np.add.reduceat(values[order], edges[:-1][used])
+    order, sizes = labels.argsort(kind="stable"), np.bincount(labels + 1, minlength=1)
+    sums = np.zeros((len(sizes) - 1, *values.shape[1:]), values.dtype)
+    if len(used := sizes[1:].nonzero()[0]):
+        sums[used] = np.add.reduceat(values.take(order, axis=0), sizes.cumsum()[used])
     return sums
 
 

@@ -134,8 +134,9 @@ class SegmentEmbedder:
 
     def _evidence(self, segments: Segments, embeddings: Float32) -> Evidence:
         vectors, subsegments = unit(embeddings[:, 0]), pack(embeddings[:, 1:])
-        edges = (segments.spans * FRAME_STEP + FRAME_OFFSET).tolist()
-        heard = spectra.measure([self._windows.buffer.read(*edge) for edge in edges])
-        return Evidence(
-            segments, vectors, subsegments, heard, self._windows.buffer.end, self._given
-        )
+        heard, n_samples = self._spectra(segments.spans), self._windows.buffer.end
+        return Evidence(segments, vectors, subsegments, heard, n_samples, self._given)
+
+    def _spectra(self, spans: Ints) -> Spectra:
+        edges = (spans * FRAME_STEP + FRAME_OFFSET).tolist()
+        return spectra.measure([self._windows.buffer.read(*edge) for edge in edges])

@@ -12,13 +12,13 @@ import numpy as np
 
 from ..arrays import Float32, Float64, Ints, unit
 from ..audio import SAMPLE_RATE, Bandwidth
-from ..models.frames import FRAME_STEP, WINDOW, frame_count
+from ..models.frames import FRAME_OFFSET, FRAME_STEP, WINDOW, frame_count
 from ..models.segmentation import Windows
 from ..native import Network
 from .channels import LEVEL, ChannelEmbedder, Side, find_echoes, same_sound
 from .embedding import MASKS, Evidence
 from .segments import Segments, SpeechRule
-from .spectra import SUBSEGMENTS
+from .spectra import BANDS, SUBSEGMENTS, Spectra
 
 _CONTEXT = 6 * SAMPLE_RATE  # of the window that ends with the newest sample
 _SEAM = SAMPLE_RATE  # by which it overlaps the last settled window, if that needs more
@@ -42,6 +42,7 @@ class Preview(ChannelEmbedder):
         # What was embedded before it settled: whole segments and their sub-segments alike.
         self._guess_spans = np.empty((0, 2))
         self._guesses = np.empty((0, encoder.results["embedding"]), np.float32)
+        self._measured: dict[tuple[int, int], Spectra] = {}  # by span, at the last look
 
     def look(self, start: int) -> Evidence:
         """What is remembered and what is guessed, with the frames from `start` on embedded."""
@@ -83,8 +84,20 @@ class Preview(ChannelEmbedder):
         recent = np.repeat(self._guess_spans[::n_parts, 1] > self._segmenter.done, n_parts)
         self._guess_spans = np.vstack([self._guess_spans[recent], *parts[due]])
         self._guesses = np.vstack([self._guesses[recent], *fresh])
-        blends = unit(_overlaps(parts.reshape(-1, 2), self._guess_spans) ** 3 @ self._guesses)
+        overlaps = _overlaps(parts.reshape(-1, 2), self._guess_spans)
+        blends = unit(np.square(overlaps) * overlaps @ self._guesses)
         return np.where(usable[:, None, None], blends.reshape(len(spans), *fresh.shape[1:]), 0)
+
+    def _spectra(self, spans: Ints) -> Spectra:
+        """Most cuts stay from one look to the next, and those segments are not measured again."""
+        keys = [(start, end) for start, end in spans.tolist()]
+        new = [row for row, key in enumerate(keys) if key not in self._measured]
+        fresh = zip(new, super()._spectra(spans[new]), strict=True)
+        known = self._measured | {keys[row]: spectrum for row, spectrum in fresh}
+        # A segment that reaches past the newest sample has more of them next time.
+        last = (self._windows.buffer.end - FRAME_OFFSET) // FRAME_STEP
+        self._measured = {key: known[key] for key in keys if key[1] <= last}
+        return np.array([known[key] for key in keys], np.int8).reshape(-1, SUBSEGMENTS, BANDS)
 
 
 class _Archive:
@@ -122,6 +135,5 @@ def own_speech(previews: list[Preview], start: int) -> list[Evidence]:
 
 def _overlaps(a: Ints | Float64, b: Float64) -> Float32:
     """[a, b]: intersection over union."""
-    inner, outer = np.minimum(a[:, None], b), np.maximum(a[:, None], b)
-    shared = np.maximum(inner[..., 1] - outer[..., 0], 0)
-    return np.asarray(shared / (outer[..., 1] - inner[..., 0]), np.float32)
+    shared = (np.minimum(a[:, 1:], b[:, 1]) - np.maximum(a[:, :1], b[:, 0])).clip(0)
+    return np.asarray(shared / (np.diff(a) + np.diff(b).T - shared), np.float32)
