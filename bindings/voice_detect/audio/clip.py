@@ -84,11 +84,11 @@ class Clip:
     ) -> Recording:
         """The audio as a stream, for a `with` block. What is learnt of it is added to `notes`.
 
-        Half of the run's `threads` decode, which keeps up with the networks. With `live`, blocks
-        come as a pipe's bytes arrive. Neither changes a sample. `cancel` ends a wait for them.
+        Just over half of the run's `threads` decode, to keep ahead of the networks. With `live`,
+        blocks come as a pipe's bytes arrive. Neither changes a sample. `cancel` ends a wait.
         """
         with ExitStack() as resources:
-            workers = Workers(1 if live else (threads + 1) // 2)
+            workers = Workers(1 if live else threads // 2 + 1)
             part = resources.enter_context(ExitStack())
             resources.callback(workers.close)
             try:
