@@ -10,22 +10,23 @@ from accuracy.measure_diarization import score
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.evaluation.der import DiarizationErrors
 from voice_detect.evaluation.tuning import labelled_files
+from voice_detect.native.library import Precision
 
 TABLE = Table("precisions", "Error, % | Set | `exact` | `fast` | `int8`", keys=2)
 
 
-def der(folder: Path, precision: vd.Precision) -> float:
+def der(folder: Path, precision: Precision) -> float:
     diarize = vd.Diarizer(precision=precision).diarize
     errors = (score(Path(file), diarize(file)) for file in labelled_files(folder))
     return sum(errors, DiarizationErrors()).der
 
 
-def eer(folder: Path, precision: vd.Precision) -> float:
+def eer(folder: Path, precision: Precision) -> float:
     return vd.evaluate_verification(folder, precision=precision).rates.eer
 
 
-def row(measure: Callable[[Path, vd.Precision], float], folder: Path) -> Row:
-    rates = (measure(folder, precision) for precision in typing.get_args(vd.Precision))
+def row(measure: Callable[[Path, Precision], float], folder: Path) -> Row:
+    rates = (measure(folder, precision) for precision in typing.get_args(Precision))
     return [measure.__name__.upper(), folder.name, *(f"{100 * rate:.2f}" for rate in rates)]
 
 
