@@ -100,8 +100,10 @@ def serial(speech: list[Samples], scratch: Path) -> Iterator[Row]:
     samples, diarizer = np.resize(np.concatenate(speech), 120 * SAMPLE_RATE), vd.Diarizer(threads=1)
     for form in FORMATS[3:]:
         hour = repeated(write(scratch / "long", samples, form), 30)
-        whole = timed(diarizer.diarize, hour)
-        (one, _), (two, alone) = read(hour, 1), min(read(hour, 4) for _ in range(2))
+        rounds = [
+            (timed(diarizer.diarize, hour), read(hour, 1)[0], *read(hour, 2)) for _ in range(3)
+        ]
+        whole, one, two, alone = np.median(rounds, axis=0)
         seconds = (f"{each:.2f} s" for each in (whole, one, two, alone))
         yield [form[0], *seconds, f"{alone / whole:.1%}"]
 

@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import av
@@ -29,6 +30,7 @@ _RUNS = {
     "opus": (1024, 24),
     "vorbis": (1024, 2),
 }
+_has_extradata = methodcaller("has_sidedata", "new_extradata")
 
 
 class Decoder:
@@ -36,6 +38,7 @@ class Decoder:
         self.packets = 0
         self.failures: list[str] = []  # a cause for each packet that was left out
         self._name, self._block = reader.name, 1 if reader.live else BLOCK_FRAMES
+        self._at_once = 1 if reader.live else 128  # packets; only one thread can read them
         self._recent = deque[Packet](maxlen=max(lead for _, lead in _RUNS.values()))
         self._codec, self._tick = stream.cctx, float(stream.time_base)
 
@@ -67,39 +70,39 @@ class Decoder:
 
     def _runs(
         self, packets: Iterator[Packet], size: int, lead: int
-    ) -> Iterator[Job[Packet, Piece]]:
+    ) -> Iterator[Job[list[Packet], Piece]]:
         codec, recent = self._codec, self._recent
         name, extradata, rate, layout = codec.name, codec.extradata, codec.rate, codec.layout
         changes, ended = name == "aac", False
 
-        def run() -> Iterator[Packet]:
+        def run() -> Iterator[list[Packet]]:
             nonlocal extradata, ended
             count = 0
-            for packet in itertools.islice(packets, size):
-                if changes and packet.has_sidedata("new_extradata"):
+            while some := list(itertools.islice(packets, min(size - count, self._at_once))):
+                for packet in filter(_has_extradata, some if changes else ()):
                     extradata = bytes(packet.get_sidedata("new_extradata"))
-                recent.append(packet)
-                count += 1
-                yield packet
+                recent.extend(some)
+                count += len(some)
+                yield some
             self.packets += count
             if ended := count < size:
-                yield av.Packet()  # drains the decoder
+                yield [av.Packet()]  # drains the decoder
 
-        yield partial(self._decode, codec, ()), run()
+        yield partial(self._decode, codec, []), run()
         while not ended:
             codec = av.Codec(name, "r").create("audio")
             codec.extradata, codec.rate, codec.layout = extradata, rate, layout
             yield partial(self._decode, codec, list(recent)[len(recent) - lead :]), run()
 
     def _decode(
-        self, codec: av.AudioCodecContext, lead_in: Iterable[Packet], packets: Iterable[Packet]
+        self, codec: av.AudioCodecContext, lead_in: list[Packet], run: Iterable[list[Packet]]
     ) -> Iterator[Piece]:
         """Joins frames, which last only some 20 ms, before NumPy sees them."""
         if codec.name in ("flac", "wavpack"):  # or a damaged packet decodes as noise
             codec.options = {"err_detect": "crccheck+explode"}
         deque(_frames(codec, lead_in, []), maxlen=0)
         queue, time, expected = av.AudioFifo(), None, -np.inf
-        for frame in _frames(codec, packets, self.failures):
+        for frame in _frames(codec, itertools.chain.from_iterable(run), self.failures):
             stamp, frame.pts = frame.pts, None
             if stamp is not None and abs(stamp * self._tick - expected) > _JITTER:
                 yield from self._emptied(queue, time)
