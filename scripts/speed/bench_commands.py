@@ -227,7 +227,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=[""])
     parser.add_argument("--whisper", type=absolute, default="build/models/checkpoints/whisper-tiny")
     parser.add_argument(
-        "--checkpoints", type=absolute, nargs=2, default=map(absolute, _CHECKPOINTS)
+        "--checkpoints", type=absolute, nargs=2, default=list(map(absolute, _CHECKPOINTS))
     )
     parser.add_argument("--emotion", type=absolute, default="build/weights/emotion.gguf")
     parser.add_argument("--spoof", type=absolute, default="build/weights/aasist.gguf")

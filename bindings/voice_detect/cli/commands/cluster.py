@@ -19,7 +19,7 @@ from ..console import Failures, echo, echo_json, printable, progress_bar
     metavar="X",
     help="Merge groups from this mean cosine up.  [default: fitted to the case]",
 )
-@options.speech_options(precision="int8")
+@options.speech_options()
 def cluster(
     files: tuple[str, ...],
     check: bool,
