@@ -37,11 +37,12 @@ def test_blas_has_one_thread_while_people_are_told_apart(diarizer, dialogue, mon
         assert blas_threads() == {2}
 
 
-def test_calls_that_overlap_or_fail_put_the_limit_back():
+def test_the_last_call_puts_the_limit_back_even_if_it_fails():
     first, second = serial_blas(), serial_blas()
     first.__enter__()
     second.__enter__()
     first.__exit__(None, None, None)
+    assert blas_threads() == {1}
     second.__exit__(None, None, None)
     assert blas_threads() == {2}
     with pytest.raises(KeyError), serial_blas():

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
-_BLAS_OWNER = threading.Lock()
 
 
 def _read(path: Path) -> list[str]:
@@ -50,22 +49,37 @@ def default_threads() -> int:
     return math.ceil(min(cpus, _quota()))
 
 
-@contextlib.contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keeps NumPy's products on one thread: after each, BLAS's others spin on the networks' cores.
+class _BlasLimit:
+    """The limit is the process's, so the first call sets it and the last one puts it back."""
 
-    The limit is the process's, so one call at a time sets it and puts it back.
-    """
-    if os.environ.get("OPENBLAS_NUM_THREADS") == "1" or not _BLAS_OWNER.acquire(blocking=False):
-        yield
-        return
-    try:
-        from threadpoolctl import get_cached_controller
+    def __init__(self) -> None:
+        self._calls, self._limit, self._lock = 0, contextlib.ExitStack(), threading.Lock()
+        if hasattr(os, "register_at_fork"):
+            release = self._lock.release
+            os.register_at_fork(
+                before=self._lock.acquire, after_in_parent=release, after_in_child=release
+            )
 
-        with get_cached_controller().limit(limits=1, user_api="blas"):
+    @contextlib.contextmanager
+    def hold(self) -> Iterator[None]:
+        """Keeps NumPy's products on one thread: BLAS's others would spin on the networks' cores."""
+        with self._lock:
+            # The command line sets this variable, and so starts without importing threadpoolctl.
+            if not self._calls and os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+                from threadpoolctl import get_cached_controller
+
+                self._limit.enter_context(get_cached_controller().limit(limits=1, user_api="blas"))
+            self._calls += 1
+        try:
             yield
-    finally:
-        _BLAS_OWNER.release()
+        finally:
+            with self._lock:
+                self._calls -= 1
+                if not self._calls:
+                    self._limit.close()
+
+
+serial_blas = _BlasLimit().hold
 
 
 class _Budget:
