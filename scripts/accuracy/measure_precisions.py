@@ -10,7 +10,7 @@ from accuracy.measure_diarization import score
 from markdown_tables import Row, Table, add_write_option
 from voice_detect.evaluation.der import DiarizationErrors
 from voice_detect.evaluation.tuning import labelled_files
-from voice_detect.native.library import Precision
+from voice_detect.native import Precision
 
 TABLE = Table("precisions", "Error, % | Set | `exact` | `fast` | `int8`", keys=2)
 

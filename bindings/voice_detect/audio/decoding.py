@@ -38,7 +38,7 @@ class Decoder:
         self.packets = 0
         self.failures: list[str] = []  # a cause for each packet that was left out
         self._name, self._block = reader.name, 1 if reader.live else BLOCK_FRAMES
-        self._at_once = 1 if reader.live else 128  # packets; only one thread can read them
+        self._at_once = 1 if reader.live else 128  # packets; lists spare the reading thread
         self._recent = deque[Packet](maxlen=max(lead for _, lead in _RUNS.values()))
         self._codec, self._tick = stream.cctx, float(stream.time_base)
 

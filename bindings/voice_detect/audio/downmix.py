@@ -48,15 +48,12 @@ class Downmix:
     def mix(self, measured: Measured) -> Samples:
         block, mean, products = measured
         products[0] += self._products
-        products, before = products.cumsum(axis=0), self._cells
-        self._products, self._cells = products[-1], before + len(products)
-        if products.min() >= 0 and self._signs.min() > 0:  # as nearly always
-            return mean
-        cells = np.arange(len(products))
+        products, cells = products.cumsum(axis=0), np.arange(len(products))
         energy = products.diagonal(axis1=1, axis2=2)
         loudest = energy.argmax(axis=1)
-        limit = np.where(before + cells < _SETTLED, -0.99, -0.5)[:, None]
+        limit = np.where(self._cells + cells < _SETTLED, -0.99, -0.5)[:, None]
         opposed = products[cells, loudest] < limit * np.sqrt(energy * energy[cells, loudest, None])
+        self._products, self._cells = products[-1], self._cells + len(cells)
         if not opposed.any() and (self._signs > 0).all():
             return mean
         signs = np.where(opposed, np.float32(-1), np.float32(1))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..arrays import Float32, Float64, Ints, Samples, unit
 from ..audio import SAMPLE_RATE, Bandwidth
 from ..models import frames
-from ..models.frames import FRAME_OFFSET, FRAME_STEP
+from ..models.frames import FRAME_STEP, edge_samples
 from ..models.segmentation import Windows
 from ..native import Network
 from . import spectra
@@ -117,7 +117,7 @@ class SegmentEmbedder:
             max(SHORTEST_EMBEDDED, self._encoder.min_samples),
             self._windows.buffer.read,
         )
-        edges = (spans * FRAME_STEP + FRAME_OFFSET).tolist()
+        edges = edge_samples(spans).tolist()
         return [read(start, end) if end - start >= shortest else None for start, end in edges]
 
     def _embed(self, clips: list[Samples | None]) -> Float32:
@@ -138,5 +138,5 @@ class SegmentEmbedder:
         return Evidence(segments, vectors, subsegments, heard, n_samples, self._given)
 
     def _spectra(self, spans: Ints) -> Spectra:
-        edges = (spans * FRAME_STEP + FRAME_OFFSET).tolist()
+        edges = edge_samples(spans).tolist()
         return spectra.measure([self._windows.buffer.read(*edge) for edge in edges])

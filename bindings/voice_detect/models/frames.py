@@ -38,9 +38,13 @@ def middle_seconds(numbers: Ints) -> Float64:
     return (numbers * FRAME_STEP + RECEPTIVE_FIELD / 2) / SAMPLE_RATE
 
 
+def edge_samples(edges: Ints) -> Ints:
+    return edges * FRAME_STEP + FRAME_OFFSET
+
+
 def edge_seconds(edges: Ints, n_samples: int) -> Float64:
     """Where these frames start, in whole milliseconds. The outer frames reach the audio's ends."""
-    seconds = np.round((edges * FRAME_STEP + FRAME_OFFSET) / SAMPLE_RATE, 3)
+    seconds = np.round(edge_samples(edges) / SAMPLE_RATE, 3)
     outer = [edges <= 0, edges >= frame_count(n_samples)]
     return np.select(outer, [0.0, last_millisecond(n_samples)], seconds)
 
