@@ -38,6 +38,7 @@ for way in "${@:?usage: check_c.sh native|sanitize|threads|qemu|cuda...}"; do
     case $way in
     native)
         tested_with ""
+        "$python" tests/c/check_dispatch.py build/c/tests/c/test_kernels
         cp build/c/libvoice_detect.so build/libvoice_detect_native.so
         ;;
     sanitize) tested_with address,undefined ;;

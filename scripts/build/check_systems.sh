@@ -16,7 +16,7 @@ root=$PWD/build/systems
 windows=$root/x86_64-windows-gnu
 mkdir -p "$root"
 
-export PATH=$PATH:/usr/lib/wine WINEPREFIX=$root/wine WINEDEBUG=-all LC_ALL=C.UTF-8
+export PATH=$PATH:/usr/lib/wine WINEPREFIX=$root/wine WINEDEBUG=fixme-all LC_ALL=C.UTF-8
 # No installers and no debugger. NumPy needs Microsoft's C runtime, which comes with Python.
 export WINEDLLOVERRIDES="mscoree,mshtml,winedbg.exe=;ucrtbase=n,b"
 
@@ -31,11 +31,19 @@ build() { # TARGET
 }
 
 start_wine() {
-    if ! command -v wine64 > /dev/null; then
+    # Without the preloader, Linux now and then puts the heap at an address that Windows needs.
+    if ! type -P wine64 wine64-preloader > /dev/null; then
         apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends wine wine64 > /dev/null
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+            wine wine64 wine64-preloader > /dev/null
     fi
-    [ -d "$WINEPREFIX" ] || wine64 winecfg -v win10 > /dev/null 2>&1
+    # One server for all programs: a start can fail if it meets a server that is ending.
+    mkdir -p "$WINEPREFIX"
+    wineserver -k || true
+    wineserver -w
+    wineserver -p > /dev/null 2>&1
+    trap 'wineserver -k' EXIT
+    wine64 winecfg -v win10 > /dev/null 2>&1
 }
 
 install_python() {
@@ -68,13 +76,14 @@ for way; do
         start_wine
         export WINEPATH=$windows
         ctest --test-dir "$windows" --output-on-failure
+        "$python" tests/c/check_dispatch.py wine64 "$windows/tests/c/test_kernels.exe"
         "$python" tests/c/check_embed.py wine64 "$windows/tests/c/embed.exe"
         ;;
     python)
         start_wine
         install_python
         # Python under Wine cannot take a file or a terminal of Linux as a standard stream.
-        : | PYTHONPATH="" VOICE_DETECT_MODELS=Z:$VOICE_DETECT_MODELS \
+        : | PYTHONPATH="" WINEDEBUG=-all VOICE_DETECT_MODELS=Z:$VOICE_DETECT_MODELS \
             wine64 "$root/python/python.exe" -m pytest -q "$@" 2>&1 | cat
         break
         ;;

@@ -4,22 +4,51 @@
 #include <string.h>
 #if defined(__x86_64__)
 #include <cpuid.h>
-enum { AVX_VNNI = 1 << 4 };
 #elif defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
 extern const vd_kernels vd_kernels_avx512, vd_kernels_avx2, vd_kernels_neon, vd_kernels_portable;
 
+#if defined(__x86_64__)
+typedef struct {
+    bool avx2, avx512, avx_vnni, avx512_vnni;
+} x86_features;
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+/* By CPUID, because Zig's __builtin_cpu_supports is a stub that always answers no. */
+static x86_features read_features(void) {
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe0, AVX_VNNI = 1 << 4 };
+    unsigned basic = 0, vectors = 0, products = 0, newer = 0, saved, other;
+    __get_cpuid(1, &other, &other, &basic, &other);
+    if (!has_all(basic, bit_OSXSAVE | bit_AVX | bit_FMA)) return (x86_features){0};
+    /* The registers that the system saves when it switches threads. */
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(other) : "c"(0));
+#if defined(__APPLE__)
+    saved |= ZMM_STATE; /* macOS starts saving them at their first use */
+#endif
+    __get_cpuid_count(7, 0, &other, &vectors, &products, &other);
+    __get_cpuid_count(7, 1, &newer, &other, &other, &other);
+    return (x86_features){
+        .avx2 = has_all(saved, YMM_STATE) && vectors & bit_AVX2,
+        .avx512 = has_all(saved, YMM_STATE | ZMM_STATE) &&
+                  has_all(vectors, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL),
+        .avx_vnni = newer & AVX_VNNI,
+        .avx512_vnni = products & bit_AVX512VNNI,
+    };
+}
+#endif
+
 const vd_kernels * vd_find_kernels(const char * name) {
     const vd_kernels * usable[3];
     int count = 0;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
-        usable[count++] = &vd_kernels_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        usable[count++] = &vd_kernels_avx2;
+    const x86_features cpu = read_features();
+    if (cpu.avx512) usable[count++] = &vd_kernels_avx512;
+    if (cpu.avx2) usable[count++] = &vd_kernels_avx2;
 #elif defined(__aarch64__)
     usable[count++] = &vd_kernels_neon;
 #endif
@@ -31,14 +60,10 @@ const vd_kernels * vd_find_kernels(const char * name) {
 
 vd_precision vd_lowest_precision(const vd_kernels * kernels) {
 #if defined(__x86_64__)
-    if (kernels == &vd_kernels_avx512)
-        return __builtin_cpu_supports("avx512vnni") ? VD_INT8 : VD_EXACT;
+    const x86_features cpu = read_features();
+    if (kernels == &vd_kernels_avx512) return cpu.avx512_vnni ? VD_INT8 : VD_EXACT;
     /* Without AVX-VNNI an 8-bit product takes two multiplications, and gains nothing on 16 bits. */
-    unsigned features, other;
-    if (kernels == &vd_kernels_avx2)
-        return __get_cpuid_count(7, 1, &features, &other, &other, &other) && features & AVX_VNNI
-                   ? VD_INT8
-                   : VD_FAST;
+    if (kernels == &vd_kernels_avx2) return cpu.avx_vnni ? VD_INT8 : VD_FAST;
 #elif defined(__aarch64__) && defined(__APPLE__)
     if (kernels == &vd_kernels_neon) return VD_INT8;
 #elif defined(__aarch64__) && defined(__linux__)
